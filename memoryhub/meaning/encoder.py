@@ -5,7 +5,7 @@ import ctypes
 import os
 import sys
 import threading
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from pathlib import Path
@@ -14,13 +14,13 @@ from typing import Any
 import numpy as np
 
 MAX_TOKENS = 256
-# Small batches are as fast as large ones on a CPU, keep buffers small and let a search cut in.
+# Small batches are as fast as large ones on a CPU, and keep buffers small.
 BATCH_TOKENS = 256
 BULK_THREADS = min(os.cpu_count() or 1, 4)
 
 
 class _NativeCalls:
-    """Holds up the interpreter's exit until no thread is inside CTranslate2.
+    """Holds up the interpreter's exit until no thread is inside ONNX Runtime.
 
     A daemon thread that returns from native code during the exit aborts the whole process.
     """
@@ -60,49 +60,61 @@ def release_memory() -> None:
 
 class Encoder:
     def __init__(self, folder: Path) -> None:
+        # Its builds report to Microsoft, unless this is set before the import.
+        os.environ["ORT_DISABLE_TELEMETRY"] = "1"
         with _native.call():
-            import ctranslate2
+            import onnxruntime
             from tokenizers import Tokenizer, Truncation
 
             tokenizer = Tokenizer.from_file(folder / "tokenizer.json")
             tokenizer.padding = None
             tokenizer.truncation = Truncation(MAX_TOKENS)
             self.tokenizer = tokenizer.compile()
-            # One thread a call never spins. The replicas share their weights, and one more than
-            # bulk work can occupy stays free for single texts.
-            self._model = ctranslate2.Encoder(
-                str(folder), compute_type="int8", intra_threads=1, inter_threads=BULK_THREADS + 1
+            options = onnxruntime.SessionOptions()
+            # A call runs in its caller's thread, so nothing spins and no search waits for bulk work.
+            options.intra_op_num_threads = 1
+            # Without this, 8-bit sums overflow on processors that have AVX2 but not VNNI.
+            options.add_session_config_entry("session.x64quantprecision", "1")
+            options.enable_cpu_mem_arena = options.enable_mem_pattern = False
+            self._model = onnxruntime.InferenceSession(
+                folder / "model.onnx",
+                options,
+                ["CPUExecutionProvider"],
+                # The fused layer norm is ten times slower than the plain one.
+                disabled_optimizers=["SkipLayerNormFusion"],
             )
+        self.width: int = self._forward([self.tokenizer.encode("a")]).shape[1]
 
-    def run(
-        self, inputs: Sequence[str | tuple[str, str]], pool: Callable[[np.ndarray], np.ndarray]
-    ) -> list[np.ndarray]:
-        """For each text or pair, `pool` of its (tokens, width) hidden states."""
+    def run(self, inputs: Sequence[str | tuple[str, str]]) -> np.ndarray:
+        """The model's answer for each text or pair, a row each."""
         # A "[SEP]" in a user's text is text, not a separator.
         encodings = [self.tokenizer.encode(_clip(item), encode_special_tokens=True) for item in inputs]
+        if len(encodings) == 1:
+            return self._forward(encodings)
         batches: list[list[int]] = []
         for index in sorted(range(len(inputs)), key=lambda index: len(encodings[index])):
             if not batches or (len(batches[-1]) + 1) * len(encodings[index]) > BATCH_TOKENS:
                 batches.append([])
             batches[-1].append(index)
-        results: list[Any] = [None] * len(inputs)
+        results = np.empty((len(inputs), self.width), dtype=np.float32)
 
         def forward(batch: list[int]) -> None:
-            ids = [encodings[index].ids for index in batch]
-            types = [encodings[index].type_ids for index in batch]
-            with _native.call():
-                states = np.array(self._model.forward_batch(ids, token_type_ids=types).last_hidden_state)
-            for index, tokens, rows in zip(batch, ids, states, strict=True):
-                results[index] = pool(rows[: len(tokens)])
+            results[batch] = self._forward([encodings[index] for index in batch])
 
-        if len(batches) == 1:
-            forward(batches[0])
-        elif batches:
-            with ThreadPoolExecutor(BULK_THREADS) as threads:
-                list(threads.map(forward, batches))
-            if len(batches) > 16:
-                release_memory()
+        with ThreadPoolExecutor(BULK_THREADS) as threads:
+            list((threads.map if len(batches) > 1 else map)(forward, batches))
+        if len(batches) > 16:
+            release_memory()
         return results
+
+    def _forward(self, encodings: list[Any]) -> np.ndarray:
+        ids, types, mask = np.zeros((3, len(encodings), max(map(len, encodings))), dtype=np.int32)
+        for row, encoding in enumerate(encodings):
+            used = (row, slice(len(encoding)))
+            ids[used], types[used], mask[used] = encoding.ids, encoding.type_ids, 1
+        with _native.call():
+            answers: np.ndarray = self._model.run(None, {"ids": ids, "types": types, "mask": mask})[0]
+        return answers
 
 
 def _clip(item: str | tuple[str, str]) -> str | tuple[str, str]:

@@ -14,7 +14,6 @@ from typing import Any, Literal
 from filelock import FileLock
 from platformdirs import user_cache_path
 
-from memoryhub.meaning.convert import SOURCE_FILES, convert
 from memoryhub.meaning.encoder import release_memory
 from memoryhub.meaning.models import Models
 
@@ -26,8 +25,9 @@ REVISIONS = {
     DEFAULT_SIMILARITY: "1110a243fdf4706b3f48f1d95db1a4f5529b4d41",
     DEFAULT_ENTAILMENT: "b95119ce93d3e065de6214e38cd4a97b0f2f2c6d",
 }
+SOURCE_FILES = ("config.json", "tokenizer.json", "model.safetensors")
 # Raise this when `convert` writes something else, so that cached folders are made again.
-FORMAT = 1
+FORMAT = 2
 LONGEST_PAUSE = 300
 
 
@@ -90,14 +90,15 @@ class Loader:
         self._settled.set()
 
     def _load(self) -> Models:
-        # The shares of the progress bar follow the sizes of the default models.
-        name, similarity = self._prepare(self._similarity, share=(0, 0.22))
-        _, entailment = self._prepare(self._entailment, share=(0.22, 1))
+        name, similarity = self._prepare(self._similarity, classifier=False)
+        _, entailment = self._prepare(self._entailment, classifier=True)
         self.status = Status("loading")
         return Models(name=name, similarity=similarity, entailment=entailment)
 
-    def _prepare(self, source: str, *, share: tuple[float, float]) -> tuple[str, Path]:
+    def _prepare(self, source: str, *, classifier: bool) -> tuple[str, Path]:
         """The model's exact name and its converted folder, which is made if it is not there."""
+        # The shares of the progress bar follow the sizes of the default models.
+        share = (0.22, 1.0) if classifier else (0.0, 0.22)
         try:
             folder = Path(source).expanduser()
             local = folder.is_dir()
@@ -108,7 +109,9 @@ class Loader:
                 raise FileNotFoundError("there is no such folder")
             else:
                 name = source if "@" in source else f"{source}@{REVISIONS.get(source, 'main')}"
-            target = self._cache / f"{hashlib.sha256(name.encode()).hexdigest()[:16]}-{FORMAT}"
+            target = (
+                self._cache / f"{hashlib.sha256(f'{name} {classifier}'.encode()).hexdigest()[:16]}-{FORMAT}"
+            )
             if not target.exists():
                 self._cache.mkdir(parents=True, exist_ok=True)
                 if not local:
@@ -116,18 +119,20 @@ class Loader:
                 # The system frees the lock of a killed process, and only a whole folder gets its name.
                 with FileLock(target.with_suffix(".lock")):
                     if not target.exists():
-                        self._convert(folder if local else self._download(name, share), target)
+                        self._convert(folder if local else self._download(name, share), target, classifier)
         except Exception as error:
             cause = str(error).strip().partition("\n")[0] or type(error).__name__
             raise RuntimeError(f"Could not load {source}: {cause}") from error
         return name, target
 
-    def _convert(self, source: Path, target: Path) -> None:
+    def _convert(self, source: Path, target: Path, classifier: bool) -> None:
+        from memoryhub.meaning.convert import convert  # Its libraries are needed this once.
+
         self.status = Status("loading")
         partial = target.with_suffix(".partial")
         shutil.rmtree(partial, ignore_errors=True)
         partial.mkdir()
-        convert(source, partial)
+        convert(source, partial, classifier=classifier)
         for path in partial.iterdir():
             with path.open("r+b") as file:
                 os.fsync(file.fileno())

@@ -23,24 +23,17 @@ class Models:
     """Safe to share between threads. Vectors are float32 and of length one."""
 
     def __init__(self, *, name: str, similarity: Path, entailment: Path) -> None:
-        if not (entailment / "head.npz").exists():
-            raise ValueError(
-                "the entailment model must have the labels entailment, neutral and contradiction"
-            )
         self.name = name
         self._tag = hashlib.sha256(name.encode()).digest()[:4]
         self._similarity = Encoder(similarity)
         self._entailment = Encoder(entailment)
-        with np.load(entailment / "head.npz") as head:
-            self._head = dict(head)
         # Keyed by hash, so that no word of an erased fact stays here.
         self._words: LRUCache[int, np.ndarray] = LRUCache(4096)
         self._words_lock = threading.Lock()
-        self.dimensions = len(self._similarity.run(["a"], _mean)[0])
+        self.dimensions = self._similarity.width
 
     def embed(self, texts: Sequence[str]) -> np.ndarray:
-        rows = np.array(self._similarity.run(texts, _mean), dtype=np.float32)
-        return unit(rows.reshape(len(texts), self.dimensions))
+        return self._similarity.run(texts)
 
     def embed_query(self, text: str) -> np.ndarray:
         """The one vector, of shape (dimensions,), to search with."""
@@ -76,15 +69,7 @@ class Models:
 
     def entail(self, pairs: Sequence[tuple[str, str]]) -> np.ndarray:
         """For each (premise, hypothesis), a row of probabilities: ENTAILS, NEUTRAL, CONTRADICTS."""
-        rows = self._entailment.run(pairs, self._classify)
-        return np.array(rows, dtype=np.float32).reshape(len(pairs), 3)
-
-    def _classify(self, states: np.ndarray) -> np.ndarray:
-        head = self._head
-        # einsum stays on this thread, where a matrix product would wake BLAS's spinning pool.
-        hidden = np.tanh(np.einsum("i,ij->j", states[0], head["dense"]) + head["dense_bias"])
-        odds = np.exp(hidden @ head["out"] + head["out_bias"])
-        return odds / odds.sum()
+        return self._entailment.run(pairs)
 
     def pack(self, vector: np.ndarray) -> bytes:
         """Four bytes that name the embedding space, then one byte a dimension."""
@@ -102,7 +87,3 @@ class Models:
         lengths = np.sqrt(np.einsum("ij,ij->i", matrix, matrix))
         matrix *= (present / np.maximum(lengths, 1))[:, None]
         return matrix, present
-
-
-def _mean(states: np.ndarray) -> np.ndarray:
-    return states.mean(axis=0)

@@ -17,6 +17,7 @@ from tests.benchmarks import invented
 from tests.live import Installation
 
 os.environ["MEM0_TELEMETRY"] = "False"
+os.environ["ORT_DISABLE_TELEMETRY"] = "1"
 os.environ["MEM0_DIR"] = tempfile.mkdtemp()
 warnings.simplefilter("ignore")
 logging.disable(logging.WARNING)

@@ -88,22 +88,23 @@ def test_a_failed_loader_tries_again_by_itself(tmp_path):
 def test_processes_that_start_together_recover_from_a_killed_conversion(tmp_path):
     folder, cache = tiny_model(tmp_path / "model"), tmp_path / "cache"
     Loader(folder, folder, cache=cache).wait()
-    [converted] = [path for path in cache.iterdir() if path.is_dir()]
-    (converted / "model.bin").write_bytes(b"half")
-    converted.rename(converted.with_suffix(".partial"))
+    converted = sorted(path for path in cache.iterdir() if path.is_dir())
+    for path in converted:
+        (path / "weights").write_bytes(b"half")
+        path.rename(path.with_suffix(".partial"))
     code = f"""
 from pathlib import Path
 from memoryhub.meaning.loader import Loader
 assert Loader({folder!r}, {folder!r}, cache=Path({str(cache)!r})).wait()"""
     assert [process.wait(60) for process in [python(code) for _ in range(3)]] == [0, 0, 0]
-    assert [path for path in cache.iterdir() if path.is_dir()] == [converted]
+    assert sorted(path for path in cache.iterdir() if path.is_dir()) == converted
 
 
 def test_cached_models_load_without_the_hub_and_a_busy_thread_does_not_spoil_the_exit(models):
     code = """
 import sys, threading, time
 from memoryhub.meaning import fidelity, loader, pairs, ranking, tombstones
-assert "ctranslate2" not in sys.modules and "django" not in sys.modules
+assert "onnxruntime" not in sys.modules and "django" not in sys.modules
 models = loader.Loader().wait()
 assert "huggingface_hub" not in sys.modules
 def work():
@@ -112,3 +113,16 @@ def work():
 threading.Thread(target=work, daemon=True).start()
 time.sleep(0.05)"""
     assert python(code, HF_HUB_OFFLINE="1").wait(60) == 0
+
+
+def test_the_runtime_does_not_start_its_telemetry(tmp_path):
+    """With it on, the runtime leaves a device id in the home folder."""
+    folder, home = tiny_model(tmp_path / "model"), tmp_path / "home"
+    home.mkdir()
+    code = f"""
+from pathlib import Path
+from memoryhub.meaning.loader import Loader
+assert Loader({folder!r}, {folder!r}, cache=Path({str(tmp_path / "cache")!r})).wait()"""
+    elsewhere = {"HOME": str(home), "XDG_CACHE_HOME": str(home), "ORT_DISABLE_TELEMETRY": "0", "CI": ""}
+    assert python(code, **elsewhere).wait(60) == 0
+    assert list(home.iterdir()) == []

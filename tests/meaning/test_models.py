@@ -12,6 +12,14 @@ def test_a_rewording_is_nearer_than_another_fact(models):
     assert home @ same > 0.7 > 0.3 > home @ other
 
 
+def test_the_converted_model_agrees_with_the_published_one(models):
+    home, *others = models.embed(
+        ["Lives in Berlin.", "Is based in Berlin.", "Plays the cello on Sunday afternoons with her sister."]
+    )
+    # The cosines of Xenova/all-MiniLM-L6-v2, which has 32-bit weights.
+    assert np.allclose(others @ home, [0.852, 0.120], atol=0.01)
+
+
 def test_a_vector_does_not_depend_on_its_batch_or_its_thread(models):
     texts = [f"Fact {number} " + "is long " * number for number in range(30)]
     with ThreadPoolExecutor(4) as threads:
