@@ -2,6 +2,7 @@
 
 import json
 import logging
+import time
 from collections.abc import Callable
 from typing import Any
 from urllib.parse import unquote_to_bytes
@@ -43,7 +44,8 @@ def problem(error: HubError) -> HttpResponse:
     if error.status == 401:
         response["WWW-Authenticate"] = "Bearer"
     elif error.status in (429, 503):
-        response["Retry-After"] = "60" if error.status == 429 else "1"
+        # A token's calls are counted by the clock's minute.
+        response["Retry-After"] = 60 - int(time.time()) % 60 if error.status == 429 else 1
     return response
 
 

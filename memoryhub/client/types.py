@@ -60,7 +60,9 @@ class Fact(Answer):
     observed_at: datetime
     valid_from: datetime | None
     valid_to: datetime | None
+    # The first 50, of `source_count`.
     sources: list[Source]
+    source_count: int
 
 
 class Written(Answer):

@@ -63,32 +63,37 @@ def update(rows: Sequence[Model], names: tuple[str, ...]) -> None:
 
 
 @cache
-def _reading(model: type[Model]) -> tuple[str, list[str], list[tuple[int, Any, Any]]]:
-    """The start of the query, the fields' names, and the converters that the ORM would apply."""
+def _reading(model: type[Model], names: tuple[str, ...]) -> tuple[str, list[tuple[int, Any, Any]]]:
+    """The start of the query, and the converters that the ORM would apply."""
     connection, table = connections[DEFAULT_DB_ALIAS], model._meta.db_table
-    fields = [field for field, _ in _fields(model)]
+    fields = [field for field, _ in _fields(model, names)]
     converters = [
         (at, convert, column)
         for at, column in enumerate(field.get_col(table) for field in fields)
         for convert in connection.ops.get_db_converters(column) + column.get_db_converters(connection)
     ]
     columns = ", ".join(f'"{field.column}"' for field in fields)
-    return f"SELECT {columns} FROM {table} WHERE ", [field.attname for field in fields], converters
+    return f"SELECT {columns} FROM {table} WHERE ", converters
 
 
-def select(model: type[M], where: str, *params: Any) -> list[M]:
-    """Whole rows. `where` is SQL with %s for each parameter, and a list parameter stands for its items."""
-    kind: Any = model
-    start, names, converters = _reading(kind)
+def values(model: Any, names: tuple[str, ...], where: str, *params: Any) -> list[list[Any]]:
+    """The named columns, or all. `where` is SQL with %s for each parameter; a list stands for its items."""
+    start, converters = _reading(model, names)
     if not all(param for param in params if isinstance(param, list)):
         return []
     places = tuple(", ".join(["%s"] * len(param)) if isinstance(param, list) else "%s" for param in params)
-    values = [value for param in params for value in (param if isinstance(param, list) else [param])]
+    flat = [value for param in params for value in (param if isinstance(param, list) else [param])]
     connection = connections[DEFAULT_DB_ALIAS]
     with connection.cursor() as cursor:
-        cursor.execute(start + where % places, values)
+        cursor.execute(start + where % places, flat)
         rows = [list(row) for row in cursor.fetchall()]
-    for row in rows:
-        for at, convert, column in converters:
-            row[at] = convert(row[at], column, connection)
-    return [model.from_db(DEFAULT_DB_ALIAS, names, row) for row in rows]
+    for at, convert, column in converters:
+        for row in rows:
+            if row[at] is not None:
+                row[at] = convert(row[at], column, connection)
+    return rows
+
+
+def select(model: type[M], where: str, *params: Any) -> list[M]:
+    """Whole rows, chosen as for `values`."""
+    return [model.from_db(DEFAULT_DB_ALIAS, (), row) for row in values(model, (), where, *params)]

@@ -4,7 +4,7 @@ import math
 import re
 from array import array
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from datetime import date, datetime
 from functools import partial
 
@@ -97,6 +97,13 @@ class Ranking:
         self._total -= self._vectors[row]
         self._vectors[row] = 0
         self._alive[row] = self._embedded[row] = False
+
+    def having(self, wanted: Iterable[str]) -> np.ndarray:
+        """Which rows have any of these terms."""
+        found = np.zeros(self._size, dtype=bool)
+        for term in wanted:
+            found[np.array(self._postings.get(term, ()), dtype=np.int32)] = True
+        return found
 
     def search(
         self, query: str, vector: np.ndarray | None, limit: int, allowed: np.ndarray | None = None

@@ -1,6 +1,7 @@
 """Whether a text says again what was forgotten."""
 
 import math
+import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -27,6 +28,8 @@ PATIENCE = 256
 # The share of a tombstone's n-grams that makes a near copy. English can wait for the models.
 COPY = 0.7
 ENGLISH_COPY = 0.95
+# A link or a hash as long as this would drown the words around it.
+_BLOB = re.compile(r"[!-~]{80,}")
 
 
 @dataclass(frozen=True)
@@ -46,6 +49,10 @@ class Forgotten:
     @cached_property
     def readable(self) -> np.ndarray:
         return np.array([readable(text) for text in self.texts], dtype=bool)
+
+    @cached_property
+    def words(self) -> set[str]:
+        return set().union(*map(key_terms, self.texts))
 
     @cached_property
     def terms(self) -> Overlap:
@@ -96,22 +103,29 @@ def restatements(
     return matches
 
 
-def candidates(forgotten: Forgotten, texts: Sequence[str], vectors: np.ndarray | None) -> list[int]:
-    """The positions of the texts worth passing to `restatements`. Calls no model."""
+def candidates(
+    forgotten: Forgotten, texts: Sequence[str], vectors: np.ndarray | None, sharing: np.ndarray | None = None
+) -> list[int]:
+    """The positions of the texts worth passing to `restatements`. Calls no model.
+
+    `sharing` marks the texts that may have a word of a forgotten one, if that is known.
+    """
     if not forgotten.texts:
         return []
     chosen = np.zeros(len(texts), dtype=bool)
-    unjudged = np.ones(len(texts), dtype=bool)
+    vectors_tell = False
     if vectors is not None and forgotten.vectors is not None and forgotten.vectors.any(axis=1).all():
-        chosen = (vectors @ forgotten.vectors[forgotten.readable].T).max(axis=1, initial=0) >= NEAR - 0.1
-        if forgotten.readable.all():
-            # One vector says little of a single claim in a long text, or in another script.
-            unjudged = np.array([len(text) > 120 or not text.isascii() for text in texts], dtype=bool)
-            unjudged |= np.einsum("ij,ij->i", vectors, vectors) == 0
-    wanted = set().union(*map(key_terms, forgotten.texts))
-    for at in np.flatnonzero(unjudged & ~chosen).tolist():
+        aims = forgotten.vectors[forgotten.readable]
+        for start in range(0, len(aims), 64):  # In blocks, since a deleted topic can be thousands.
+            chosen |= (vectors @ aims[start : start + 64].T).max(axis=1) >= NEAR - 0.1
+        vectors_tell = bool(forgotten.readable.all())
+    for at in np.flatnonzero(~chosen if sharing is None else sharing & ~chosen).tolist():
         text = texts[at]
-        chosen[at] = not wanted.isdisjoint(key_terms(text)) or spelling(text) in forgotten.spellings
+        # One vector says little of a single claim in a long text, or in another script.
+        if not vectors_tell or len(text) > 120 or not text.isascii() or not vectors[at].any():  # type: ignore[index]
+            chosen[at] = (
+                not forgotten.words.isdisjoint(key_terms(text)) or spelling(text) in forgotten.spellings
+            )
     return np.flatnonzero(chosen).tolist()
 
 
@@ -122,7 +136,8 @@ def _has_english(text: str) -> bool:
 def _parts(text: str) -> list[str]:
     """The text, then its sentences and their clauses."""
     text = visible(text).strip()
-    found = [passage for sentence in sentences(text) for passage in passages(sentence)]
+    said = dict.fromkeys(each for sentence in sentences(text) for each in (sentence, _BLOB.sub("", sentence)))
+    found = [passage for sentence in said if sentence for passage in passages(sentence)]
     found += [clause for sentence in found for clause in voice.statements(sentence)]
     # A clause that is the whole sentence differs from it in spacing at most.
     return list(dict.fromkeys(" ".join(part.split()) for part in (text, *found)))
@@ -175,7 +190,7 @@ def _suspects(
     for (position, own), scores in zip(
         parts.items(), nearness([own[0] for own in parts.values()], wholes), strict=True
     ):
-        if len(own[0]) <= 400:
+        if len(own[0]) <= 400 or len(own) == 1:
             yield from nearest(position, own[0], scores)
         # The rest of a text dilutes the claim in it, the more the longer it is.
         diluted = len(own[0]) > 160 or not _has_english(own[0])

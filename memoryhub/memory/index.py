@@ -8,12 +8,12 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from datetime import datetime
-from itertools import islice
 from typing import Any, NamedTuple
 
 import numpy as np
 from django.conf import settings
 
+from memoryhub.core.sql import values
 from memoryhub.meaning.models import Models
 from memoryhub.meaning.ranking import Ranking
 from memoryhub.memory.local import ask_for_recheck
@@ -68,7 +68,7 @@ class Index:
         self.unembedded: set[int] = set()
         self._spans = array("d")
         self._has_spans = False
-        self._asked_for_vectors = False
+        self.asked_for_vectors = False
 
     def entry(self, row: int) -> Entry:
         entry = self.entries[row]
@@ -95,35 +95,36 @@ class Index:
             self._reset(None, -1)
             raise
         self.marks = now
-        if models and self.unembedded and not self._asked_for_vectors:
-            self._asked_for_vectors = True
-            ask_for_recheck(scope)
         self.nbytes = BYTES_AN_OWNER + self.ranking.nbytes + BYTES_A_FACT * len(self.entries)
 
     def _read(self, scope: Scope) -> None:
-        since = self.marks.number
-        facts = scope.rows(Fact).filter(**{"number__gt": since} if since else {"status__in": RECALLED})
+        since, columns = self.marks.number, (*Entry._fields, "vector")
+        newer, recalled = "owner_id = %s AND number > %s", list(RECALLED)
         # Facts before topics, so that every fact's topic is there even if a write lands in between.
-        rows = sorted(facts.values_list(*Entry._fields, "vector"))
-        topics = scope.rows(Topic).filter(number__gt=since).order_by("number")
-        renamed = []
-        for topic_id, title, summary in topics.values_list("id", "title", "summary"):
+        if since:
+            rows = values(Fact, columns, newer, scope.owner.id, since)
+        else:
+            rows = values(Fact, columns, "owner_id = %s AND status IN (%s)", scope.owner.id, recalled)
+        rows.sort()
+        changed = {row[0] for row in rows} if since else set()
+        for topic_id, title, summary in values(
+            Topic, ("id", "title", "summary"), f"{newer} ORDER BY number", scope.owner.id, since
+        ):
             known = self.topics.pop(topic_id, None)
             self.topics[topic_id] = TopicEntry(topic_id, title, summary, known.rows if known else {})
             if known and known.title != title:
-                renamed.append(topic_id)
-        if renamed:
-            changed = {row[0] for row in rows}
-            theirs = Fact.objects.filter(topic_id__in=renamed, status__in=RECALLED).order_by("id")
-            rows += [row for row in theirs.values_list(*Entry._fields, "vector") if row[0] not in changed]
-        stream = iter(rows)
-        while batch := list(islice(stream, 20_000)):
-            self._put(batch)
+                # A title counts as its facts' words.
+                theirs = values(
+                    Fact, columns, "topic_id = %s AND status IN (%s) ORDER BY id", topic_id, recalled
+                )
+                rows += [row for row in theirs if row[0] not in changed]
+        for start in range(0, len(rows), 20_000):
+            self._put(rows[start : start + 20_000])
 
     def _put(self, rows: list[Any]) -> None:
         fresh, blobs = [], []
-        for *values, blob in rows:
-            entry = Entry(*values)
+        for *columns, blob in rows:
+            entry = Entry(*columns)
             row = self.row_of.get(entry.id)
             if row is not None:
                 self._remove(row)
@@ -131,10 +132,15 @@ class Index:
                 fresh.append(entry)
                 blobs.append(blob)
         vectors, present = self.models.unpack(blobs) if self.models else (None, np.zeros(len(blobs), bool))
-        for row, (entry, embedded) in enumerate(zip(fresh, present.tolist(), strict=True), len(self.entries)):
+        unordered, start = {}, len(self.entries)
+        self.entries += fresh
+        for row, (entry, embedded) in enumerate(zip(fresh, present.tolist(), strict=True), start):
             self.row_of[entry.id] = row
-            self.filled_topics += not self.topics[entry.topic_id].rows
-            self.topics[entry.topic_id].rows[row] = None
+            topic = self.topics[entry.topic_id]
+            self.filled_topics += not topic.rows
+            if topic.rows and self.entry(next(reversed(topic.rows))).id > entry.id:
+                unordered[topic.id] = topic
+            topic.rows[row] = None
             self._spans.append(entry.valid_from.timestamp() if entry.valid_from else -math.inf)
             self._spans.append(entry.valid_to.timestamp() if entry.valid_to else math.inf)
             self._has_spans |= bool(entry.valid_from or entry.valid_to)
@@ -142,7 +148,8 @@ class Index:
                 self.pinned.add(row)
             if not embedded:
                 self.unembedded.add(row)
-        self.entries += fresh
+        for topic in unordered.values():
+            topic.rows = dict.fromkeys(sorted(topic.rows, key=lambda row: self.entry(row).id))
         titles = [self.topics[entry.topic_id].title for entry in fresh]
         self.ranking.extend([e.text for e in fresh], vectors, titles, [e.observed_at for e in fresh])
 
@@ -173,7 +180,12 @@ def current(scope: Scope, models: Models | None) -> Iterator[Index]:
         index.catch_up(scope, models)
         if not before or index.nbytes >> 16 > before >> 16:
             _evict()
+        if ask := bool(models and index.unembedded) and not index.asked_for_vectors:
+            index.asked_for_vectors = True
         yield index
+    if ask:
+        # Not under the index's lock, for which a writer may be waiting with the database's.
+        ask_for_recheck(scope)
 
 
 def _evict() -> None:

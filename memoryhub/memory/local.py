@@ -33,6 +33,12 @@ def models_for_job() -> Models:
     raise Later(1)
 
 
-def ask_for_recheck(scope: Scope) -> None:
+def ask_for_recheck(scope: Scope, *, embed: bool = True) -> None:
     """Queue the embedding and tombstone checks that could not be done without the models."""
-    enqueue(scope, "memory.recheck", key=f"recheck:{scope.owner.id}", actor=Actor("job", "recheck"))
+    enqueue(
+        scope,
+        "memory.recheck",
+        {"embed": embed},
+        key=f"recheck:{scope.owner.id}",
+        actor=Actor("job", "recheck"),
+    )

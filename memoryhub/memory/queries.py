@@ -14,6 +14,7 @@ from memoryhub.core.sql import select
 from memoryhub.memory import history, topics, wording
 from memoryhub.memory.models import RECALLED, Fact, Source, Status, Topic, TopicSession
 from memoryhub.memory.sieve import Sieve
+from memoryhub.memory.tombstones import with_tombstones
 from memoryhub.memory.write.draft import valid_time
 from memoryhub.owners.scope import Can, Scope
 
@@ -102,8 +103,8 @@ def topic_page(
     return Page(describe(scope, page.items, sessions=sessions), page.next)
 
 
-def topic_view(scope: Scope, topic_id: str) -> TopicView:
-    return describe(scope, [scope.get(with_leads(visible_topics(scope)), topic_id)])[0]
+def topic_view(scope: Scope, topic_id: str, *, sessions: bool = True) -> TopicView:
+    return describe(scope, [scope.get(with_leads(visible_topics(scope)), topic_id)], sessions=sessions)[0]
 
 
 def fact_page(
@@ -154,6 +155,10 @@ def sources_of(scope: Scope, fact_ids: Sequence[str]) -> dict[str, list[Source]]
     return by_fact
 
 
+def source_count(fact_id: str, shown: Sequence[Source]) -> int:
+    return len(shown) if len(shown) < SOURCES_SHOWN else Source.objects.filter(fact_id=fact_id).count()
+
+
 def tombstones(scope: Scope) -> QuerySet[Fact]:
     scope.require(Can.READ)
-    return scope.rows(Fact).filter(status__in=[Status.FORGOTTEN, Status.ERASED]).exclude(tombstone="")
+    return with_tombstones(scope)

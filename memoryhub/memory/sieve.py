@@ -11,11 +11,11 @@ from memoryhub.memory import wording
 from memoryhub.memory.local import local_models
 from memoryhub.memory.marks import marks
 from memoryhub.memory.tombstones import Tombstones, tombstones_of
+from memoryhub.memory.verbatim import Wordings
 from memoryhub.owners.scope import Scope
 
 WITHHELD = "[withheld: this stated something that was forgotten]"
 
-_IN_A_WORD = regex.compile(r"[\p{Latin}\p{Cyrillic}\p{Greek}\d+#]")
 # Ids, times and field names, of which JSON is full. They are not worth a model's time.
 _LABEL = regex.compile(r"[a-z]+(_[a-z]+)+|(?=.*\d)[0-9a-v]{18}|[\da-f-]{32,36}|[\dT:.+Z-]{20,32}")
 _ESCAPES = regex.compile(r"(?:\\u[0-9a-fA-F]{4})+")
@@ -44,32 +44,20 @@ def strings(value: Any) -> Iterator[str]:
             yield from strings(item)
 
 
-def _contains(text: str, part: str) -> bool:
-    """As whole words, where the script has them."""
-    at = text.find(part)
-    while at >= 0:
-        end = at + len(part)
-        edges = (text[max(at - 1, 0) : at] + part[0], part[-1] + text[end : end + 1])
-        if not any(len(_IN_A_WORD.findall(edge)) == 2 for edge in edges):
-            return True
-        at = text.find(part, at + 1)
-    return False
-
-
 class Sieve:
     """Make one just before each use: it knows the tombstones of that moment. Unsure counts as forgotten."""
 
     def __init__(self, tombstones: Tombstones, *, also: Iterable[str] = ()) -> None:
         """`also` are further texts, caught only where they stand word for word."""
         self.tombstones = tombstones
-        self._wordings = (
-            tombstones.plain_texts | set(map(wording.plain, also)) if also else tombstones.plain_texts
-        )
+        self._wordings = tombstones.wordings
+        if also:
+            self._wordings = Wordings([*self._wordings.texts, *map(wording.plain, also)])
 
     def literal(self) -> "Sieve":
         """One that catches the same wordings, and no rewording."""
         unworded = [stone._replace(text="") for stone in self.tombstones.stones]
-        return Sieve(Tombstones(self.tombstones.secret, unworded, None), also=self._wordings)
+        return Sieve(Tombstones(self.tombstones.secret, unworded, None), also=self._wordings.texts)
 
     @classmethod
     def of(cls, scope: Scope) -> "Sieve":
@@ -98,7 +86,7 @@ class Sieve:
         lines = text.split("\n")
         caught = self.catches(lines)
         # A wording that was wrapped stands in no single line.
-        for width in range(2, 7):
+        for width in range(2, 7) if self.quotes(text) else ():
             for at in range(len(lines) - width + 1):
                 span = slice(at, at + width)
                 if not all(caught[span]) and self._fills(lines[span]):
@@ -128,8 +116,7 @@ class Sieve:
 
     def quotes(self, text: str) -> bool:
         """Whether a wording stands in the text."""
-        plain = wording.plain(text)
-        return any(part in plain and _contains(plain, part) for part in self._wordings)
+        return self._wordings.stand_in(text)
 
     def _caught(self, texts: set[str]) -> set[str]:
         stones = self.tombstones

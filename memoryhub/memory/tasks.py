@@ -23,7 +23,7 @@ def recheck(job: Job) -> dict[str, int]:
     if models is None:
         raise Later(2)
     scope = Scope(job.scope.actor, job.scope.owner, Role.REVIEWER)
-    embedded = embed_missing(scope, models)
+    embedded = embed_missing(scope, models) if job.arguments.get("embed") else 0
     facts = scope.rows(Fact)
     unswept = list(facts.filter(status=Status.FORGOTTEN, unswept=True).exclude(tombstone=""))
     draft = Draft(scope, "recheck", sweep=unswept)

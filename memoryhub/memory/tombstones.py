@@ -17,6 +17,7 @@ from memoryhub.meaning.tombstones import Forgotten, restatements
 from memoryhub.memory import wording
 from memoryhub.memory.marks import Marks
 from memoryhub.memory.models import Cause, Fact, Source, Status, Tomb
+from memoryhub.memory.verbatim import Wordings
 from memoryhub.owners.scope import Scope
 
 _LEAD_IN = regex.compile(r"""^\W+|:\s+|["“”「」]|\s[-–—|]\s|\bthat\s""")
@@ -60,20 +61,26 @@ class Tombstones:
         return bool(self.stones)
 
     @cached_property
-    def plain_texts(self) -> set[str]:
+    def wordings(self) -> Wordings:
         """What gives these facts away word for word: their texts, their quotes, and the codes in them."""
         texts = {wording.plain(stone.text) for stone in self.worded}
-        return {
-            *texts,
-            *map(wording.plain, self.quotes),
-            *(code for text in texts for code in wording.codes(text)),
-        }
+        codes = (code for text in texts for code in wording.codes(text))
+        return Wordings([*texts, *map(wording.plain, self.quotes), *codes])
+
+    @cached_property
+    def codes(self) -> dict[str, Stone]:
+        return {code: stone for stone in self.worded for code in wording.code_keys(stone.text)}
+
+    def by_code(self, text: str) -> Verdict | None:
+        """An address or a long number gives its fact away, whatever stands around it."""
+        found = (self.codes[code] for code in wording.code_keys(text) if code in self.codes)
+        return next((Verdict("held", stone.id) for stone in found), None)
 
     def is_pending(self, stone_id: str) -> bool:
         return any(stone.id == stone_id and stone.tombstone == Tomb.PENDING for stone in self.stones)
 
     def judge(self, texts: Sequence[str], vectors: np.ndarray | None = None) -> list[Verdict | None]:
-        verdicts = [self.by_wording(text) if self.stones else None for text in texts]
+        verdicts = [(self.by_wording(text) or self.by_code(text)) if self.stones else None for text in texts]
         undecided = [at for at, verdict in enumerate(verdicts) if verdict is None]
         if undecided and self.worded:
             theirs = None if vectors is None else vectors[undecided]
@@ -105,6 +112,10 @@ def vectors_of(
     return models.complete(texts, models.unpack(blobs)[0]) if models else None
 
 
+def with_tombstones(scope: Scope) -> QuerySet[Fact]:
+    return scope.rows(Fact).filter(status__in=[Status.FORGOTTEN, Status.ERASED]).exclude(tombstone="")
+
+
 def quotes_of(facts: QuerySet[Fact]) -> list[str]:
     """The quotes that these facts rest on, but for those too short to mean anything elsewhere."""
     sources = Source.objects.filter(fact__in=facts.exclude(cause=Cause.UNSUPPORTED)).exclude(quote="")
@@ -123,8 +134,7 @@ def tombstones_of(scope: Scope, now: Marks, models: Models | None) -> Tombstones
         kept = _cache.get(scope.owner.id)
     if kept and kept[0] == stamp:
         return kept[1]
-    rows = scope.rows(Fact).filter(status__in=[Status.FORGOTTEN, Status.ERASED]).exclude(tombstone="")
-    rows = rows.exclude(cause=Cause.CONTESTED)
+    rows = with_tombstones(scope).exclude(cause=Cause.CONTESTED)
     stones = [Stone(*row) for row in rows.values_list(*Stone._fields)]
     found = Tombstones(scope.owner.secret, stones, models, quotes_of(rows))
     if len(found.stones) + 100 <= _cache.maxsize:

@@ -21,7 +21,7 @@ from memoryhub.memory.models import Message, Session
 from memoryhub.memory.sieve import Sieve
 from memoryhub.owners.scope import Can, Scope
 
-SEARCH_WORDS = 20
+SEARCH_WORDS = 200
 
 
 @dataclass(kw_only=True)
@@ -110,8 +110,10 @@ def extract_later(scope: Scope, session_id: str, messages: QuerySet[Message]) ->
 def matching(scope: Scope, query: str, *, session: str | None = None) -> QuerySet[Message]:
     """Messages that contain every word of the query, in any case. Unfiltered: for people, not for models."""
     rows = scope.rows(Message).select_related("session")
-    words = wording.folded(limits.checked(query, "query", limits.QUERY)).split()
-    for word in words if len(words) <= SEARCH_WORDS else [" ".join(words)]:
+    words = dict.fromkeys(wording.folded(limits.checked(query, "query", limits.QUERY)).split())
+    if len(words) > SEARCH_WORDS:
+        raise TooLarge(f"The query has {len(words):,} different words; the limit is {SEARCH_WORDS}.")
+    for word in words:
         rows = rows.filter(folded__contains=word[:2000])
     return rows if session is None else rows.filter(session__key=wording.valid_session(session))
 

@@ -1,6 +1,7 @@
 """When two texts count as the same, and the keyed digests that stand in for them."""
 
 import hashlib
+import re
 import unicodedata
 
 import regex
@@ -13,6 +14,8 @@ _INVISIBLE = regex.compile(r"[\p{Default_Ignorable_Code_Point}\p{Cf}\u2800]|[^\P
 _CLOSING = regex.compile(r"(?r)[\p{Terminal_Punctuation}\s]*\Z")
 _SPACE = regex.compile(r"(?<!\d) | (?!\d)")
 _CODE = regex.compile(r"(?<![\w.+-])(?:[\w.+-]+@[\w-]+(?:\.[\w-]+)+|\d+(?:[ -]\d+){2,}|[a-z\d]{6,})")
+_MAY_HOLD_CODE = re.compile(r"[\d@]")
+_GROUPING = re.compile(r"(?<=\d)[ -](?=\d)")
 
 
 def collapsed(text: str) -> str:
@@ -36,6 +39,11 @@ def codes(text: str) -> list[str]:
     """Addresses, account and phone numbers and the like, in a plain text. One alone gives its fact away."""
     found = [(code, sum(map(str.isdigit, code))) for code in _CODE.findall(text)]
     return [code for code, digits in found if "@" in code or digits >= (6 if code.isalnum() else 9)]
+
+
+def code_keys(text: str) -> list[str]:
+    """A text's codes, in the form in which 415-555-0134 is 415 555 0134."""
+    return [_GROUPING.sub("", code) for code in codes(plain(text))] if _MAY_HOLD_CODE.search(text) else []
 
 
 def keyed(secret: str, text: str) -> str:

@@ -279,3 +279,37 @@ def test_one_of_two_forgotten_facts_with_the_same_wording_can_be_restored(alice)
     topics.delete(alice, fact.topic_id)
     facts.restore(alice, fact.id)
     assert recalled(alice) == ["Likes green tea."]
+
+
+@pytest.mark.parametrize(
+    ("secret", "elsewhere"),
+    [
+        ("User's phone is 415 555 0134.", "Couriers should text 415-555-0134 at the gate."),
+        ("Passport number is K7Z991100.", "Booked the Lisbon flight with k7z991100."),
+        ("Private address: ana@example.org", "The choir's minutes go to ana@example.org on Fridays."),
+    ],
+)
+def test_a_forgotten_code_holds_any_fact_that_has_it_written_before_or_after(alice, agent, secret, elsewhere):
+    before, other = remember(alice, elsewhere, "The bakery's number is 415 555 0199.")
+    stone = forget(alice, secret)
+    assert write(agent, f"{elsewhere} Ask first.").outcome == "held"
+    assert recalled(alice) == [other.text]
+    facts.restore(alice, stone.id)
+    assert fresh(before).status == "active"
+
+
+@pytest.mark.parametrize("link", ["x" * 100, "a1b2c3/" * 80])
+def test_a_long_link_does_not_hide_a_claim(alice, agent, link):
+    forget(alice, BERLIN)
+    assert write(agent, f"User lives in Berlin according to https://example.com/{link}").outcome == "held"
+
+
+def test_an_agents_tombstone_is_not_left_idle_for_want_of_the_models(alice, agent, without_models):
+    fact, verified = remember(alice, BERLIN, "Sister sells bicycles in Berlin.")
+    facts.edit(alice, verified.id, version=1, verified=True)
+    facts.forget(agent, fact.id)
+    assert recalled(alice) == [verified.text]
+    without_models()
+    run_jobs()
+    assert (fresh(fact).cause, write(agent, REWORDING).outcome) == ("", "held")
+    assert recalled(alice) == [verified.text]

@@ -3,7 +3,8 @@ from datetime import UTC, datetime, timedelta
 import pytest
 from django.utils import timezone
 
-from memoryhub.memory import facts, index, recall, recency, topics
+from memoryhub.core.errors import TooLarge
+from memoryhub.memory import facts, index, recall, recency, topics, transcripts
 from memoryhub.memory.credentials import looks_like_credential
 from memoryhub.memory.models import Change
 from memoryhub.memory.write import NewFact
@@ -167,3 +168,18 @@ def test_a_fact_forgotten_in_one_process_is_gone_from_the_next_search_in_another
 )
 def test_a_credential_is_told_from_talk_about_one(text, secret):
     assert looks_like_credential(text) == secret
+
+
+def test_a_context_derives_the_same_summary_as_the_topic_after_an_edit(alice):
+    first, *_ = remember(alice, "Likes tea.", "Owns a kayak.", "Plays chess.")
+    recall.context(alice, "")
+    facts.edit(alice, first.id, version=1, text="Likes green tea.")
+    assert "(3): Likes green tea. Owns a kayak.\n" in recall.context(alice, "").text
+
+
+def test_a_message_search_takes_many_words_in_any_order_up_to_its_limit(alice):
+    words = [f"w{n}" for n in range(200)]
+    transcripts.append(alice, "s", [transcripts.NewMessage(role="user", text=" ".join(words))])
+    assert len(transcripts.search(alice, " ".join(reversed(words))).items) == 1
+    with pytest.raises(TooLarge, match="201 different words"):
+        transcripts.search(alice, " ".join([*words, "more"]))

@@ -6,6 +6,7 @@ from memoryhub.core.errors import Conflict, Forbidden, Invalid, NotFound, TooLar
 from memoryhub.memory import facts, queries, topics, undoing
 from memoryhub.memory.models import Change, Fact, Topic
 from memoryhub.memory.verifying import problems
+from memoryhub.memory.write import Draft, NewFact, commit
 from memoryhub.owners.models import Owner, Role
 from memoryhub.owners.scope import Actor, Scope
 from tests.support import fresh, recalled, remember, scope_of, write
@@ -234,3 +235,31 @@ def test_undoing_a_session_keeps_a_fact_that_another_session_also_wrote(alice):
     for session in ("bad", "good"):
         write(alice, "Likes tea.", session=session)
     assert (undoing.undo_session(alice, "bad").skipped, recalled(alice)) == (1, ["Likes tea."])
+
+
+def test_an_agents_correction_into_a_known_fact_retires_the_wrong_one(alice, agent):
+    wrong, right = remember(agent, "Lives in Berlin.", "Lives in Lisbon.")
+    assert facts.edit(alice, wrong.id, version=1, text=right.text).outcome == "duplicate"
+    assert recalled(alice) == [wrong.text, right.text]
+    result = facts.edit(agent, wrong.id, version=1, text=right.text)
+    assert (result.outcome, result.fact.id, recalled(alice)) == ("duplicate", right.id, [right.text])
+    undoing.undo(alice, Change.objects.latest("number").id)
+    assert recalled(alice) == [wrong.text, right.text]
+
+
+def test_facts_are_not_merged_into_one_that_is_held(alice):
+    old, waiting = remember(alice, "Likes tea a lot.", "Loves tea.")
+    facts.edit(alice, waiting.id, version=1, status="held")
+    draft = Draft(alice, "merge")
+    draft.edit(old, status="superseded", cause="merged")
+    draft.add(NewFact(topic="Notes", text=waiting.text, absorbs=[old.id]))
+    with pytest.raises(Conflict, match="already held"):
+        commit(draft)
+    assert recalled(alice) == [old.text]
+
+
+def test_a_fact_says_how_many_sources_it_has_beyond_those_shown(api):
+    batch = [{"topic": "Notes", "text": "Likes tea.", "session": f"s{n}"} for n in range(53)]
+    api.post("/facts/batch", {"facts": batch})
+    [fact] = api.items("/facts")
+    assert (len(fact["sources"]), fact["source_count"]) == (50, 53)

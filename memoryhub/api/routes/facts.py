@@ -50,7 +50,9 @@ class FactPatch(Body):
 
 def _answer(fact: FactState, sources: dict[str, list[Source]]) -> types.Fact:
     fact_id = getattr(fact, "fact_id", fact.id)
-    return types.Fact.model_validate(vars(fact) | {"id": fact_id, "sources": sources.get(fact_id, [])})
+    own = sources.get(fact_id, [])
+    more = {"id": fact_id, "sources": own, "source_count": queries.source_count(fact_id, own)}
+    return types.Fact.model_validate(vars(fact) | more)
 
 
 def _one(scope: Scope, fact: Fact) -> types.Fact:

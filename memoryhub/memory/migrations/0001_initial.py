@@ -199,6 +199,10 @@ class Migration(migrations.Migration):
             model_name='session',
             index=models.Index(fields=['owner', 'id'], name='memory_sess_owner_i_c281f9_idx'),
         ),
+        migrations.AddIndex(
+            model_name='session',
+            index=models.Index(condition=models.Q(('unconsolidated', True)), fields=['owner'], name='to_consolidate'),
+        ),
         migrations.AddConstraint(
             model_name='session',
             constraint=models.UniqueConstraint(fields=('owner', 'key'), name='one_session_a_key'),

@@ -14,7 +14,10 @@ class Session(Owned):
     updated_at = models.DateTimeField(default=timezone.now)
 
     class Meta:
-        indexes = [models.Index(fields=["owner", "id"])]
+        indexes = [
+            models.Index(fields=["owner", "id"]),
+            models.Index(fields=["owner"], condition=models.Q(unconsolidated=True), name="to_consolidate"),
+        ]
         constraints = [models.UniqueConstraint(fields=["owner", "key"], name="one_session_a_key")]
 
 

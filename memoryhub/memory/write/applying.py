@@ -132,13 +132,16 @@ class Applying:
         return fact.status in LIVE and (differs or bool(edit.move_to))
 
     def _edit(self, edit: FactEdit, fact: Fact) -> None:
+        twin = None
         if self._arrives(edit, fact):
             fact.topic_id = (
                 self.topics.titled(edit.move_to) if edit.move_to else self.topics.revived(fact.topic_id)
             ).id
             if twin := self._twin(fact, fact.topic_id):
-                if edit.typed:
-                    edit.result.outcome, edit.result.fact = Outcome.DUPLICATE, twin
+                # A person is told, and chooses. An agent's correction must not leave the wrong fact standing.
+                if edit.typed and (self.scope.speaks_for_person or twin.status == Status.HELD):
+                    outcome = Outcome.DUPLICATE if self.scope.speaks_for_person else Outcome.HELD
+                    edit.result.outcome, edit.result.fact = outcome, twin
                     return
                 if not fact.verified and twin.status != Status.HELD:
                     fact.status, fact.cause, fact.merged_into = Status.SUPERSEDED, Cause.MERGED, [twin.id]
@@ -152,6 +155,8 @@ class Applying:
             and self.draft.fact_edits.get(fact.id, edit).fields.get("status") != Status.HELD
         )
         edit.result.outcome, edit.result.fact = Outcome.HELD if withheld else Outcome.STORED, fact
+        if edit.typed and twin:
+            edit.result.outcome, edit.result.fact = Outcome.DUPLICATE, twin
 
     def _earlier_versions(self, facts: list[Fact]) -> dict[tuple[str, str], Fact]:
         """By topic and digest, the facts that once had these texts. One whose adding was undone does not count."""
@@ -169,6 +174,8 @@ class Applying:
         known = self._twin(fact, topic.id if topic else None)
         for topic_id in self.topics.ever_titled(new.topic) if earlier else ():
             known = known or earlier.get((topic_id, fact.digest))
+        if known and known.status == Status.HELD and new.absorbs:
+            raise Conflict("The new wording is already held for review. Decide on that fact first.")
         if known is None:
             fact.topic_id = (topic or self.topics.titled(new.topic)).id
             self.live[fact.fingerprint][fact.id] = fact
@@ -196,4 +203,4 @@ class Applying:
             else:
                 self.scope.rows(Fact).filter(pk=stone.id).update(unswept=unswept)
         if unswept or (self.plan.models is None and self.ledger.facts):
-            ask_for_recheck(self.scope)
+            ask_for_recheck(self.scope, embed=self.plan.models is None or not self.plan.swept_fully)

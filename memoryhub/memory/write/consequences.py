@@ -47,7 +47,9 @@ def _reach_copies(plan: Plan) -> None:
     found = reach.copies(plan.scope, Tombstones(secret, plan.laid, plan.models))
     # An agent's forgetting must hide no verified fact, nor what rests on one. Such a tombstone waits, idle.
     pending = {stone.id for stone in plan.laid if stone.tombstone == Tomb.PENDING}
-    if contested := pending & {verdict.by for fact, verdict in found.facts if fact.verified}:
+    # What is unsure is swept again once the models are there.
+    sure = {verdict.by for fact, verdict in found.facts if fact.verified and verdict.kind != "unsure"}
+    if contested := pending & sure:
         for fact in plan.scope.each(Fact, contested).values():
             plan.edits.setdefault(fact.id, FactEdit(fact, {})).fields["cause"] = Cause.CONTESTED
         rest = [stone for stone in plan.laid if stone.id not in contested]

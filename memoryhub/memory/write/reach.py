@@ -28,11 +28,15 @@ def copies(scope: Scope, stones: Tombstones) -> Copies:
     """The recalled facts and the set summaries that state what these tombstones forget."""
     own = {stone.id for stone in stones.stones}
     with index.current(scope, stones.models) as memory:
-        texts = [entry.text if entry else "" for entry in memory.entries]
-        near = candidates(stones.forgotten, texts, memory.ranking.vectors if stones.models else None)
-        suspects = {entry.id for row in near if (entry := memory.entries[row])}
+        # Copies, so that the owner's searches need not wait for the comparing.
+        entries, vectors = list(memory.entries), memory.ranking.vectors if stones.models else None
+        sharing = memory.ranking.having(stones.forgotten.words)
         complete = stones.models is not None and not memory.unembedded
         summaries = {topic.id: topic.summary for topic in memory.topics.values() if topic.summary}
+    texts = [entry.text if entry else "" for entry in entries]
+    near = candidates(stones.forgotten, texts, vectors, sharing)
+    near += [row for row, text in enumerate(texts) if stones.by_code(text)] if stones.codes else []
+    suspects = {entry.id for row in near if (entry := entries[row])}
     same = scope.rows(Fact).filter(fingerprint__in=[stone.fingerprint for stone in stones.stones])
     heirs = descendants(scope, own)
     by_id = scope.each(Fact, (suspects | set(heirs) | set(same.values_list("id", flat=True))) - own)
