@@ -31,6 +31,7 @@ SHORTLIST = 768
 DAYS_LATE = 8
 
 _OFFSETS = np.arange(-REACH, REACH + 1)
+_MAY_BE_DATED = re.compile("|".join([r"\d-\d", *(month[:3] for month in MONTHS)]), re.IGNORECASE)
 _LETTER = re.compile(r"[^\W\d_]")
 
 
@@ -47,7 +48,7 @@ class Ranking:
         self._total = np.zeros(dimensions)
         self._postings: defaultdict[str, array[int]] = defaultdict(partial(array, "i"))
         self._posted = 0
-        self._lengths = np.zeros(0, dtype=np.float32)
+        self._fullness = np.zeros(0, dtype=np.float32)
 
     def __len__(self) -> int:
         return self._size
@@ -59,7 +60,7 @@ class Ranking:
 
     @property
     def nbytes(self) -> int:
-        columns = (self._vectors, self._signs, self._days, self._alive, self._embedded, self._lengths)
+        columns = (self._vectors, self._signs, self._days, self._alive, self._embedded, self._fullness)
         return sum(column.nbytes for column in columns) + 4 * self._posted + 200 * len(self._postings)
 
     def extend(
@@ -88,7 +89,7 @@ class Ranking:
                 self._postings[term].append(row)
             self._posted += len(found)
             lengths.append(len(own))
-        self._lengths[start:end] = lengths
+        self._fullness[start:end] = LENGTH * np.log(np.clip(lengths, 4, 20) / 10)
         self._days[start:end] = [when.toordinal() if when else 0 for when in dates]
         self._alive[start:end] = True
         self._size = end
@@ -124,7 +125,7 @@ class Ranking:
             mean = (self._total / (np.count_nonzero(self._embedded) + 20)).astype(np.float32)
             aim = vector - mean
             if self._size > EXACT:
-                rows = np.union1d(rows, self._shortlist(aim, usable, max(limit, SHORTLIST)))
+                rows = _either(rows, self._shortlist(aim, usable, max(limit, SHORTLIST)))
                 cosines = np.einsum("ij,j->i", self._vectors[rows], aim)
             else:
                 rows = rows[self._embedded[rows] | (shared[rows] > 0)]
@@ -134,8 +135,9 @@ class Ranking:
             return []
         scores += self._bonus(query, rows)
         scores += self._lift(rows, scores)
+        top = _best(scores, limit, above=-math.inf)
         # Among equals the newest comes first.
-        order = np.argsort(scores, kind="stable")[: -limit - 1 : -1]
+        order = top[np.argsort(scores[top], kind="stable")[::-1]]
         return list(zip(rows[order].tolist(), scores[order].tolist(), strict=True))
 
     def _shared(self, query: str) -> np.ndarray:
@@ -146,7 +148,7 @@ class Ranking:
             rows = self._postings.get(term, ())
             rarity = math.log(1 + (self._size - len(rows) + 0.5) / (len(rows) + 0.5))
             if rows:
-                np.add.at(shared, np.array(rows), np.float32(rarity))
+                shared[np.array(rows)] += np.float32(rarity)
             total += rarity
         return shared / np.float32(total)
 
@@ -157,9 +159,8 @@ class Ranking:
         return _best(agreed * (usable & self._embedded[: self._size]), count)
 
     def _bonus(self, query: str, rows: np.ndarray) -> np.ndarray:
-        bonus = LENGTH * np.log(np.clip(self._lengths[rows], 4, 20) / 10)
-        if period := _period(query, int(self._days[rows].max())):
-            days = self._days[rows]
+        bonus, days = self._fullness[rows], self._days[rows]
+        if period := _period(query, int(days.max())):
             bonus += DATE * ((period[0] <= days) & (days <= period[1] + DAYS_LATE))
         return bonus
 
@@ -181,7 +182,7 @@ class Ranking:
     def _reserve(self, size: int) -> None:
         if size <= len(self._alive):
             return
-        for name in ("_vectors", "_signs", "_days", "_alive", "_embedded", "_lengths"):
+        for name in ("_vectors", "_signs", "_days", "_alive", "_embedded", "_fullness"):
             old = getattr(self, name)
             shape = (size + size // 8 + 16, *old.shape[1:])
             new = np.zeros(shape, dtype=old.dtype, order="F" if name == "_signs" else "C")
@@ -189,13 +190,21 @@ class Ranking:
             setattr(self, name, new)
 
 
-def _best(scores: np.ndarray, count: int) -> np.ndarray:
-    """The positions of the `count` highest positive scores, in order. Among equals, the last."""
-    least = np.partition(scores, -count)[-count] if count < len(scores) else 0
-    above = np.flatnonzero(scores > max(least, 0))
-    if least <= 0:
-        return above
-    return np.union1d(above, np.flatnonzero(scores == least)[len(above) - count :])
+def _best(scores: np.ndarray, count: int, above: float = 0) -> np.ndarray:
+    """The positions of the `count` highest scores among those `above`, in order. Among equals, the last."""
+    least = np.partition(scores, -count)[-count] if count < len(scores) else above
+    if least <= above:
+        return np.flatnonzero(scores > above)
+    found = np.flatnonzero(scores >= least)
+    if len(found) == count:
+        return found
+    return np.delete(found, np.flatnonzero(scores[found] == least)[: len(found) - count])
+
+
+def _either(some: np.ndarray, others: np.ndarray) -> np.ndarray:
+    """As `np.union1d`, which takes several times as long."""
+    both = np.sort(np.concatenate([some, others]))
+    return both[np.diff(both, prepend=-1) != 0]
 
 
 def _english_share(query: str) -> float:
@@ -208,7 +217,7 @@ def _english_share(query: str) -> float:
 
 def _period(query: str, latest: int) -> tuple[int, int] | None:
     """The first and last day of the date in a question. Without a year, its last time up to `latest`."""
-    values = [detail.value for detail in details(query[:1000])]
+    values = [detail.value for detail in details(query[:1000])] if _MAY_BE_DATED.search(query) else []
     at = next((at for at, value in enumerate(values) if value in MONTHS), None)
     if at is None or not latest:
         return None

@@ -109,7 +109,7 @@ def vectors_of(
     models: Models | None, texts: Sequence[str], blobs: Sequence[bytes | memoryview | None]
 ) -> np.ndarray | None:
     """The stored vectors, with those that are missing made now."""
-    return models.complete(texts, models.unpack(blobs)[0]) if models else None
+    return models.complete(texts, models.unpack(blobs)[0] if any(blobs) else None) if models else None
 
 
 def with_tombstones(scope: Scope) -> QuerySet[Fact]:
