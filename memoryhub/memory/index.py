@@ -38,7 +38,7 @@ class Entry(NamedTuple):
     valid_to: datetime | None
 
 
-@dataclass
+@dataclass(eq=False)
 class TopicEntry:
     id: str
     title: str
@@ -47,6 +47,8 @@ class TopicEntry:
     rows: dict[int, None] = field(default_factory=dict)
     # Its line in a context's index, once made. Any change to the topic makes a new entry.
     line: str = ""
+    # The tombstones that its title and summary have passed, as `Marks.tombstones_changed`.
+    passed: int = 0
 
 
 class Index:

@@ -3,7 +3,6 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import chain, islice
-from typing import NamedTuple
 
 import numpy as np
 from django.utils import timezone
@@ -73,32 +72,29 @@ def context(scope: Scope, query: str, *, budget: int = BUDGET, noted: bool = Tru
         order = chain(
             (memory.topics[memory.entry(row).topic_id] for row, _ in ranked), reversed(memory.topics.values())
         )
-        listed = list(_pointers(memory, order, valid, budget))
+        listed = list(_with_lines(memory, order, valid, budget))
+        lines = {topic.id: topic.line for topic in listed}
         topic_count, now = memory.filled_topics, memory.marks
-    lines = [pointer.line for pointer in listed]
-    if sieve := Sieve(tombstones_of(scope, now, models)):
-        titles = sieve.texts([pointer.title for pointer in listed], UNTITLED)
-        summaries = sieve.texts([pointer.summary for pointer in listed], "")
-        for at, (pointer, title, summary) in enumerate(zip(listed, titles, summaries, strict=True)):
-            if (title, summary) != (pointer.title, pointer.summary):
-                lines[at] = layout.pointer(title, pointer.size, summary)
-    text, shown = layout.fit(scope.checked(facts), lines, topic_count, budget)
+        unsifted = {topic: len(topic.rows) for topic in listed if topic.passed != now.tombstones_changed}
+    if unsifted:
+        sieve = Sieve(tombstones_of(scope, now, models))
+        titles = sieve.texts([topic.title for topic in unsifted], UNTITLED)
+        # Only those that were set. A derived one is made of recalled facts, which have been checked.
+        summaries = sieve.texts([topic.summary for topic in unsifted], "")
+        for (topic, size), title, summary in zip(unsifted.items(), titles, summaries, strict=True):
+            if (title, summary) == (topic.title, topic.summary):
+                topic.passed = now.tombstones_changed
+            else:
+                lines[topic.id] = layout.pointer(title, size, summary)
+    text, shown = layout.fit(scope.checked(facts), list(lines.values()), topic_count, budget)
     if noted:
         recency.note(shown)
     return Context(text, shown)
 
 
-class _Pointer(NamedTuple):
-    title: str
-    size: int
-    # Only one that was set. A derived one is made of recalled facts, which have been checked.
-    summary: str
-    line: str
-
-
-def _pointers(
+def _with_lines(
     memory: Index, order: Iterator[TopicEntry], valid: np.ndarray | None, room: int
-) -> Iterator[_Pointer]:
+) -> Iterator[TopicEntry]:
     seen = set()
     for topic in order:
         if room <= 0:
@@ -112,4 +108,4 @@ def _pointers(
             leads = islice((entry.text for entry in entries if entry.status == Status.ACTIVE), SUMMARY_FACTS)
             topic.line = layout.pointer(topic.title, len(topic.rows), topic.summary or derived_summary(leads))
         room -= len(topic.line)
-        yield _Pointer(topic.title, len(topic.rows), topic.summary, topic.line)
+        yield topic

@@ -313,3 +313,11 @@ def test_an_agents_tombstone_is_not_left_idle_for_want_of_the_models(alice, agen
     run_jobs()
     assert (fresh(fact).cause, write(agent, REWORDING).outcome) == ("", "held")
     assert recalled(alice) == [verified.text]
+
+
+def test_a_title_that_passed_one_tombstone_still_meets_the_next(alice, agent):
+    write(alice, "Owns a kayak.", "User lives in Berlin")
+    forget(alice, "Plays chess.")
+    assert all("Berlin" in recall.context(agent, "kayak").text for _ in range(2))
+    forget(alice, BERLIN)
+    assert not any("Berlin" in recall.context(agent, "kayak").text for _ in range(2))
