@@ -55,10 +55,13 @@ _SUBJECT = re.compile(
     rf"(?:{_MARK}|I|(?:The u|U)ser|(?!{_VERB.pattern})[A-Z][a-z]+(?=\ {_VERB.pattern}))(?=\ )", re.VERBOSE
 )
 
-_NAMES = "anna james priya omar mei carlos sofia ivan fatima tom lucy kenji amara noah elena raj"
-_THINGS = (
-    "berlin canada meat backup python meeting salary green friday music project spanish dark code google work"
-)
+# A word is a name if it lies nearer the first list than the second.
+_NAMES = """anna james priya omar mei carlos sofia ivan fatima tom lucy kenji amara noah elena raj steve greg phil
+    doug ken jeff andy mike pete luke sean kyle jake josh carl earl don ned hal vic beth kate jill joy tess jen
+    jun li abdul kofi anil emre pavel nils luc"""
+_THINGS = """berlin canada meat backup python meeting salary green friday music project spanish dark code google work
+    nurse teacher title nickname curry pasta aspirin asthma party sprint mongo nginx trello honda nike madrid
+    hiking desk bank loan lease ticket schedule laptop editor tone format hobby baby wine"""
 
 
 def one_voice(models: Models, first: str, second: str) -> tuple[str, str, bool]:
@@ -140,7 +143,7 @@ def leading_name(models: Models, text: str) -> str | None:
     likeness = models.embed_words([word])[0] @ _name_direction(models)
     # A word that the model hardly knows, right before a verb, is likelier a name than it looks.
     unknown = models.rarity(word) == 1 and (match[0].endswith("'s ") or _VERB.match(text, match.end()))
-    return match[1] if likeness > (0.09 if _VERB.match(text) else -0.04 if unknown else 0.03) else None
+    return match[1] if likeness > (0.09 if _VERB.match(text) else -0.04 if unknown else 0.015) else None
 
 
 @cache
