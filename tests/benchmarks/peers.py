@@ -19,7 +19,7 @@ from tests.live import Installation
 os.environ["MEM0_TELEMETRY"] = "False"
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"
 os.environ["MEM0_DIR"] = tempfile.mkdtemp()
-warnings.simplefilter("ignore")
+warnings.showwarning = lambda *_: None  # MAF turns its deprecation warnings on again.
 logging.disable(logging.WARNING)
 
 MODEL = "Xenova/all-MiniLM-L6-v2"
@@ -104,6 +104,8 @@ class Hub:
     def __init__(self, api, texts):
         self.api = api
         invented.fill(api, texts)
+        # So many new facts make a consolidation due. Left to itself, it would run while the peers are timed.
+        api.finished(api.ok("POST", "/consolidations"), 3600)
 
     def context(self, query):
         assert self.api.ok("POST", "/context", {"query": query})["fact_ids"]
