@@ -61,7 +61,8 @@ _NAMES = """anna james priya omar mei carlos sofia ivan fatima tom lucy kenji am
     jun li abdul kofi anil emre pavel nils luc"""
 _THINGS = """berlin canada meat backup python meeting salary green friday music project spanish dark code google work
     nurse teacher title nickname curry pasta aspirin asthma party sprint mongo nginx trello honda nike madrid
-    hiking desk bank loan lease ticket schedule laptop editor tone format hobby baby wine"""
+    hiking desk bank loan lease ticket schedule laptop editor tone format hobby baby wine
+    possibly rather first young great elder four allow"""
 
 
 def one_voice(models: Models, first: str, second: str) -> tuple[str, str, bool]:
@@ -143,7 +144,7 @@ def leading_name(models: Models, text: str) -> str | None:
     likeness = models.embed_words([word])[0] @ _name_direction(models)
     # A word that the model hardly knows, right before a verb, is likelier a name than it looks.
     unknown = models.rarity(word) == 1 and (match[0].endswith("'s ") or _VERB.match(text, match.end()))
-    return match[1] if likeness > (0.09 if _VERB.match(text) else -0.04 if unknown else 0.015) else None
+    return match[1] if likeness > (0.09 if _VERB.match(text) else 0 if unknown else 0.015) else None
 
 
 @cache
