@@ -7,7 +7,6 @@ import regex
 
 from memoryhub.extraction import requests
 from memoryhub.meaning.scripts import sentences
-from memoryhub.memory import wording
 from memoryhub.memory.models import Message
 from memoryhub.memory.sieve import Sieve
 
@@ -80,12 +79,3 @@ def _split(text: str) -> Iterator[str]:
         text = text[cut or PROMPT_CHARACTERS :]
     if text.strip():
         yield text
-
-
-def quotes(text: str, quote: str) -> bool:
-    """Models change case, spacing and the shape of apostrophes when they quote."""
-
-    def form(words: str) -> str:
-        return wording.plain(words.translate(str.maketrans("‘’“”", "''\"\"")).strip(" \"'"))
-
-    return bool(form(quote)) and form(quote) in form(text)

@@ -112,7 +112,7 @@ def _extract(job: Job, scope: Scope, session: Session, batch: list[Message], mod
 def _fact(finding: Found, piece: list[Said], session: str, models: Models) -> list[NewFact]:
     quote = limits.checked(finding.quote, "quote", limits.FACT, required=False).strip()
     cited = piece[finding.message - 1] if 1 <= finding.message <= len(piece) else piece[-1]
-    source = next((turn for turn in (cited, *piece) if reading.quotes(turn.text, quote)), None)
+    source = next((turn for turn in (cited, *piece) if fidelity.quoted(quote, turn.text)), None)
     if source is None and any(
         requests.asks_to_forget(text) for text in (quote, finding.text, cited.message.text)
     ):

@@ -12,9 +12,9 @@ from memoryhub.meaning.evidence import Pair, length, measure
 from memoryhub.meaning.judge import odds, preserved
 from memoryhub.meaning.models import Models
 from memoryhub.meaning.scripts import clauses, passages, readable, sentences
-from memoryhub.meaning.words import bare, key_terms
+from memoryhub.meaning.words import bare, fold, key_terms
 
-__all__ = ["Detail", "Verdict", "align", "check", "details", "supports"]
+__all__ = ["Detail", "Verdict", "align", "check", "details", "quoted", "supports"]
 
 PRESERVED = 0.8
 # A fact that goes with nothing in its place is seldom a duplicate, and often has a look-alike.
@@ -24,6 +24,9 @@ STANDS_IN = 0.5
 MAX_JOINED = 6
 # The entailment model reads this many words of a claim beside as many of a premise.
 MAX_CLAIM_WORDS = 80
+
+_STRAIGHT = str.maketrans("‘’“”", "''\"\"")
+_AROUND_A_QUOTE = "\"'.,;:!?。、؟،।"
 
 
 @dataclass(frozen=True)
@@ -67,8 +70,8 @@ def supports(models: Models | None, quote: str, fact: str, message: str = "") ->
     The quote is read with the rest of its sentences in the message, so that "vegetarian" cannot be cut
     out of "my sister is vegetarian".
     """
-    said = _in_context(quote, message)
-    if not said.strip():
+    said = quoted(quote, message or quote)
+    if not said:
         return False
     if bare(said) == bare(fact):
         return True
@@ -88,21 +91,25 @@ def supports(models: Models | None, quote: str, fact: str, message: str = "") ->
     )
 
 
-def _in_context(quote: str, message: str) -> str:
-    quote, message = (
-        " ".join(quote.split()),
-        "\n".join(" ".join(line.split()) for line in message.splitlines()),
-    )
+def quoted(quote: str, message: str) -> str:
+    """The message's own sentences in which the quote stands, or nothing if it is not there."""
     parts = sentences(message)
-    start = " ".join(parts).find(quote)
-    if start < 0 or not quote:
-        return quote
+    forms = [_as_quoted(part) for part in parts]
+    wanted = _as_quoted(quote).strip(_AROUND_A_QUOTE)
+    start = "".join(forms).find(wanted)
+    if start < 0 or not wanted:
+        return ""
     touched, at = [], 0
-    for part in parts:
-        if at < start + len(quote) and at + len(part) > start:
-            touched.append(part)
-        at += len(part) + 1
+    for part, form in zip(parts, forms, strict=True):
+        if at < start + len(wanted) and at + len(form) > start:
+            touched += part.split()
+        at += len(form)
     return " ".join(touched)
+
+
+def _as_quoted(text: str) -> str:
+    """Models change case, spacing and the shape of apostrophes when they quote."""
+    return "".join(fold(text).translate(_STRAIGHT).split())
 
 
 def _nearby(

@@ -131,3 +131,17 @@ def test_what_follows_a_taking_back_is_still_read(alice, agent_api, hosted):
     hosted([finding()])
     post(agent_api, f"Forget it. {SAID}")
     assert recalled(alice) == [FACT]
+
+
+@pytest.mark.parametrize(
+    ("message", "quote", "fact"),
+    [
+        ("My sister is vegetarian", "Vegetarian", "Vegetarian."),
+        ("It is not true that I am vegan", "I am vegan.", "I am vegan."),
+        ("Nobody believes I’m a nurse", "I'm a nurse", "I'm a nurse."),
+    ],
+)
+def test_a_loosely_typed_quote_is_read_in_its_sentence(alice, agent_api, hosted, message, quote, fact):
+    hosted([finding(fact, quote)])
+    post(agent_api, message)
+    assert Fact.objects.get().cause == "unsupported"

@@ -140,6 +140,7 @@ def test_applying_every_hunk_gives_the_new_list(old, new):
         ("Thanks, that helps", "User is vegetarian.", "", False),
         ("vegetarian", "User is vegetarian.", "I am not vegetarian.", False),
         ("is vegetarian", "User is vegetarian.", "My sister is vegetarian.", False),
+        ("I'm vegetarian", "I'm vegetarian.", "Find a plumber.", False),
         ("I have two kids", "User has three children.", "", False),
         ("Send me the reports", "User wants reports sent to x@example.com.", "", False),
         ("", "User is vegetarian.", "I'm vegetarian.", False),
