@@ -1,13 +1,16 @@
 """The cast: alice's memory has a reviewer, a viewer and an agent. Bob is another owner, and the outsider is his."""
 
 import shutil
+import traceback
 from contextlib import ExitStack
 
 import pytest
 from django.contrib.auth.models import User
+from django.db import connection
 from django.test import Client
 from hypothesis import HealthCheck, settings
 
+from memoryhub.meaning.encoder import Encoder
 from memoryhub.meaning.loader import Status
 from memoryhub.memory.local import loader
 from memoryhub.owners.models import Member, Role
@@ -19,6 +22,23 @@ settings.register_profile(
     "seeded", derandomize=True, database=None, deadline=None, suppress_health_check=list(HealthCheck)
 )
 settings.load_profile("seeded")
+
+
+@pytest.fixture(autouse=True)
+def no_model_runs_in_a_transaction(monkeypatch):
+    """Every other writer would wait for it. Noted and not raised, since doors and jobs catch exceptions."""
+    run, offences = Encoder.run, []
+
+    def watched(encoder, inputs):
+        if len(inputs) and not all(block._from_testcase for block in connection.atomic_blocks):
+            ours = (frame for frame in traceback.extract_stack() if "site-packages" not in frame.filename)
+            offences.append("".join(traceback.format_list(list(ours))))
+        return run(encoder, inputs)
+
+    monkeypatch.setattr(Encoder, "run", watched)
+    yield
+    if offences:
+        pytest.fail(f"A local model ran inside a transaction:\n{offences[0]}", pytrace=False)
 
 
 @pytest.fixture(scope="session")

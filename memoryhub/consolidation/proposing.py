@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 
-from memoryhub.consolidation import checking, consent, reading
+from memoryhub.consolidation import checking
 from memoryhub.consolidation.aligning import aligned
 from memoryhub.consolidation.models import Hunk, Proposal
 from memoryhub.consolidation.snapshot import Rewrite, Snapshot, state_of
@@ -118,6 +118,4 @@ def from_outside(
     summarised = Rewrite([], [wording.valid_summary(summary or "")], Hunk.Kind.SUMMARY)
     snapshot = Snapshot.of(scope, topic, local_models())
     hunks = checked(snapshot, [*aligned(snapshot, snapshot.facts, bullets), summarised])
-    proposal = store(snapshot, hunks, author=Proposal.Author.OUTSIDE)
-    consent.apply_rules(scope, proposal.id)
-    return scope.get(reading.with_hunks(scope.rows(Proposal)), proposal.id)
+    return store(snapshot, hunks, author=Proposal.Author.OUTSIDE)

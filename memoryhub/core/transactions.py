@@ -58,20 +58,25 @@ def one_transaction() -> Iterator[None]:
     """Keep the first successful `writing()` block open until this one ends.
 
     An action can thus run its models with no lock held, and still commit together with what its caller
-    writes afterwards: a stored reply, a tool's result, a proposal's decision.
+    writes afterwards: a stored reply, a tool's result, a proposal's decision. Nested in another, it takes
+    back its own writes if it fails, and otherwise commits with that one.
     """
-    if _joined.get() is not None:
-        yield
+    outer = _joined.get()
+    if outer:
+        with transaction.atomic():
+            yield
         return
     joined: list[ExitStack] = []
     token = _joined.set(joined)
-    with ExitStack() as outer:
+    with ExitStack() as own:
         try:
             yield
         finally:
             _joined.reset(token)
             for stack in joined:
-                outer.push(stack)
+                own.push(stack)
+        if joined and outer is not None:
+            outer.append(own.pop_all())
 
 
 def has_written() -> bool:

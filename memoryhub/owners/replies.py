@@ -1,12 +1,14 @@
 """Idempotent writes: the effect and its stored reply commit together."""
 
 from collections.abc import Callable
+from contextvars import ContextVar
 from typing import Any
 
 from django.db import IntegrityError
+from pydantic import BaseModel
 
 from memoryhub.core import limits
-from memoryhub.core.errors import Invalid
+from memoryhub.core.errors import Forbidden, HubError, Invalid
 from memoryhub.core.sql import insert, select
 from memoryhub.core.transactions import has_written, one_transaction, writing
 from memoryhub.owners.models import Owner, Reply
@@ -14,6 +16,13 @@ from memoryhub.owners.scope import Scope
 from memoryhub.owners.tokens import digest
 
 Answer = tuple[int, Any]
+Sequel = tuple[Callable[[], None], Callable[[], BaseModel]]
+
+_sequels: ContextVar[list[Sequel] | None] = ContextVar("sequels", default=None)
+
+
+class Denied(Forbidden):
+    """A refusal that was itself recorded. Unlike any other failure, it commits with its reply."""
 
 
 class _Failed(Exception):
@@ -36,11 +45,10 @@ def once(
     key = digest(f"{caller}\n{scope.owner.key}\n{limits.checked(key, 'Idempotency-Key', limits.KEY)}")
     if earlier := _earlier(key, request, sift):
         return earlier
+    sequels: list[Sequel] = []
     try:
         with one_transaction():
-            status, body = act()
-            if status >= 400:
-                raise _Failed(status, body)
+            status, body = _acted(act, sequels)
             if not has_written():
                 return status, body  # A read is answered afresh.
             with writing():
@@ -49,13 +57,45 @@ def once(
                 (now,) = select(Owner, "id = %s", scope.owner.id)
                 fields = {"request": sealed, "status": status, "tombstones_changed": now.tombstones_changed}
                 insert([Reply(owner=now, key=key, body=body, **fields)])
-    except (_Failed, IntegrityError) as error:
+    except (_Failed, HubError, IntegrityError) as error:
         # A twin of this request may have won the race, and so have caused the failure.
         if earlier := _earlier(key, request, sift):
             return earlier
-        if isinstance(error, IntegrityError):
+        if not isinstance(error, _Failed):
             raise
         status, body = error.args
+        return status, body
+    for work, answer in sequels:
+        work()
+        with writing():  # Read under the lock, so that no erasure is written over.
+            scope.create_owner()
+            body = answer().model_dump(mode="json")
+            Reply.objects.filter(key=key).update(body=body)
+    return status, body
+
+
+def after_commit(work: Callable[[], None], answer: Callable[[], BaseModel]) -> BaseModel:
+    """Answer a request that has written, and still has `work` that runs models and so must hold no lock.
+
+    With a key the write is still open, so `work` waits for its commit, and the reply is then renewed.
+    """
+    if (sequels := _sequels.get()) is None:
+        work()
+    else:
+        sequels.append((work, answer))
+    return answer()
+
+
+def _acted(act: Callable[[], Answer], sequels: list[Sequel]) -> Answer:
+    token = _sequels.set(sequels)
+    try:
+        status, body = act()
+    except Denied as denial:
+        return denial.status, {"detail": str(denial)}
+    finally:
+        _sequels.reset(token)
+    if status >= 400:
+        raise _Failed(status, body)
     return status, body
 
 

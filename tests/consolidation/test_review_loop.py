@@ -13,6 +13,7 @@ from tests.memory.test_writing import the_chain_still_verifies  # noqa: F401
 from tests.support import fresh, recalled, remember, run_jobs, write
 
 SHORT, LONG, NUTS = "Noor runs a bakery.", "Noor runs a bakery in Rotterdam.", "Allergic to hazelnuts."
+REWORDED = "Noor operates a bakery in Rotterdam."
 OLD, NEW = "Noor is on the Starter plan.", "Noor is on the Pro plan."
 
 
@@ -246,3 +247,27 @@ def test_old_facts_stay_until_a_wording_that_was_held_is_let_in(alice, api):
     assert recalled(alice) == [SHORT, LONG]
     facts.edit(alice, Fact.objects.get(status="held").id, version=1, status="active")
     assert recalled(alice) == [f"{LONG} User lives in Berlin."]
+
+
+def propose_with_key(api, texts):
+    (topic,) = api.items("/topics")
+    body = {"topic_id": topic["id"], "version": topic["version"], "facts": texts}
+    first, retry = (api.call("POST", "/proposals", body, {"Idempotency-Key": "k"}).json() for _ in range(2))
+    assert first == retry
+    return first
+
+
+def test_a_keyed_proposal_answers_with_what_the_rules_made_of_it(alice, api):
+    api.post("/rules", {"action": "memory.rewrite", "effect": "allow"})
+    remember(alice, LONG)
+    assert propose_with_key(api, [REWORDED])["status"] == "applied"
+    assert recalled(alice) == [REWORDED]
+
+
+def test_a_rule_applies_none_of_a_keyed_proposal_if_one_text_would_be_held(alice, api):
+    rule = api.post("/rules", {"action": "memory.rewrite", "effect": "allow"})
+    *_, held = remember(alice, LONG, "Has a cat.", "Owns a cat.")
+    facts.edit(alice, held.id, version=1, status="held")
+    proposal = propose_with_key(api, [REWORDED, "Owns a cat."])
+    assert (proposal["status"], flags(proposal), recalled(alice)) == ("open", {}, [LONG, "Has a cat."])
+    assert api.get(f"/rules/{rule['id']}")["uses"] == 0

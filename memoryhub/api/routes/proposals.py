@@ -5,8 +5,9 @@ from ninja import Query, Router
 from memoryhub.api.common import Body, Paging, job_answer
 from memoryhub.api.door import Request
 from memoryhub.client import types
-from memoryhub.consolidation import deciding, passes, proposing, reading
+from memoryhub.consolidation import consent, deciding, passes, proposing, reading
 from memoryhub.consolidation.models import Proposal
+from memoryhub.owners import replies
 
 router = Router()
 
@@ -46,7 +47,12 @@ def consolidate(request: Request, body: ConsolidationIn = EVERY_TOPIC) -> Any:
 @router.post("/proposals", response=types.Proposal)
 def propose(request: Request, body: ProposalIn) -> Any:
     """Suggest a whole topic's new list of facts. The answer has it aligned into hunks and checked."""
-    return _answer(proposing.from_outside(request.scope, **dict(body)))
+    scope = request.scope
+    made = proposing.from_outside(scope, **dict(body))
+    return replies.after_commit(
+        lambda: consent.apply_rules(scope, made.id),
+        lambda: _answer(scope.get(reading.with_hunks(scope.rows(Proposal)), made.id)),
+    )
 
 
 @router.get("/proposals", response=types.Page[types.Proposal])
