@@ -146,6 +146,25 @@ def waiting(rows: QuerySet[Approval]) -> QuerySet[Approval]:
     return rows.filter(decision=Decision.PENDING, expires_at__gt=timezone.now())
 
 
+def unanswered(scope: Scope, call: Call) -> Approval | None:
+    """For a caller that has no `call_id`: its equal request that still waits, or that it is to come back for.
+
+    One with no job to carry it out keeps a person's answer until `hand_over`, or until its time is up.
+    """
+    equal = visible(scope).filter(
+        digest=_draft(scope, call, "").digest, session=call.session, call_id="", expires_at__gt=timezone.now()
+    )
+    decided = equal.filter(decided_by=Approval.By.PERSON, then__isnull=True, erased=False)
+    return next(iter(scope.checked(waiting(equal)[:1] or decided[:1])), None)
+
+
+def hand_over(approval: Approval) -> bool:
+    """Use up an answer that was waiting for its caller. False if another call has."""
+    with settling.in_turn(approval.owner_id):
+        unused = Approval.objects.filter(pk=approval.pk).exclude(expires_at=None)
+        return bool(unused.update(expires_at=None))
+
+
 def up_next(rows: QuerySet[Approval]) -> QuerySet[Approval]:
     """The oldest waiting request of each session. Its answer may well settle those behind it."""
     before = waiting(Approval.objects.all()).filter(

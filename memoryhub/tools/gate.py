@@ -1,21 +1,45 @@
 """Every tool call passes here: the rules are asked first, with default arguments filled in."""
 
-from dataclasses import replace
+from contextlib import suppress
+from dataclasses import dataclass, replace
 from typing import Any
 
 from memoryhub.approvals import requests, verdicts
-from memoryhub.approvals.matching.rules import Call
+from memoryhub.approvals.matching.rules import RESERVED, Call
 from memoryhub.approvals.models import Approval, Decision, Effect
 from memoryhub.approvals.requests import Then
-from memoryhub.core.errors import Forbidden, NotFound
-from memoryhub.core.transactions import writing
+from memoryhub.core.errors import Conflict, Forbidden, NotFound
+from memoryhub.core.transactions import one_transaction, writing
 from memoryhub.memory.write import Outcome
 from memoryhub.owners.models import Role
+from memoryhub.owners.replies import Denied
 from memoryhub.owners.scope import Actor, Can, Scope
 from memoryhub.tools.base import Tool, Use
 from memoryhub.tools.memory import TOOLS
 
 PENDING = "This needs a person's approval, and is carried out when they give it. Do not call it again."
+PENDING_READ = "This needs a person's approval. Once they have answered, call again with the same arguments."
+
+
+class _Overtaken(Exception):
+    """The verdict that a call went by no longer stands. Rolls the call back."""
+
+
+@dataclass(frozen=True)
+class _Question:
+    """A call as it is put to the rules."""
+
+    scope: Scope
+    call: Call
+    default: Effect
+    needs_person: bool
+
+    def consult(self) -> verdicts.Verdict:
+        return verdicts.consult(self.scope, self.call, default=self.default, needs_person=self.needs_person)
+
+    def request(self, *, call_id: str = "", then: Then | None = None) -> Approval:
+        terms: dict[str, Any] = {"default": self.default, "needs_person": self.needs_person}
+        return requests.request(self.scope, self.call, call_id=call_id, then=then, **terms)
 
 
 def _strictest(use: Use, call: Call, action: str) -> Call:
@@ -31,12 +55,7 @@ def _strictest(use: Use, call: Call, action: str) -> Call:
     return replace(call, agent=max((use.agent, *use.above), key=strictness))
 
 
-def ask(
-    tool: Tool, use: Use, given: dict[str, Any], *, call_id: str = "", then: Then | None = None
-) -> Approval:
-    """The call's approval, decided or pending. Without a `call_id`, an equal call that waits is reused."""
-    if call_id and (earlier := requests.for_call(use.scope, use.session, call_id)):
-        return earlier
+def _question(tool: Tool, use: Use, given: dict[str, Any]) -> _Question:
     arguments = tool.parse(given)
     consent = tool.consent(use, arguments)
     call = Call(tool.name, consent.arguments or arguments.model_dump(mode="json"), use.session, use.agent)
@@ -47,42 +66,45 @@ def ask(
         by_name = verdicts.consult(use.scope, call, default=Effect.ALLOW).effect
         call = call if by_name == Effect.DENY else replace(call, action=consent.action)
         needs_person |= by_name == Effect.ASK
-    default = Effect.ASK if consent.asks else Effect.ALLOW
-    if (
-        not call_id
-        and verdicts.consult(use.scope, call, default=default, needs_person=needs_person).effect == Effect.ASK
-    ):
-        for waiting in requests.waiting(requests.visible(use.scope)).filter(
-            action=call.action, session=use.session
-        ):
-            if waiting.arguments == call.arguments and waiting.then:
-                return waiting
-    return requests.request(
-        use.scope, call, call_id=call_id, default=default, needs_person=needs_person, then=then
-    )
+    return _Question(use.scope, call, Effect.ASK if consent.asks else Effect.ALLOW, needs_person)
+
+
+def ask(tool: Tool, use: Use, given: dict[str, Any], *, call_id: str, then: Then) -> Approval:
+    """The call's approval, decided or pending. Commit it before `perform`, which may run models."""
+    earlier = requests.for_call(use.scope, use.session, call_id)
+    return earlier or _question(tool, use, given).request(call_id=call_id, then=then)
 
 
 def perform(tool: Tool, use: Use, approval: Approval) -> Any:
     """Run a call whose approval has been decided."""
     if approval.decision != Decision.ALLOW:
-        who = {Approval.By.RULE: "A rule", Approval.By.PERSON: "A person"}.get(
-            Approval.By(approval.decided_by)
-        )
-        raise Forbidden(
-            f"{f'{who} denied this call.' if who else 'This call was denied.'} {approval.message}".strip()
-        )
+        raise _denial(approval)
     if approval.needs_person or approval.is_reserved:
-        # What an agent may not do itself is done in the name of whoever allowed it.
         by_person = approval.decided_by == Approval.By.PERSON
-        actor = Actor.parse(approval.decider) if by_person else Actor("rule", approval.rule_id or "")
-        use = replace(use, scope=Scope(actor, use.scope.owner, Role.REVIEWER))
+        use = _for(Actor.parse(approval.decider) if by_person else Actor("rule", approval.rule_id or ""), use)
     if approval.erased:
         raise Forbidden("This call's arguments have been erased, so it was not carried out.")
     result = tool.run(use, tool.parse(approval.final_arguments))
+    _blank_if_refused(tool, approval, result)
+    return result
+
+
+def _denial(approval: Approval) -> Denied:
+    who = {Approval.By.RULE: "A rule", Approval.By.PERSON: "A person"}.get(Approval.By(approval.decided_by))
+    return Denied(
+        f"{f'{who} denied this call.' if who else 'This call was denied.'} {approval.message}".strip()
+    )
+
+
+def _for(allower: Actor, use: Use) -> Use:
+    """What an agent may not do itself is done in the name of whoever allowed it."""
+    return replace(use, scope=Scope(allower, use.scope.owner, Role.REVIEWER))
+
+
+def _blank_if_refused(tool: Tool, approval: Approval, result: Any) -> None:
     if tool.name in TOOLS and isinstance(result, dict) and result["outcome"] == Outcome.REFUSED:
         with writing():  # A refused write is recorded without its text.
             Approval.objects.filter(pk=approval.pk).update(arguments={}, edited_arguments=None, erased=True)
-    return result
 
 
 def call(scope: Scope, name: str, given: dict[str, Any], *, session: str = "") -> Any:
@@ -90,9 +112,42 @@ def call(scope: Scope, name: str, given: dict[str, Any], *, session: str = "") -
     if name not in TOOLS:
         raise NotFound(f"No such tool. The tools are {', '.join(TOOLS)}.")
     scope.require(Can.WRITE)
-    # A model is behind every tool call, whatever the token could do.
-    use = Use(Scope(scope.actor, scope.owner, Role.AGENT), session, scope.actor.name)
-    approval = ask(TOOLS[name], use, given, then=Then("tools.finish", {"tool": name}))
-    if approval.decision == Decision.PENDING:
-        return {"outcome": "pending", "approval_id": approval.id, "message": PENDING}
-    return perform(TOOLS[name], use, approval)
+    for _ in range(verdicts.ATTEMPTS):
+        # A model is behind every tool call, whatever the token could do.
+        use = Use(Scope(scope.actor, scope.owner, Role.AGENT), session, scope.actor.name)
+        with suppress(_Overtaken):
+            with one_transaction():
+                approval, result = _attempt(TOOLS[name], use, given)
+            if approval.decision == Decision.DENY:
+                raise _denial(approval)
+            if approval.decision == Decision.PENDING:
+                message = PENDING_READ if TOOLS[name].read_only else PENDING
+                return {"outcome": "pending", "approval_id": approval.id, "message": message}
+            return result
+    raise Conflict("The rules kept changing while the call was checked. Try again.")
+
+
+def _attempt(tool: Tool, use: Use, given: dict[str, Any]) -> tuple[Approval, Any]:
+    """The tool runs before its verdict is recorded, so that its models hold no lock."""
+    question = _question(tool, use, given)
+    expected, result = question.consult(), None
+    if expected.effect == Effect.ASK and (earlier := requests.unanswered(use.scope, question.call)):
+        if earlier.decision == Decision.PENDING:
+            return earlier, None
+        if earlier.decision == Decision.ALLOW:
+            result = perform(tool, use, earlier)
+        if not requests.hand_over(earlier):
+            raise _Overtaken
+        return earlier, result
+    reserved = question.call.action in RESERVED
+    if expected.allowed:
+        allowed = _for(Actor("rule", expected.rule_id or ""), use) if reserved else use
+        result = tool.run(allowed, tool.parse(question.call.arguments))
+    # A job could not deliver what a read finds, so the agent comes back for it.
+    approval = question.request(then=None if tool.read_only else Then("tools.finish", {"tool": tool.name}))
+    if expected.allowed != (approval.decision == Decision.ALLOW) or (
+        reserved and approval.rule_id != expected.rule_id
+    ):
+        raise _Overtaken
+    _blank_if_refused(tool, approval, result)
+    return approval, result

@@ -1,10 +1,12 @@
 """The topic-memory tools. Those that Microsoft Agent Framework has keep its names and arguments."""
 
+from dataclasses import replace
 from typing import Any
 
 from pydantic import Field
 
 from memoryhub.consolidation import passes
+from memoryhub.core.errors import NotFound
 from memoryhub.memory import facts, layout, queries, recall, recency, topics, transcripts, wording
 from memoryhub.memory.models import LIVE, Cause, Fact, Topic
 from memoryhub.memory.write import NewFact, Origin, Outcome, Result
@@ -86,9 +88,20 @@ def _if_verified(use: Use, arguments: OneFact) -> Consent:
     return Consent(needs_person=facts.get(use.scope, arguments.fact_id).verified)
 
 
+def _as_stored(use: Use, arguments: Titled) -> Consent:
+    """Rules judge the topic that a title stands for, however the model typed it."""
+    try:
+        title = topics.titled(use.scope, arguments.topic, among=topics.live(use.scope)).title
+    except NotFound:
+        title = wording.valid_title(arguments.topic)
+    return Consent(arguments=arguments.model_dump(mode="json") | {"topic": title})
+
+
 def _to_delete(use: Use, arguments: Titled) -> Consent:
     verified = Fact.objects.filter(topic=_topic(use, arguments.topic), status__in=LIVE, verified=True)
-    return Consent(asks=True, needs_person=verified.exists(), action="memory.delete_topic")
+    return replace(
+        _as_stored(use, arguments), asks=True, needs_person=verified.exists(), action="memory.delete_topic"
+    )
 
 
 @tool(Listing, read_only=True)
@@ -107,7 +120,7 @@ def list_memory_topics(use: Use, arguments: Listing) -> list[dict[str, Any]]:
     return [*listed, {"note": _more(page.next)}] if page.next else listed
 
 
-@tool(Reading, read_only=True)
+@tool(Reading, read_only=True, consent=_as_stored)
 def read_memory_topic(use: Use, arguments: Reading) -> str:
     """Read the facts of one topic, with their ids and dates."""
     topic = queries.topic_view(use.scope, _topic(use, arguments.topic).id)
@@ -125,7 +138,7 @@ def search_memory(use: Use, arguments: Question) -> str:
     return layout.OPEN + layout.FACTS + "".join(lines) + layout.CLOSE if lines else "No stored fact matches."
 
 
-@tool(Writing)
+@tool(Writing, consent=_as_stored)
 def write_memory(use: Use, arguments: Writing) -> dict[str, Any]:
     """Remember one lasting fact about the user, under a topic. The topic is created if it is new."""
     new = NewFact(topic=arguments.topic, text=arguments.memory, origins=[Origin(session=use.session)])

@@ -12,6 +12,7 @@ from typing import Any
 from memoryhub.approvals.matching import commands, paths, patterns
 from memoryhub.approvals.matching.shell import LONGEST_LINE, parse
 from memoryhub.approvals.matching.values import Truth, canonical, kind
+from memoryhub.memory.wording import folded
 
 
 class Op:
@@ -20,8 +21,8 @@ class Op:
     kinds: frozenset[type] = frozenset({str})
     """The JSON types that it can judge. Any other is doubt."""
 
-    def __init__(self, value: Any, *, strict: bool) -> None:
-        self.strict = strict
+    def __init__(self, value: Any, *, strict: bool, caseless: bool = False) -> None:
+        self.strict, self.caseless = strict, caseless
         self.prepare(value)
 
     def prepare(self, value: Any) -> None:
@@ -61,14 +62,17 @@ class OneOf(Op):
     def prepare(self, value: Any) -> None:
         if not isinstance(value, list) or not value:
             raise ValueError("The value must be a list that is not empty.")
-        self.keys = frozenset(map(canonical, value))
+        self.keys = frozenset(map(self.key, value))
         self.shape = self.kinds = frozenset(map(kind, value))
 
+    def key(self, value: Any) -> str:
+        return canonical(folded(value) if self.caseless and isinstance(value, str) else value)
+
     def test(self, value: Any) -> Truth:
-        return Truth.of(canonical(value) in self.keys)
+        return Truth.of(self.key(value) in self.keys)
 
     def probes(self, value: Any) -> Iterable[Hashable]:
-        return [canonical(value)]
+        return [self.key(value)]
 
 
 class Equals(OneOf):
@@ -99,7 +103,7 @@ class Regex(Op):
         return text
 
     def prepare(self, value: Any) -> None:
-        self.keys = [pattern := self.source(_text(value))]
+        self.keys = [pattern := "(?i)" * self.caseless + self.source(_text(value))]
         # A line break neither carries a second line past an allow's `.*` nor hides anything from a deny's.
         self.pattern = patterns.compile_regex(pattern, across_lines=not self.strict)
 

@@ -30,7 +30,8 @@ class Condition:
         self.path = () if argument == WHOLE else tuple(argument.split("."))
         if not all(self.path) or len(argument) > patterns.LONGEST_PATTERN:
             raise ValueError("Name an argument, such as `to` or `options.path`.")
-        self.op = OPS[op](value, strict=strict)
+        # Titles that differ in case name one topic, so no spelling may get past an ask or a deny.
+        self.op = OPS[op](value, strict=strict, caseless=argument == "topic" and not strict)
 
     def values(self, arguments: dict[str, Any]) -> list[Any]:
         """What to test. Too much to look through is as doubtful as nothing."""
