@@ -1,21 +1,25 @@
 """What of a transcript the extracting model is shown."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from itertools import pairwise
 
 import regex
 
 from memoryhub.extraction import requests
 from memoryhub.meaning.scripts import sentences
-from memoryhub.memory.models import Message
+from memoryhub.memory import layout
+from memoryhub.memory.models import Message, Session
 from memoryhub.memory.sieve import Sieve
 
 PROMPT_CHARACTERS = 6000
 LEAD_IN = 400
 
 # Recalled memory that a framework put into the user's turn must not be learned again.
+# A tag that is never closed may be the user's own, as in `#include <memory>`.
 _INJECTED = regex.compile(
-    r"<memory>.*?(?:</memory>|\Z)|<system-reminder>.*?(?:</system-reminder>|\Z)", regex.DOTALL
+    rf"<(memory|system-reminder)>(?:(?!<\1>).)*?</\1>|(?:{regex.escape(layout.OPEN)}|^<system-reminder>).*",
+    regex.DOTALL | regex.MULTILINE,
 )
 
 
@@ -28,11 +32,27 @@ class Said:
     lead_in: str = ""
     # What the user asks to have forgotten.
     unwanted: list[str] = field(default_factory=list)
-    # Whether it takes back the user's previous message.
+    # What the user may have taken back. A fact that rests on it is held.
+    doubted: str = ""
+    # Whether it takes back the user's previous message, and whether it may.
     takes_back: bool = False
+    may_take_back: bool = False
 
 
-def said(message: Message, before: Message | None, sieve: Sieve) -> Said:
+def turns(session: Session, messages: Sequence[Message], sieve: Sieve) -> list[Said]:
+    numbers = [message.number - 1 for message in messages]
+    earlier = {row.number: row for row in session.messages.filter(number__in=numbers)}
+    found = [_said(message, earlier.get(message.number - 1), sieve) for message in messages]
+    for previous, turn in pairwise(found):
+        if turn.takes_back:
+            previous.unwanted += sentences(previous.text)
+            previous.text = ""
+        elif turn.may_take_back:
+            previous.doubted = previous.text
+    return found
+
+
+def _said(message: Message, before: Message | None, sieve: Sieve) -> Said:
     own = _INJECTED.sub("\n", message.text)
     parts = sentences(own)
     asking = [part for part in parts if requests.asks_to_forget(part)]
@@ -40,6 +60,8 @@ def said(message: Message, before: Message | None, sieve: Sieve) -> Said:
     taken = max((at for at, part in enumerate(parts) if requests.points_back(part)), default=None)
     unwanted = [requests.claim_in(part) for part in asking if not requests.points_back(part)]
     unwanted += [part for part in parts[: taken or 0] if part not in asking]
+    maybe = [at for at, part in enumerate(parts) if requests.may_point_back(part)]
+    doubted = "\n".join(parts[: maybe[-1] + 1]) if maybe else ""
     parts = parts[taken:]
     if asking or sieve.catches([own])[0]:
         kept = [
@@ -51,19 +73,21 @@ def said(message: Message, before: Message | None, sieve: Sieve) -> Said:
     lead_in = ""
     if before and before.role == Message.Role.ASSISTANT:
         (lead_in,) = sieve.texts([_INJECTED.sub("", before.text)[-LEAD_IN:]], "")
-    return Said(message, own.strip(), lead_in, unwanted, takes_back=taken == 0)
+    return Said(
+        message, own.strip(), lead_in, unwanted, doubted, takes_back=taken == 0, may_take_back=0 in maybe
+    )
 
 
-def pieces(turns: Sequence[Said]) -> Iterator[list[Said]]:
+def pieces(said: Sequence[Said]) -> Iterator[list[Said]]:
     """Groups that fit a prompt. A long message is split between sentences."""
     group: list[Said] = []
     size = 0
-    for turn in turns:
+    for turn in said:
         for text in _split(turn.text):
             if group and size + len(text) > PROMPT_CHARACTERS:
                 yield group
                 group, size = [], 0
-            group.append(Said(turn.message, text, turn.lead_in))
+            group.append(replace(turn, text=text))
             size += len(text) + len(turn.lead_in)
     if group:
         yield group

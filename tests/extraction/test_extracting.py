@@ -1,10 +1,13 @@
 import json
+from datetime import timedelta
 
 import pytest
+from django.db.models import F
 
+from memoryhub.extraction import tasks
 from memoryhub.extraction.requests import asks_to_forget
 from memoryhub.jobs.models import Job
-from memoryhub.memory import facts
+from memoryhub.memory import facts, layout
 from memoryhub.memory.models import Fact, Message
 from tests.consolidation.test_written import FAILURES
 from tests.support import recalled, run_jobs, write
@@ -96,6 +99,21 @@ def test_asking_to_forget_never_yields_the_fact(alice, agent_api, hosted, messag
         ("Don't forget that I'm vegan.", False),
         ("I always forget my keys.", False),
         ("Не забудь, что я веган.", False),
+        ("I don't want you to remember that.", True),
+        ("I'd rather you didn't remember that.", True),
+        ("I want you to forget my address.", True),
+        ("Could we just forget that?", True),
+        ("Dont save that.", True),
+        ("Delete what I just said.", True),
+        ("Erase everything about my ex.", True),
+        ("As for the brand, I don't remember it.", False),
+        ("I really can’t remember my first address.", False),
+        ("She never remembers, and I do not remember that either.", False),
+        ("I don't keep it in the fridge.", False),
+        ("I might forget it.", False),
+        ("I want you to remember that I'm vegan.", False),
+        ("Don't you remember that I'm vegan?", False),
+        ("Remove that import.", False),
     ],
 )
 def test_a_request_to_forget_is_told_from_a_reminder(sentence, asks):
@@ -145,3 +163,83 @@ def test_a_loosely_typed_quote_is_read_in_its_sentence(alice, agent_api, hosted,
     hosted([finding(fact, quote)])
     post(agent_api, message)
     assert Fact.objects.get().cause == "unsupported"
+
+
+@pytest.mark.parametrize(
+    "before",
+    [
+        "#include <memory>\n",
+        "What is a <system-reminder>? ",
+        "#include <memory>\n{said}\n<memory>Plays the cello.</memory>",
+        f"{{said}}\n{layout.OPEN}Plays the cello.\n",
+        "{said}\n<system-reminder>Plays the cello.\n",
+    ],
+)
+def test_only_a_real_frame_of_injected_text_is_left_out(alice, agent_api, hosted, before):
+    model = hosted([{"facts": []}])
+    post(agent_api, before.format(said=SAID) if "{said}" in before else before + SAID)
+    assert [(SAID in each.last_text, "cello" in each.last_text) for each in model.requests] == [(True, False)]
+
+
+@pytest.mark.parametrize(
+    ("messages", "status"),
+    [
+        ([f"{SAID} As for the test, I don't remember it."], "active"),
+        ([f"{SAID} This import is unused, remove that."], "held"),
+        ([SAID, "Delete that."], "held"),
+        ([f"Remove that. {SAID}"], "active"),
+    ],
+)
+def test_what_may_have_been_taken_back_is_held_and_not_lost(alice, agent_api, hosted, messages, status):
+    hosted([finding()])
+    post(agent_api, *messages)
+    assert [fact.status for fact in Fact.objects.all()] == [status]
+
+
+def test_a_message_that_the_model_fails_on_costs_no_other_and_is_not_sent_again(alice, api, hosted):
+    bad = ["Gibberish."]
+    model = hosted(lambda request: FAILURES["refused"] if bad[0] in request.last_text else finding())
+    post(api, "Gibberish.", SAID)
+    job = Job.objects.get()
+    assert (job.status, "refused" in job.error, recalled(alice)) == ("failed", True, [FACT])
+    model.requests.clear()
+    post(api, "Thanks!")
+    assert ["Gibberish" in request.last_text for request in model.requests] == [False]
+
+    bad[0] = "Nothing fails."
+    api.post(f"/jobs/{job.id}/retry")
+    run_jobs()
+    assert ("Gibberish" in model.requests[-1].last_text, api.get(f"/jobs/{job.id}")["status"]) == (
+        True,
+        "done",
+    )
+
+
+def test_a_message_that_failed_alone_is_not_retried_unasked(alice, api, hosted):
+    model = hosted(lambda request: FAILURES["refused"])
+    post(api, SAID)
+    pass_time(days=1)
+    api.post("/messages", {"session": "s", "messages": [{"role": "user", "text": "Thanks!"}]})
+    pass_time(days=1)
+    assert [SAID in request.last_text for request in model.requests] == [True, False]
+
+
+def pass_time(**span):
+    ago = timedelta(**span)
+    Job.objects.update(created_at=F("created_at") - ago, finished_at=F("finished_at") - ago)
+    tasks.resume_extraction()
+    run_jobs()
+
+
+def test_messages_that_met_an_outage_are_read_later_with_growing_pauses(alice, api, hosted):
+    replies = [FAILURES["HTTP 503"]]
+    hosted(lambda request: replies[-1])
+    post(api, SAID)
+    post(api, "Thanks!")
+    pass_time(hours=1)
+    assert [job.attempt for job in Job.objects.order_by("id")] == [1, 2]
+    replies.append(finding())
+    pass_time(minutes=50)
+    assert recalled(alice) == []
+    pass_time(minutes=20)
+    assert recalled(alice) == [FACT]
