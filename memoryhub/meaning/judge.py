@@ -12,6 +12,7 @@ import numpy as np
 from memoryhub.meaning.details import missing_figures
 from memoryhub.meaning.evidence import Measures, Pair, likeness, measure, moved_to_another
 from memoryhub.meaning.models import Models
+from memoryhub.meaning.tenses import retimed
 
 Question = Literal["restates", "preserves", "supports", "conflicts"]
 
@@ -45,7 +46,7 @@ def preserved(
     possible = {
         (text, claim): Pair.of(models, text, claim)
         for text, claim in pairs
-        if not missing_figures(claim, text)
+        if not missing_figures(claim, text) and not retimed(text, claim)
     }
     measures = dict(zip(possible, measure(models, list(possible.values()), worth), strict=True))
     return [odds("preserves", measures.get(pair)) for pair in pairs]
