@@ -68,7 +68,7 @@ def run(job: Job) -> dict[str, Any]:
     if only := job.arguments.get("topic"):
         due = due.filter(pk=only)
     topic_ids = list(due.order_by("id").values_list("id", flat=True))
-    made, failures = [], []
+    made, failures, last_outage = [], [], None
     for done, topic_id in enumerate(topic_ids):
         if done and (settings.LLM or not done % 20):
             report(job, progress=done / len(topic_ids))
@@ -78,8 +78,13 @@ def run(job: Job) -> dict[str, Any]:
             raise Later from None  # The topic stays due, and is read again.
         except (llm.ModelError, HubError) as error:
             failures.append(str(error))
-            if getattr(error, "cause", None) in hosted.HOPELESS:
+            cause = getattr(error, "cause", None)
+            if cause in hosted.HOPELESS:
                 break
+            if cause == llm.Cause.OUTAGE:
+                if last_outage == done - 1 and hosted.is_down():
+                    break
+                last_outage = done
     if failures:
         causes = " ".join(list(dict.fromkeys(failures))[:3])
         raise Unavailable(f"{len(failures)} of {len(topic_ids)} topics failed, and stay due. {causes}")

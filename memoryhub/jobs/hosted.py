@@ -36,3 +36,12 @@ def ask(job: Job, *, instructions: str, prompt: str, schema: type[Schema]) -> Sc
         raise
     finally:
         report(job, input_tokens=usage.input_tokens, output_tokens=usage.output_tokens)
+
+
+def is_down() -> bool:
+    """Whether the server fails a trivial call too. Some prompts alone can make it time out."""
+    try:
+        llm.check(config())
+    except llm.ModelError as error:
+        return error.cause == llm.Cause.OUTAGE
+    return False

@@ -1,4 +1,5 @@
 import json
+import re
 
 import pytest
 
@@ -115,3 +116,20 @@ def test_the_model_sees_nothing_forgotten(alice, api, hosted):
     facts.forget(alice, stone.id)
     consolidate(api)
     assert NUTS in model.requests[0].text and "Berlin" not in model.requests[0].text
+
+
+@pytest.mark.parametrize(("server_is_down", "tried"), [(True, "AB"), (False, "ABCD")])
+def test_a_pass_stops_when_the_server_is_down_and_not_when_two_topics_fail(
+    alice, hosted, server_is_down, tried
+):
+    def script(request):
+        failing = server_is_down or re.search('"topic": "[AB]"', request.last_text)
+        return FAILURES["HTTP 503"] if failing else {"facts": [], "summary": "", "ready": True}
+
+    model = hosted(script)
+    for title in "ABCD":
+        write(alice, NUTS, title)
+    job = passes.request(alice)
+    run_jobs()
+    titles = re.findall('"topic": "(.)"', "".join(request.last_text for request in model.requests))
+    assert (set(titles), fresh(job).status) == (set(tried), "failed")
