@@ -30,10 +30,11 @@ def enqueue(
     key: str = "",
     delay: float = 0,
     actor: Actor | None = None,
+    reuse: bool = True,
 ) -> Job:
     """Queue a job, in the caller's transaction if there is one. Arguments hold ids, not memory text.
 
-    Jobs with the same `key` run one at a time, and an identical one that still waits is reused.
+    Jobs with the same `key` run one at a time, and with `reuse` an identical one that still waits stands in.
     Without a scope the job belongs to the installation.
     """
     with writing():
@@ -50,7 +51,7 @@ def enqueue(
             run_after=timezone.now() + timedelta(seconds=delay),
         )
         transaction.on_commit(wake.set)
-        if key:
+        if key and reuse:
             # Locked, so that the twin cannot start before the caller's own writes are visible.
             for twin in Job.objects.select_for_update().filter(key=key, status=Job.Status.QUEUED, name=name):
                 if (twin.arguments, twin.role) == (job.arguments, job.role):

@@ -21,8 +21,9 @@ PAUSES = (5, 60, 600)
 def announce(scope: Scope, kind: str, ids: Sequence[str]) -> None:
     """Call in the transaction that puts these items in the inbox."""
     if settings.WEBHOOK_URL and ids:
-        # One at a time, so that a slow receiver holds a single worker slot.
-        enqueue(scope, "webhook.send", {"kind": kind, "ids": list(ids)}, key="webhook")
+        # One at a time, so that a slow receiver holds a single worker slot. Looking for a twin would read
+        # its whole backlog.
+        enqueue(scope, "webhook.send", {"kind": kind, "ids": list(ids)}, key="webhook", reuse=False)
 
 
 def _signature(content: str) -> str:

@@ -1,6 +1,8 @@
 import json
 
 import pytest
+from django.db import connection
+from django.test.utils import CaptureQueriesContext
 
 from memoryhub.jobs import webhook
 from memoryhub.jobs.models import Job
@@ -38,3 +40,9 @@ def test_a_failing_receiver_is_tried_again_and_then_reported_without_its_url(ask
     run_jobs()
     assert [headers["webhook-id"] for headers, _ in receiver.got] == [Job.objects.get().id] * 3
     assert Job.objects.get().error == "The webhook was not delivered (HTTP 500)."
+
+
+def test_an_announcement_does_not_read_those_that_wait(alice):
+    with CaptureQueriesContext(connection) as queries:
+        webhook.announce(alice, "held", ["a"])
+    assert [query["sql"].split()[0] for query in queries if "jobs_job" in query["sql"]] == ["INSERT"]
