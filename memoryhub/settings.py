@@ -51,6 +51,7 @@ if not re.fullmatch(r"/?\d*", urlsplit(REDIS_URL).path):
 WORKER_SLOTS = env.number("WORKER_SLOTS", 16, least=2, most=1000)
 REQUESTS_PER_MINUTE = env.number("REQUESTS_PER_MINUTE", 120_000, least=1)
 INDEX_MEGABYTES = env.number("INDEX_MEGABYTES", 512, least=1)
+KEEP_APPROVALS_DAYS = env.number("KEEP_APPROVALS_DAYS", 30, most=36_500)
 KEEP_JOBS_DAYS = env.number("KEEP_JOBS_DAYS", 30, most=36_500)
 KEEP_TRANSCRIPTS_DAYS = env.number("KEEP_TRANSCRIPTS_DAYS", 0, most=36_500)
 APPROVAL_HOURS = env.number("APPROVAL_HOURS", 24, least=1, most=876_000)

@@ -1,8 +1,34 @@
+from datetime import timedelta
+
+from django.conf import settings
+from django.utils import timezone
+
 from memoryhub.approvals import settling
 from memoryhub.approvals.models import Approval
+from memoryhub.core.transactions import writing
 from memoryhub.jobs.registry import every
 
 
 @every(5)
 def expire_approvals() -> None:
     settling.expire(Approval.objects.all())
+
+
+@every(3600)
+def blank_old_arguments() -> None:
+    """The row stays as the record of who decided, and so that its `call_id` keeps its answer."""
+    if not settings.KEEP_APPROVALS_DAYS:
+        return
+    oldest = timezone.now() - timedelta(days=settings.KEEP_APPROVALS_DAYS)
+    old = (
+        Approval.objects.filter(decided_at__lt=oldest, erased=False)
+        .order_by("id")
+        .values_list("id", flat=True)
+    )
+    last = ""
+    while batch := list(old.filter(id__gt=last)[:100]):
+        rows, last = Approval.objects.filter(pk__in=batch), batch[-1]
+        with writing():
+            rows.update(arguments={}, erased=True)
+            # Still marked as edited, or a late repeat would take the allow to be for what it asked.
+            rows.filter(edited_arguments__isnull=False).update(edited_arguments={})
