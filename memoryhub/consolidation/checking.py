@@ -1,17 +1,24 @@
 """The fidelity check: what a hunk would lose or invent."""
 
 from collections.abc import Sequence
+from copy import deepcopy
 
-from memoryhub.consolidation.models import Hunk
+from memoryhub.consolidation import reading
+from memoryhub.consolidation.models import Hunk, Proposal
 from memoryhub.consolidation.snapshot import Snapshot
+from memoryhub.core.transactions import writing
 from memoryhub.meaning import fidelity
+from memoryhub.memory.local import local_models
+from memoryhub.owners.scope import Scope
 
 
 def flag(snapshot: Snapshot, hunks: Sequence[Hunk], *, among: Sequence[Hunk]) -> None:
     """Set these hunks' flags. Only facts in no hunk of `among` may vouch for one, so no choice hides a loss."""
     touched = {side["id"] for hunk in among for side in hunk.old}
     unchanged = [fact for fact in snapshot.active if fact.id not in touched]
-    texts, vectors = [fact.text for fact in unchanged], snapshot.vectors(unchanged)
+    checker = fidelity.Checker(
+        snapshot.models, [fact.text for fact in unchanged], snapshot.vectors(unchanged)
+    )
     for hunk in hunks:
         if hunk.kind == Hunk.Kind.SUMMARY:
             # A summary leaves things out by nature; it only must not invent.
@@ -20,8 +27,45 @@ def flag(snapshot: Snapshot, hunks: Sequence[Hunk], *, among: Sequence[Hunk]) ->
                 snapshot.models, [], hunk.texts, [f.text for f in facts], snapshot.vectors(facts)
             )
         else:
-            verdict = fidelity.check(
-                snapshot.models, [side["text"] for side in hunk.old], hunk.texts, texts, vectors
-            )
+            verdict = checker.check([side["text"] for side in hunk.old], hunk.texts)
         for side, flags in zip([*hunk.old, *hunk.after], [*verdict.before, *verdict.after], strict=True):
             side["flags"] = list(flags)
+            side.pop("heirs", None)
+            if hunk.kind == Hunk.Kind.DROP and not hunk.after and not flags:
+                side["heirs"] = [unchanged[at].id for at in checker.standing_in(side["text"])]
+
+
+def recheck(scope: Scope, proposal: Proposal, hunks: Sequence[Hunk]) -> None:
+    if hunks:
+        flag(Snapshot.of(scope, proposal.topic, local_models()), hunks, among=reading.waiting(proposal))
+
+
+def refresh_flags(scope: Scope, proposal: Proposal) -> list[Hunk]:
+    """A fact that vouched for a hunk may have gone since. Returns the hunks that gained a flag."""
+    outdated = proposal.checked_version != proposal.topic.version
+    waiting = reading.waiting(proposal)
+    hunks = [hunk for hunk in waiting if not hunk.stale and (outdated or "unsure" in hunk.flags)]
+    earlier = deepcopy(hunks)
+    recheck(scope, proposal, hunks)
+    changed = [
+        (old, new)
+        for old, new in zip(earlier, hunks, strict=True)
+        if (old.before, old.after) != (new.before, new.after)
+    ]
+    # A stale summary was passed over, and can turn fresh with no new version of its topic.
+    partial = any(hunk.stale and hunk.kind == Hunk.Kind.SUMMARY for hunk in waiting)
+    version = 0 if partial else proposal.topic.version
+    if changed or (hunks and version != proposal.checked_version):
+        _store(proposal, version, changed)
+    return [new for old, new in changed if "unsure" not in old.flags and len(new.flags) > len(old.flags)]
+
+
+def _store(proposal: Proposal, version: int, changed: list[tuple[Hunk, Hunk]]) -> None:
+    """Only where rows are as they were read, so that neither another check nor an erasure is written over."""
+    with writing():
+        unchecked = Proposal.objects.filter(pk=proposal.pk, checked_version=proposal.checked_version)
+        if unchecked.update(checked_version=version):
+            proposal.checked_version = version
+            for old, new in changed:
+                same = Hunk.objects.filter(pk=old.pk, decision=None, before=old.before, after=old.after)
+                same.update(before=new.before, after=new.after)

@@ -6,7 +6,7 @@ from contextlib import suppress
 from memoryhub.approvals import requests, verdicts
 from memoryhub.approvals.matching.rules import Call
 from memoryhub.approvals.models import Effect
-from memoryhub.consolidation import deciding, reading
+from memoryhub.consolidation import checking, deciding, reading, staging
 from memoryhub.consolidation.models import Hunk, Proposal
 from memoryhub.core.errors import Conflict
 from memoryhub.core.transactions import one_transaction
@@ -30,7 +30,7 @@ def _apply(scope: Scope, proposal: Proposal, action: str) -> None:
     if verdict.effect == Effect.ASK or proposal.status != Proposal.Status.OPEN:
         return
     current = reading.mark_stale([proposal], scope)
-    deciding.refresh_flags(scope, proposal)
+    checking.refresh_flags(scope, proposal)
     waiting = reading.waiting(proposal)
     hunks = [hunk for hunk in waiting if (hunk.kind == Hunk.Kind.MERGE) == (action == "memory.merge")]
     if verdict.allowed:
@@ -47,7 +47,7 @@ def _apply(scope: Scope, proposal: Proposal, action: str) -> None:
     accepted, rejected = (hunks, []) if verdict.allowed else ([], hunks)
     # The facts that vouch for these hunks must stay as they were checked.
     draft.topic_versions[proposal.topic_id] = proposal.topic.version
-    deciding.stage(draft, proposal, accepted, current)
+    staging.stage(draft, proposal, accepted, current)
     with one_transaction():
         commit(draft)
         if (
@@ -67,5 +67,5 @@ def _safe(scope: Scope, proposal: Proposal, hunks: list[Hunk], current: Mapping[
         facts = [current[side["id"]] for side in hunk.old]
         return len({(fact.status, fact.valid_from, fact.valid_to) for fact in facts}) <= 1
 
-    safe = reading.unflagged(reading.waiting(proposal), current)
+    safe = set(reading.unflagged(reading.waiting(proposal), current))
     return [hunk for hunk in hunks if hunk in safe and hunk.key not in undone and alike(hunk)]

@@ -1,23 +1,23 @@
-"""Applying the accepted hunks of a proposal as one change."""
+"""A person's decision on a proposal: the accepted hunks are applied as one change, and all are recorded."""
 
 from collections.abc import Collection, Mapping, Sequence
-from copy import deepcopy
-from typing import Any
 
 from django.utils import timezone
 
-from memoryhub.consolidation import checking, reading
+from memoryhub.consolidation import reading
+from memoryhub.consolidation.checking import recheck, refresh_flags
 from memoryhub.consolidation.models import Hunk, Proposal
-from memoryhub.consolidation.snapshot import Snapshot
+from memoryhub.consolidation.staging import stage
 from memoryhub.core import limits
 from memoryhub.core.errors import Conflict, Invalid
 from memoryhub.core.sql import update
 from memoryhub.core.transactions import one_transaction, writing
-from memoryhub.memory import facts, wording
-from memoryhub.memory.local import local_models
-from memoryhub.memory.models import Cause, Fact, Status
-from memoryhub.memory.write import Draft, NewFact, commit
+from memoryhub.memory import wording
+from memoryhub.memory.models import Fact
+from memoryhub.memory.write import Draft, commit
 from memoryhub.owners.scope import Can, Scope
+
+__all__ = ["Stale", "accept_unflagged", "decide", "edit", "recheck", "refresh_flags", "reopen", "settle"]
 
 DECIDED = "This proposal has been decided already."
 
@@ -42,34 +42,6 @@ def edit(hunk: Hunk, texts: Sequence[str]) -> bool:
     return True
 
 
-def recheck(scope: Scope, proposal: Proposal, hunks: Sequence[Hunk]) -> None:
-    if hunks:
-        checking.flag(
-            Snapshot.of(scope, proposal.topic, local_models()), hunks, among=reading.waiting(proposal)
-        )
-
-
-def refresh_flags(scope: Scope, proposal: Proposal) -> list[Hunk]:
-    """A fact that vouched for a hunk may have gone since. Returns the hunks that gained a flag."""
-    hunks = [hunk for hunk in reading.waiting(proposal) if not hunk.stale]
-    outdated = proposal.checked_version != proposal.topic.version
-    hunks = [hunk for hunk in hunks if outdated or "unsure" in hunk.flags]
-    earlier = deepcopy(hunks)
-    recheck(scope, proposal, hunks)
-    changed = [
-        (old, new)
-        for old, new in zip(earlier, hunks, strict=True)
-        if (old.before, old.after) != (new.before, new.after)
-    ]
-    if changed:
-        with writing():
-            # Only where the hunk is as it was read, so that an erasure in between is not written over.
-            for old, new in changed:
-                same = Hunk.objects.filter(pk=old.pk, decision=None, before=old.before, after=old.after)
-                same.update(before=new.before, after=new.after)
-    return [new for old, new in changed if "unsure" not in old.flags and len(new.flags) > len(old.flags)]
-
-
 def decide(
     scope: Scope,
     proposal_id: str,
@@ -81,10 +53,10 @@ def decide(
 ) -> Proposal:
     """Accept these hunks and reject the rest. `forget` names dropped facts to forget for good, not just retire."""
     proposal, current = _open(scope, proposal_id)
-    edits = edits or {}
+    accept, edits = set(accept), edits or {}
     if not {*accept, *edits} <= {hunk.id for hunk in proposal.hunks.all()}:
         raise Invalid("A hunk id is not one of this proposal's.")
-    if not edits.keys() <= set(accept):
+    if not edits.keys() <= accept:
         raise Invalid("A hunk that is edited must be accepted too.")
     hunks = reading.waiting(proposal)
     accepted = [hunk for hunk in hunks if hunk.id in accept]
@@ -105,7 +77,7 @@ def decide(
             draft,
             proposal,
             accepted,
-            [hunk for hunk in hunks if hunk not in accepted and not hunk.stale],
+            [hunk for hunk in hunks if hunk.id not in accept and not hunk.stale],
             last=True,
         )
     return proposal
@@ -133,64 +105,6 @@ def _open(scope: Scope, proposal_id: str) -> tuple[Proposal, dict[str, Fact]]:
     if proposal.status != Proposal.Status.OPEN:
         raise Conflict(DECIDED)
     return proposal, reading.mark_stale([proposal], scope)
-
-
-def stage(
-    draft: Draft,
-    proposal: Proposal,
-    hunks: Sequence[Hunk],
-    current: Mapping[str, Fact],
-    *,
-    forget: Collection[str] = (),
-) -> None:
-    draft.detail["proposal"] = proposal.id
-    forgetting = set(forget)
-    for hunk in hunks:
-        if hunk.kind == Hunk.Kind.SUMMARY:
-            draft.edit_topic(proposal.topic, summary=hunk.texts[0])
-            continue
-        old = [current[side["id"]] for side in hunk.old]
-        wanted = {wording.collapsed(text): text for text in hunk.texts}
-        # A fact whose text stays keeps its id.
-        kept = [fact for fact in old if wanted.pop(wording.collapsed(fact.text), None)]
-        going = [fact for fact in old if fact not in kept]
-        merges = bool(hunk.after) and hunk.kind != Hunk.Kind.SUPERSEDE
-        absorbed = [fact for fact in going if merges and fact.id not in forgetting]
-        for fact in going:
-            if fact.id in forgetting:
-                draft.edit(fact, **facts.forgotten(draft.scope, fact))
-                forgetting.remove(fact.id)
-            elif merges:
-                draft.edit(
-                    fact, status=Status.SUPERSEDED, cause=Cause.MERGED, merged_into=[heir.id for heir in kept]
-                )
-            else:
-                draft.edit(fact, status=Status.SUPERSEDED, cause=Cause.RETIRED)
-        for fact in kept:
-            # Also when nothing differs, so that the change fails if this fact is edited meanwhile.
-            draft.edit(fact, pinned=fact.pinned or any(other.pinned for other in absorbed))
-        for text in wanted.values():
-            ids = [fact.id for fact in absorbed]
-            draft.add(
-                NewFact(topic=proposal.topic, text=text, absorbs=ids, required=True, **_inherited(absorbed))
-            )
-    if forgetting:
-        raise Invalid("Only a fact that an accepted hunk drops can be forgotten.")
-
-
-def _inherited(old: Sequence[Fact]) -> dict[str, Any]:
-    """New wording is as old, as prominent and as doubtful as what it replaces, and holds for as long."""
-    if not old:
-        return {}
-    starts, ends = [fact.valid_from for fact in old], [fact.valid_to for fact in old]
-    return {
-        "observed_at": max(fact.observed_at for fact in old),
-        "pinned": any(fact.pinned for fact in old),
-        "status": Status.DISPUTED if any(fact.status == Status.DISPUTED for fact in old) else Status.ACTIVE,
-        "confidence": min((fact.confidence for fact in old if fact.confidence is not None), default=None),
-        "valid_from": min(filter(None, starts)) if all(starts) else None,
-        "valid_to": max(filter(None, ends)) if all(ends) else None,
-    }
 
 
 def settle(
@@ -224,7 +138,8 @@ def reopen(scope: Scope, proposal_id: str) -> None:
     proposal = scope.get(Proposal, proposal_id)
     with writing():
         rejected = Proposal.objects.filter(pk=proposal.pk, status=Proposal.Status.REJECTED)
-        if not rejected.update(status=Proposal.Status.OPEN, decided_at=None, comment=""):
+        # Hunks that were rejected early have missed the checks since.
+        if not rejected.update(status=Proposal.Status.OPEN, decided_at=None, comment="", checked_version=0):
             raise Conflict("Only a rejected proposal can be opened again.")
         proposal.hunks.update(decision=None, decided_by="")
         scope.record("proposal.reopened", proposal=proposal.id)

@@ -62,6 +62,7 @@ class Hunk(Owned):
     proposal = models.ForeignKey(Proposal, models.CASCADE, related_name="hunks")
     kind = models.CharField(max_length=10, choices=Kind)
     # [{id, text, flags, state}], where `state` is a digest of the fact as it was. For a summary, the topic's id.
+    # A fact that is dropped without loss also has `heirs`, the ids of the unchanged facts that say it.
     before = models.JSONField()
     # [{text, flags}]
     after = models.JSONField()

@@ -78,10 +78,14 @@ def _links(models: Models | None, old: list[str], new: list[str]) -> list[tuple[
         links |= {pair for pair, score in zip(doubtful, scores, strict=True) if score > -1}
 
     likeness[[a for a, _ in links], :] = likeness[:, [b for _, b in links]] = 0
-    while likeness.max() >= RELATED:
-        a, b = divmod(int(likeness.argmax()), len(new))
-        links.add((a, b))
-        likeness[a, :] = likeness[:, b] = 0
+    # What is left pairs off, the likest first.
+    olds, news = np.nonzero(likeness >= RELATED)
+    order = np.argsort(-likeness[olds, news], kind="stable")
+    free_old, free_new = [True] * len(old), [True] * len(new)
+    for a, b in zip(olds[order], news[order], strict=True):
+        if free_old[a] and free_new[b]:
+            links.add((int(a), int(b)))
+            free_old[a] = free_new[b] = False
     return sorted(links)
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -14,7 +15,7 @@ from memoryhub.meaning.models import Models
 from memoryhub.meaning.scripts import clauses, passages, readable, sentences
 from memoryhub.meaning.words import bare, fold, key_terms
 
-__all__ = ["Detail", "Verdict", "align", "check", "details", "quoted", "supports"]
+__all__ = ["Checker", "Detail", "Verdict", "align", "check", "details", "quoted", "supports"]
 
 PRESERVED = 0.8
 # A fact that goes with nothing in its place is seldom a duplicate, and often has a look-alike.
@@ -35,6 +36,72 @@ class Verdict:
     after: list[list[str]]  # For each text: nothing, "invented" or "unsure".
 
 
+class Checker:
+    """Checks hunks against one list of unchanged facts, which it prepares once."""
+
+    def __init__(self, models: Models | None, unchanged: Sequence[str], vectors: np.ndarray | None) -> None:
+        self.models, self.unchanged, self.vectors = models, unchanged, vectors
+        self._standing = {bare(text): at for at, text in enumerate(unchanged)}
+
+    def check(self, before: Sequence[str], after: Sequence[str]) -> Verdict:
+        """The flags of one hunk. They rest on that hunk and the unchanged facts alone."""
+        models = self.models
+        lost, invented = (
+            self._unless_copied(before, after, "lost"),
+            self._unless_copied(after, before, "invented"),
+        )
+        if models is not None and ["unsure"] in lost + invented:
+            near = [self.unchanged[at] for at in self._nearby(models, [*before, *after])]
+            _settle(models, before, after, near, lost, "lost")
+            _settle(models, after, before, near, invented, "invented")
+            # The judge takes a text with no subject to be about whoever the other names.
+            left = key_terms(" ".join([*after, *near]))
+            for text, flags in zip(before, lost, strict=True):
+                name = "" if flags or bare(text) in self._standing else voice.leading_name(models, text)
+                if name and key_terms(name) - left:
+                    flags.append("lost")
+        return Verdict(lost, invented)
+
+    def standing_in(self, text: str) -> list[int]:
+        """For a text that can go without loss: the unchanged fact that says it, or the few that do together."""
+        if bare(text) in self._standing:
+            return [self._standing[bare(text)]]
+        if self.models is None:
+            return []
+        near = self._nearby(self.models, [text])
+        scores = preserved(self.models, [(self.unchanged[at], text) for at in near])
+        return [at for at, score in zip(near, scores, strict=True) if score > DUPLICATED] or near
+
+    def _unless_copied(self, texts: Sequence[str], others: Sequence[str], flag: str) -> list[list[str]]:
+        copied = {bare(text) for text in others}
+        doubt = "unsure" if others or self.unchanged else flag
+        return [[] if form in copied or form in self._standing else [doubt] for form in map(bare, texts)]
+
+    def _nearby(self, models: Models, texts: list[str]) -> list[int]:
+        """The few unchanged facts that could stand in for any of the texts."""
+        if not self.unchanged:
+            return []
+        rows: Sequence[int] = range(len(self.unchanged))
+        if self.vectors is None:
+            # Embedding hundreds of facts for one hunk would cost seconds.
+            wanted = set().union(*map(key_terms, texts))
+            rows = sorted(rows, key=lambda at: -len(wanted & key_terms(self.unchanged[at])))
+            rows = rows[: 8 + 2 * len(texts)]
+            others = voice.impersonal(models, models.embed([self.unchanged[at] for at in rows]))
+        else:
+            others = self._impersonal
+        chosen = set()
+        for cosines in voice.impersonal(models, models.embed(texts)) @ others.T:
+            close = np.flatnonzero(cosines >= STANDS_IN)
+            chosen.update(close[np.argsort(-cosines[close])[:2]].tolist())
+        return [rows[at] for at in sorted(chosen) if readable(self.unchanged[rows[at]])]
+
+    @cached_property
+    def _impersonal(self) -> np.ndarray:
+        assert self.models is not None
+        return voice.impersonal(self.models, self.models.complete(self.unchanged, self.vectors))
+
+
 def check(
     models: Models | None,
     before: Sequence[str],
@@ -42,26 +109,8 @@ def check(
     unchanged: Sequence[str],
     unchanged_vectors: np.ndarray | None = None,
 ) -> Verdict:
-    """The flags of one hunk. They rest on that hunk and the unchanged facts alone."""
-    standing = {bare(text) for text in unchanged}
-    lost, invented = (
-        [[] if bare(text) in known else ["unsure"] if other or unchanged else [flag] for text in own]
-        for own, other, flag, known in (
-            (before, after, "lost", standing | {bare(text) for text in after}),
-            (after, before, "invented", standing | {bare(text) for text in before}),
-        )
-    )
-    if models is not None and ["unsure"] in lost + invented:
-        near = _nearby(models, [*before, *after], unchanged, unchanged_vectors)
-        _settle(models, before, after, near, lost, "lost")
-        _settle(models, after, before, near, invented, "invented")
-        # The judge takes a text with no subject to be about whoever the other names.
-        left = key_terms(" ".join([*after, *near]))
-        for text, flags in zip(before, lost, strict=True):
-            name = "" if flags or bare(text) in standing else voice.leading_name(models, text)
-            if name and key_terms(name) - left:
-                flags.append("lost")
-    return Verdict(lost, invented)
+    """`Checker.check`, for a single hunk."""
+    return Checker(models, unchanged, unchanged_vectors).check(before, after)
 
 
 def supports(models: Models | None, quote: str, fact: str, message: str = "") -> bool | None:
@@ -110,23 +159,6 @@ def quoted(quote: str, message: str) -> str:
 def _as_quoted(text: str) -> str:
     """Models change case, spacing and the shape of apostrophes when they quote."""
     return "".join(fold(text).translate(_STRAIGHT).split())
-
-
-def _nearby(
-    models: Models, texts: list[str], unchanged: Sequence[str], vectors: np.ndarray | None
-) -> list[str]:
-    """The few unchanged facts that could stand in for any of the texts."""
-    if vectors is None:
-        # Embedding hundreds of facts again for every hunk would cost seconds.
-        wanted = set().union(*map(key_terms, texts))
-        unchanged = sorted(unchanged, key=lambda text: -len(wanted & key_terms(text)))[: 8 + 2 * len(texts)]
-    if not unchanged:
-        return []
-    own, others = (
-        voice.impersonal(models, each) for each in (models.embed(texts), models.complete(unchanged, vectors))
-    )
-    chosen = {int(at) for row in own @ others.T for at in np.argsort(-row)[:2] if row[at] >= STANDS_IN}
-    return [unchanged[at] for at in sorted(chosen) if readable(unchanged[at])]
 
 
 def _settle(

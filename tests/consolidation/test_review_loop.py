@@ -1,9 +1,10 @@
 from datetime import timedelta
+from unittest.mock import Mock
 
 import pytest
 from django.utils import timezone
 
-from memoryhub.consolidation import passes
+from memoryhub.consolidation import checking, deciding, passes, reading
 from memoryhub.jobs.models import Job
 from memoryhub.memory import facts, transcripts
 from memoryhub.memory.models import Change, Fact
@@ -271,3 +272,32 @@ def test_a_rule_applies_none_of_a_keyed_proposal_if_one_text_would_be_held(alice
     proposal = propose_with_key(api, [REWORDED, "Owns a cat."])
     assert (proposal["status"], flags(proposal), recalled(alice)) == ("open", {}, [LONG, "Has a cat."])
     assert api.get(f"/rules/{rule['id']}")["uses"] == 0
+
+
+def test_flags_are_worked_out_once_for_each_version_and_again_on_reopening(alice, api, monkeypatch):
+    remember(alice, LONG)
+    proposal = propose(api, [REWORDED])
+    write(alice, NUTS)
+    checks = Mock(wraps=checking.flag)
+    monkeypatch.setattr(checking, "flag", checks)
+    for _ in range(2):
+        checking.refresh_flags(alice, reading.get(alice, proposal["id"]))
+    assert checks.call_count == 1
+    decide(api, proposal, [])
+    deciding.reopen(alice, proposal["id"])
+    checking.refresh_flags(alice, reading.get(alice, proposal["id"]))
+    assert checks.call_count == 2
+
+
+@pytest.mark.parametrize("dropped", [SHORT, LONG.rstrip(".")])
+def test_the_fact_that_stays_gets_the_sources_of_a_duplicate_that_is_dropped(alice, api, dropped):
+    for session, text in enumerate([dropped, LONG, "Noor lives in Rotterdam.", NUTS]):
+        write(alice, text, session=f"s{session}")
+
+    def sessions():
+        return [{source["session"] for source in fact["sources"]} for fact in api.items("/facts")]
+
+    decided = decide(api, propose(api, [LONG, "Noor lives in Rotterdam."])).json()
+    assert sessions() == [{"s0", "s1"}, {"s2"}]
+    api.post(f"/changes/{decided['change_id']}/undo")
+    assert sessions() == [{"s0"}, {"s1"}, {"s2"}, {"s3"}]

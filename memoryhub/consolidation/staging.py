@@ -1,0 +1,71 @@
+"""Turning accepted hunks into the edits of a draft."""
+
+from collections.abc import Collection, Mapping, Sequence
+from typing import Any
+
+from memoryhub.consolidation.models import Hunk, Proposal
+from memoryhub.core.errors import Invalid
+from memoryhub.memory import facts, wording
+from memoryhub.memory.models import Cause, Fact, Status
+from memoryhub.memory.write import Draft, NewFact
+
+
+def stage(
+    draft: Draft,
+    proposal: Proposal,
+    hunks: Sequence[Hunk],
+    current: Mapping[str, Fact],
+    *,
+    forget: Collection[str] = (),
+) -> None:
+    draft.detail["proposal"] = proposal.id
+    forgetting = set(forget)
+    for hunk in hunks:
+        if hunk.kind == Hunk.Kind.SUMMARY:
+            draft.edit_topic(proposal.topic, summary=hunk.texts[0])
+            continue
+        old = [current[side["id"]] for side in hunk.old]
+        heirs = {side["id"]: side.get("heirs") for side in hunk.old}
+        wanted = {wording.collapsed(text): text for text in hunk.texts}
+        # A fact whose text stays keeps its id.
+        kept = [fact for fact in old if wanted.pop(wording.collapsed(fact.text), None)]
+        going = [fact for fact in old if fact not in kept]
+        merges = bool(hunk.after) and hunk.kind != Hunk.Kind.SUPERSEDE
+        absorbed = [fact for fact in going if merges and fact.id not in forgetting]
+        for fact in going:
+            if fact.id in forgetting:
+                draft.edit(fact, **facts.forgotten(draft.scope, fact))
+                forgetting.remove(fact.id)
+            elif merges:
+                draft.edit(
+                    fact, status=Status.SUPERSEDED, cause=Cause.MERGED, merged_into=[heir.id for heir in kept]
+                )
+            elif heirs.get(fact.id):
+                draft.edit(fact, status=Status.SUPERSEDED, cause=Cause.MERGED, merged_into=heirs[fact.id])
+            else:
+                draft.edit(fact, status=Status.SUPERSEDED, cause=Cause.RETIRED)
+        for fact in kept:
+            # Also when nothing differs, so that the change fails if this fact is edited meanwhile.
+            draft.edit(fact, pinned=fact.pinned or any(other.pinned for other in absorbed))
+        for text in wanted.values():
+            ids = [fact.id for fact in absorbed]
+            draft.add(
+                NewFact(topic=proposal.topic, text=text, absorbs=ids, required=True, **_inherited(absorbed))
+            )
+    if forgetting:
+        raise Invalid("Only a fact that an accepted hunk drops can be forgotten.")
+
+
+def _inherited(old: Sequence[Fact]) -> dict[str, Any]:
+    """New wording is as old, as prominent and as doubtful as what it replaces, and holds for as long."""
+    if not old:
+        return {}
+    starts, ends = [fact.valid_from for fact in old], [fact.valid_to for fact in old]
+    return {
+        "observed_at": max(fact.observed_at for fact in old),
+        "pinned": any(fact.pinned for fact in old),
+        "status": Status.DISPUTED if any(fact.status == Status.DISPUTED for fact in old) else Status.ACTIVE,
+        "confidence": min((fact.confidence for fact in old if fact.confidence is not None), default=None),
+        "valid_from": min(filter(None, starts)) if all(starts) else None,
+        "valid_to": max(filter(None, ends)) if all(ends) else None,
+    }
