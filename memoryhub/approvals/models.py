@@ -114,6 +114,7 @@ class Approval(Owned):
     actor = models.TextField()
     role = models.CharField(max_length=10, choices=Role)
     created_at = models.DateTimeField(default=timezone.now)
+    # Until when it can be decided, and a read's answer fetched. Fetching clears it.
     expires_at = models.DateTimeField(null=True)
     needs_person = models.BooleanField(default=False)
     # The job to queue once it is settled: {name, arguments, key}.
