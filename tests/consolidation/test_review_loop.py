@@ -1,9 +1,10 @@
 from datetime import timedelta
+from unittest.mock import Mock
 
 import pytest
 from django.utils import timezone
 
-from memoryhub.consolidation import passes
+from memoryhub.consolidation import checking, deciding, passes, reading
 from memoryhub.jobs.models import Job
 from memoryhub.memory import facts, transcripts
 from memoryhub.memory.models import Change, Fact
@@ -13,6 +14,7 @@ from tests.memory.test_writing import the_chain_still_verifies  # noqa: F401
 from tests.support import fresh, recalled, remember, run_jobs, write
 
 SHORT, LONG, NUTS = "Noor runs a bakery.", "Noor runs a bakery in Rotterdam.", "Allergic to hazelnuts."
+REWORDED = "Noor operates a bakery in Rotterdam."
 OLD, NEW = "Noor is on the Starter plan.", "Noor is on the Pro plan."
 
 
@@ -246,3 +248,56 @@ def test_old_facts_stay_until_a_wording_that_was_held_is_let_in(alice, api):
     assert recalled(alice) == [SHORT, LONG]
     facts.edit(alice, Fact.objects.get(status="held").id, version=1, status="active")
     assert recalled(alice) == [f"{LONG} User lives in Berlin."]
+
+
+def propose_with_key(api, texts):
+    (topic,) = api.items("/topics")
+    body = {"topic_id": topic["id"], "version": topic["version"], "facts": texts}
+    first, retry = (api.call("POST", "/proposals", body, {"Idempotency-Key": "k"}).json() for _ in range(2))
+    assert first == retry
+    return first
+
+
+def test_a_keyed_proposal_answers_with_what_the_rules_made_of_it(alice, api):
+    api.post("/rules", {"action": "memory.rewrite", "effect": "allow"})
+    remember(alice, LONG)
+    assert propose_with_key(api, [REWORDED])["status"] == "applied"
+    assert recalled(alice) == [REWORDED]
+
+
+def test_a_rule_applies_none_of_a_keyed_proposal_if_one_text_would_be_held(alice, api):
+    rule = api.post("/rules", {"action": "memory.rewrite", "effect": "allow"})
+    *_, held = remember(alice, LONG, "Has a cat.", "Owns a cat.")
+    facts.edit(alice, held.id, version=1, status="held")
+    proposal = propose_with_key(api, [REWORDED, "Owns a cat."])
+    assert (proposal["status"], flags(proposal), recalled(alice)) == ("open", {}, [LONG, "Has a cat."])
+    assert api.get(f"/rules/{rule['id']}")["uses"] == 0
+
+
+def test_flags_are_worked_out_once_for_each_version_and_again_on_reopening(alice, api, monkeypatch):
+    remember(alice, LONG)
+    proposal = propose(api, [REWORDED])
+    write(alice, NUTS)
+    checks = Mock(wraps=checking.flag)
+    monkeypatch.setattr(checking, "flag", checks)
+    for _ in range(2):
+        checking.refresh_flags(alice, reading.get(alice, proposal["id"]))
+    assert checks.call_count == 1
+    decide(api, proposal, [])
+    deciding.reopen(alice, proposal["id"])
+    checking.refresh_flags(alice, reading.get(alice, proposal["id"]))
+    assert checks.call_count == 2
+
+
+@pytest.mark.parametrize("dropped", [SHORT, LONG.rstrip(".")])
+def test_the_fact_that_stays_gets_the_sources_of_a_duplicate_that_is_dropped(alice, api, dropped):
+    for session, text in enumerate([dropped, LONG, "Noor lives in Rotterdam.", NUTS]):
+        write(alice, text, session=f"s{session}")
+
+    def sessions():
+        return [{source["session"] for source in fact["sources"]} for fact in api.items("/facts")]
+
+    decided = decide(api, propose(api, [LONG, "Noor lives in Rotterdam."])).json()
+    assert sessions() == [{"s0", "s1"}, {"s2"}]
+    api.post(f"/changes/{decided['change_id']}/undo")
+    assert sessions() == [{"s0"}, {"s1"}, {"s2"}, {"s3"}]
