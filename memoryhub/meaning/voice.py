@@ -139,7 +139,11 @@ def leading_name(models: Models, text: str) -> str | None:
     if not match or _ADJECTIVE.match(text):
         return None
     word = match[1].lower()
-    if word in STOP_WORDS or word in ("no", "not", "nobody", "someone", "everyone") or _ANY_KIN.fullmatch(word):
+    if (
+        word in STOP_WORDS
+        or word in ("no", "not", "nobody", "someone", "everyone")
+        or _ANY_KIN.fullmatch(word)
+    ):
         return None
     likeness = models.embed_words([word])[0] @ _name_direction(models)
     # A word that the model hardly knows, right before a verb, is likelier a name than it looks.

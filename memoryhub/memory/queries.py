@@ -137,13 +137,15 @@ def fact_page(
     return scope.page(rows, order="fact_id" if as_of else "id", cursor=cursor, limit=limit)
 
 
-def sources_of(scope: Scope, fact_ids: Sequence[str]) -> dict[str, list[Source]]:
+def sources_of(scope: Scope, fact_ids: Sequence[str], *, quotes: bool = True) -> dict[str, list[Source]]:
     """The first sources of each fact. An agent sees no quote that states something forgotten."""
     first = (
         "id IN (SELECT id FROM (SELECT id, ROW_NUMBER() OVER (PARTITION BY fact_id ORDER BY id) AS place"
         " FROM memory_source WHERE fact_id IN (%s)) AS numbered WHERE place <= %s) ORDER BY id"
     )
     found = scope.checked(select(Source, first, list(fact_ids), SOURCES_SHOWN))
+    for source in () if quotes else found:
+        source.quote = ""
     if not scope.can(Can.READ) and (quoted := [source for source in found if source.quote]):
         for source, quote in zip(
             quoted, Sieve.of(scope).texts([source.quote for source in quoted]), strict=True

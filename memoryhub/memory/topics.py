@@ -3,6 +3,7 @@
 from django.db.models import QuerySet
 
 from memoryhub.core.errors import Conflict, Invalid, NotFound
+from memoryhub.core.sql import values
 from memoryhub.memory import facts, wording
 from memoryhub.memory.models import LIVE, Change, Fact, Gone, Topic, TopicSession
 from memoryhub.memory.write import Draft, NewTopic, commit
@@ -22,6 +23,14 @@ def titled(scope: Scope, title: str, *, among: QuerySet[Topic]) -> Topic:
     for topic in scope.checked(among.filter(key=key)):
         return topic
     raise NotFound("No topic has this title.")
+
+
+def stored_title(scope: Scope, title: str) -> str:
+    """The title as its topic has it, or would have it."""
+    title = wording.valid_title(title)
+    key = wording.title_key(scope.owner.secret, title)
+    found = values(Topic, ("title",), "owner_id = %s AND gone = '' AND key = %s", scope.owner.id, key)
+    return found[0][0] if found else title
 
 
 def _draft(scope: Scope, kind: str, topic: Topic, version: int | None, reason: str) -> Draft:

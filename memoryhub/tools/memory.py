@@ -6,7 +6,6 @@ from typing import Any
 from pydantic import Field
 
 from memoryhub.consolidation import passes
-from memoryhub.core.errors import NotFound
 from memoryhub.memory import facts, layout, queries, recall, recency, topics, transcripts, wording
 from memoryhub.memory.models import LIVE, Cause, Fact, Topic
 from memoryhub.memory.write import NewFact, Origin, Outcome, Result
@@ -90,10 +89,7 @@ def _if_verified(use: Use, arguments: OneFact) -> Consent:
 
 def _as_stored(use: Use, arguments: Titled) -> Consent:
     """Rules judge the topic that a title stands for, however the model typed it."""
-    try:
-        title = topics.titled(use.scope, arguments.topic, among=topics.live(use.scope)).title
-    except NotFound:
-        title = wording.valid_title(arguments.topic)
+    title = topics.stored_title(use.scope, arguments.topic)
     return Consent(arguments=arguments.model_dump(mode="json") | {"topic": title})
 
 
@@ -123,7 +119,7 @@ def list_memory_topics(use: Use, arguments: Listing) -> list[dict[str, Any]]:
 @tool(Reading, read_only=True, consent=_as_stored)
 def read_memory_topic(use: Use, arguments: Reading) -> str:
     """Read the facts of one topic, with their ids and dates."""
-    topic = queries.topic_view(use.scope, _topic(use, arguments.topic).id)
+    topic = queries.topic_view(use.scope, _topic(use, arguments.topic).id, sessions=False)
     page = queries.fact_page(use.scope, topic_id=topic.id, cursor=arguments.cursor, limit=FACTS_READ)
     recency.note(fact.id for fact in page.items)
     head = f"# {layout.inert(topic.title)}\n{layout.inert(topic.summary)}\n{layout.FACTS}"

@@ -5,7 +5,7 @@ from memoryhub.memory import facts, queries, recall, topics, transcripts, undoin
 from memoryhub.memory.models import Change, Fact
 from memoryhub.memory.sieve import WITHHELD, Sieve
 from memoryhub.memory.transcripts import NewMessage
-from memoryhub.memory.write import consequences
+from memoryhub.memory.write import NewFact, Origin, consequences
 from memoryhub.owners.models import Event
 from tests.memory.test_writing import the_chain_still_verifies  # noqa: F401
 from tests.support import fresh, recalled, remember, run_jobs, write
@@ -321,3 +321,13 @@ def test_a_title_that_passed_one_tombstone_still_meets_the_next(alice, agent):
     assert all("Berlin" in recall.context(agent, "kayak").text for _ in range(2))
     forget(alice, BERLIN)
     assert not any("Berlin" in recall.context(agent, "kayak").text for _ in range(2))
+
+
+def test_an_agents_keyed_write_of_a_quoted_fact_runs_no_model_under_the_lock(alice, agent_api):
+    said = Origin(session="s", quote="I took up the cello after I moved to Berlin")
+    [result] = facts.add(alice, [NewFact(topic="Notes", text="Plays the cello.", origins=[said])])
+    forget(alice, BERLIN)
+    again = {"topic": "Notes", "text": result.fact.text}
+    for path, body in (("/facts", again), (f"/facts/{result.fact.id}/forget", None)):
+        answer = agent_api.call("POST", path, body, headers={"Idempotency-Key": path})
+        assert (answer.status_code, b"Berlin" in answer.content) == (200, False)

@@ -12,7 +12,7 @@ from memoryhub.core.errors import Invalid, TooLarge
 from memoryhub.memory import facts, queries
 from memoryhub.memory.models import Fact, FactState, Source
 from memoryhub.memory.write import NewFact, Origin, Result
-from memoryhub.owners.scope import Scope
+from memoryhub.owners.scope import Can, Scope
 
 router = Router()
 
@@ -55,12 +55,17 @@ def _answer(fact: FactState, sources: dict[str, list[Source]]) -> types.Fact:
     return types.Fact.model_validate(vars(fact) | more)
 
 
-def _one(scope: Scope, fact: Fact) -> types.Fact:
-    return _answer(fact, queries.sources_of(scope, [fact.id]))
+def _sources(scope: Scope, fact_ids: list[str]) -> dict[str, list[Source]]:
+    """For a write's answer. Sifting quotes for an agent would run the models while a keyed write holds the lock."""
+    return queries.sources_of(scope, fact_ids, quotes=scope.can(Can.READ))
+
+
+def _changed(scope: Scope, fact: Fact) -> types.Fact:
+    return _answer(fact, _sources(scope, [fact.id]))
 
 
 def _written(scope: Scope, results: Sequence[Result]) -> list[types.Written]:
-    sources = queries.sources_of(scope, [r.fact.id for r in results if r.fact and r.sources is None])
+    sources = _sources(scope, [r.fact.id for r in results if r.fact and r.sources is None])
     sources |= {r.fact.id: r.sources for r in results if r.fact and r.sources is not None}
     return [
         types.Written(outcome=r.outcome.value, fact=_answer(r.fact, sources) if r.fact else None)
@@ -106,7 +111,7 @@ def write_facts(request: Request, body: Batch) -> Any:
 
 @router.get("/facts/{fact_id}", response=types.Fact)
 def read_fact(request: Request, fact_id: str) -> Any:
-    return _one(request.scope, facts.get(request.scope, fact_id))
+    return _answer(facts.get(request.scope, fact_id), queries.sources_of(request.scope, [fact_id]))
 
 
 @router.patch("/facts/{fact_id}", response=types.Written)
@@ -124,13 +129,13 @@ def edit_fact(request: Request, fact_id: str, body: FactPatch) -> Any:
 @router.post("/facts/{fact_id}/forget", response=types.Fact)
 def forget_fact(request: Request, fact_id: str, body: Reason = NO_REASON) -> Any:
     """Lay a tombstone, and hold the fact's rewordings. A reviewer's call also confirms an agent's tombstone."""
-    return _one(request.scope, facts.forget(request.scope, fact_id, reason=body.reason or ""))
+    return _changed(request.scope, facts.forget(request.scope, fact_id, reason=body.reason or ""))
 
 
 @router.post("/facts/{fact_id}/restore", response=types.Fact)
 def restore_fact(request: Request, fact_id: str, body: Reason = NO_REASON) -> Any:
     """Reverse a forgetting and all that it reached."""
-    return _one(request.scope, facts.restore(request.scope, fact_id, reason=body.reason or ""))
+    return _changed(request.scope, facts.restore(request.scope, fact_id, reason=body.reason or ""))
 
 
 @router.get("/tombstones", response=types.Page[types.Tombstone])
