@@ -1,7 +1,7 @@
 """Erasing a fact or a session. Copies go first and the facts last, so that a retry still knows the text."""
 
 from collections import Counter
-from collections.abc import Collection
+from collections.abc import Sized
 from dataclasses import dataclass
 from typing import Any
 
@@ -11,14 +11,14 @@ from memoryhub.approvals import rulebook, settling
 from memoryhub.approvals.models import Approval
 from memoryhub.core.errors import Conflict
 from memoryhub.core.transactions import one_transaction, writing
-from memoryhub.erasure import hosted, targets
+from memoryhub.erasure import hosted, merges, targets
 from memoryhub.erasure.models import Receipt
 from memoryhub.erasure.places import CHAINED, PLACES
 from memoryhub.erasure.scrubbing import BATCH, Place
 from memoryhub.harness.contract import Erasing
 from memoryhub.meaning.models import Models
 from memoryhub.memory.marks import void_caches
-from memoryhub.memory.models import Fact, FactVersion, Session, Status, Tomb, Topic
+from memoryhub.memory.models import Fact, FactVersion, Session, Source, Status, Tomb, Topic
 from memoryhub.memory.sieve import Sieve
 from memoryhub.memory.write import Draft, commit
 from memoryhub.owners.scope import Scope
@@ -42,21 +42,27 @@ class Erasure:
     roots: list[Fact]
     session: Session | None
     models: Models | None
-    spare: Collection[str] = ()
+    choice: targets.Choice
 
     def __post_init__(self) -> None:
-        self.targets = targets.facts_stating(self.scope, self.roots, self.models, spare=self.spare)
+        self.targets = self.choice.among(targets.facts_stating(self.scope, self.roots, self.models))
+        self.spared = set(self.choice.spare).difference(self.targets)
         self.sieve = targets.sieve_for(self.scope, self.targets, self.roots, self.models)
+        self.wording = self.sieve.literal()
         self.sessions = hosted.session_keys(self.scope, self.session)
 
     def preview(self) -> dict[str, Any]:
         """Ids and counts of all that `run` would touch. It changes nothing."""
-        edits = [edit for place in PLACES for edit in self._edits(place, self.sieve)] + self._history(
-            self.sieve
-        )
+        edits = self._copies(self.sieve) + self._history(self.sieve)
+        facts = sorted(self.targets.items(), key=lambda target: target[1] in targets.FIXED)
+        messages = [key for place, key, _ in edits if place.label == "messages"]
+        returning = merges.stranded(self.scope, self.targets, self.spared)
+        lists: dict[str, Sized] = {"facts": facts, "messages": messages, "returning": returning}
         return {
-            "facts": dict(list(self.targets.items())[:LISTED]),
-            "messages": [key for place, key, _ in edits if place.label == "messages"][:LISTED],
+            "facts": dict(facts[:LISTED]),
+            "messages": messages[:LISTED],
+            "returning": returning[:LISTED],
+            "unlisted": {name: max(len(rows) - LISTED, 0) for name, rows in lists.items()},
             "counts": dict(self._own_counts() + Counter(place.label for place, _, _ in edits)),
         }
 
@@ -65,19 +71,15 @@ class Erasure:
         void_caches(self.scope)
         hosted.stop_runs(self.scope, self.session)
         self.sessions = hosted.session_keys(self.scope, self.session)
-        hosted.tell_providers(Erasing(self.scope, self.sieve or None, self.sessions))
+        hosted.tell_providers(Erasing(self.scope, self.sieve, self.sessions))
         self._scrub_copies(receipt, self.sieve)
-        self._erase_facts(receipt, self.sieve)
-        # What was written meanwhile, and then the proof: a search for the wording itself.
-        wording = self.sieve.literal()
-        self._scrub_copies(receipt, wording)
-        late = targets.facts_quoting(self.scope, self.roots)
-        self.targets = {key: why for key, why in late.items() if key not in self.spare}
-        if self.targets or self._history(wording):
-            self._erase_facts(receipt, wording)
-        left = [edit for place in PLACES for edit in self._edits(place, wording)] + self._history(wording)
-        receipt.remaining = len(left)
-        void_caches(self.scope)
+        history = self._history(self.sieve)
+        # What was written meanwhile, and then the proof. Both need the wording, which goes with the facts.
+        self._scrub_copies(receipt, self.wording)
+        self.targets |= self.choice.among(targets.facts_quoting(self.scope, self.roots))
+        history = _joined(history, self._history(self.wording))
+        receipt.remaining = len(self._copies(self.wording))
+        self._erase_facts(receipt, history)
 
     def _own_versions(self) -> QuerySet[FactVersion]:
         return FactVersion.objects.filter(fact_id__in=self.targets).exclude(text="")
@@ -88,12 +90,20 @@ class Erasure:
     def _edits(self, place: Place, sieve: Sieve, rows: QuerySet[Any] | None = None) -> Edits:
         rows = place.rows(self.scope) if rows is None else rows
         edits: dict[str, dict[str, Any]] = {}
-        for batch in place.batches(rows) if sieve else ():
-            edits |= {row.pk: place.scrubbed(row, sieve) for row in place.stating(batch, sieve)}
-        if self.session and place.session:
-            for batch in place.batches(rows.filter(**{f"{place.session}__in": self.sessions})):
-                edits |= {row.pk: place.scrubbed(row, None) for row in batch}
+        passes = [(rows, sieve)]
+        if self.spared and place.model in (Source, FactVersion):
+            # The models misjudged these facts, and would misjudge their quotes and versions too.
+            spared = Q(fact_id__in=self.spared)
+            passes = [(rows.exclude(spared), sieve), (rows.filter(spared), self.wording)]
+        for some, judge in passes if sieve else ():
+            for batch in place.batches(some):
+                edits |= {row.pk: place.scrubbed(row, judge) for row in place.stating(batch, judge)}
+        if self.session:
+            edits |= {row.pk: place.scrubbed(row, None) for row in place.of_sessions(rows, self.sessions)}
         return [(place, key, columns) for key, columns in edits.items() if columns]
+
+    def _copies(self, sieve: Sieve) -> Edits:
+        return [edit for place in PLACES for edit in self._edits(place, sieve)]
 
     def _history(self, sieve: Sieve) -> Edits:
         versions, *others = CHAINED
@@ -114,8 +124,7 @@ class Erasure:
                         settling.withdraw(erased, message="Its arguments were erased.")
                     rulebook.restamp(self.scope.owner.id)
 
-    def _erase_facts(self, receipt: Receipt, sieve: Sieve) -> None:
-        edits = self._history(sieve)
+    def _erase_facts(self, receipt: Receipt, edits: Edits) -> None:
         scrubbed = [key for _, key, _ in edits]
         draft = Draft(self.scope, "erase", always=True, detail={"receipt": receipt.id, "scrubbed": scrubbed})
         for fact in self.scope.each(Fact, self.targets).values():
@@ -125,14 +134,21 @@ class Erasure:
             .filter(versions__in=[key for place, key, _ in edits if place is CHAINED[1]])
             .distinct()
         ):
-            title, summary = sieve.texts([topic.title, topic.summary], "")
+            title, summary = self.sieve.texts([topic.title, topic.summary], "")
             draft.edit_topic(topic, title=title or f"Untitled {topic.id[-6:]}", summary=summary, lenient=True)
         counts = self._own_counts()
+        receipt.returning = sorted({*self.spared, *merges.stranded(self.scope, self.targets, self.spared)})
         with one_transaction():
             commit(draft)
             with writing():
                 self._own_versions().update(text="")
                 _save(receipt, edits, counts)
+                void_caches(self.scope)
+
+
+def _joined(first: Edits, then: Edits) -> Edits:
+    known = {key for _, key, _ in first}
+    return first + [edit for edit in then if edit[1] not in known]
 
 
 def _save(receipt: Receipt, edits: Edits, more: Counter[str]) -> None:

@@ -25,6 +25,9 @@ class Receipt(Row):
     counts = models.JSONField(default=dict)
     # Rows that a last search still found the wording in.
     remaining = models.PositiveIntegerField(null=True)
+    # What is still to do once the text is gone: facts to put back, and the database to rewrite.
+    returning = models.JSONField(default=list)
+    rewritten = models.BooleanField(default=False)
 
     def as_result(self) -> dict[str, object]:
         return {

@@ -1,16 +1,18 @@
 """Every column that can hold text is listed here, as scrubbed or as harmless. A test keeps it so."""
 
+from collections.abc import Collection, Iterator
 from typing import Any
 
-from django.db.models import F
+from django.db.models import F, QuerySet
 
 from memoryhub.approvals.models import Approval, Effect, Rule, RuleVersion
 from memoryhub.consolidation.models import Hunk, Proposal
 from memoryhub.erasure import hosted
-from memoryhub.erasure.scrubbing import Place, leaves, whole
+from memoryhub.erasure.scrubbing import ERASED, Place, leaves, named, spelled, whole
+from memoryhub.exchange.models import Share
 from memoryhub.jobs.models import Job
 from memoryhub.memory.models import Change, FactVersion, Message, Source, TopicVersion
-from memoryhub.memory.sieve import Sieve
+from memoryhub.memory.sieve import Sieve, strings
 from memoryhub.owners.models import Reply
 
 
@@ -29,6 +31,27 @@ def _conditions(conditions: list[dict[str, Any]], sieve: Sieve | None) -> list[d
 
 def _kept(value: Any, sieve: Sieve | None) -> Any:
     return value and leaves(value, sieve)
+
+
+def _skips(skipped: list[list[str]], sieve: Sieve | None) -> list[list[str]]:
+    return [[named(place, sieve) or ERASED, cause] for place, cause in skipped]
+
+
+class _Sources(Place):
+    def said(self, row: Any) -> list[Any]:
+        return [row.quote, spelled(row.ref)]
+
+
+class _Reports(Place):
+    def said(self, row: Any) -> list[Any]:
+        return [spelled(place) for place, _ in row.skipped]
+
+
+class _Replies(Place):
+    def of_sessions(self, rows: QuerySet[Any], keys: Collection[str]) -> Iterator[Any]:
+        """Those that name one. A reply about a file does not say whose it is, so each of them counts."""
+        for batch in self.batches(rows):
+            yield from (row for row in batch if not {"path", *keys}.isdisjoint(strings(row.body)))
 
 
 class RulePlace(Place):
@@ -52,7 +75,8 @@ PLACES = (
         marks={"erased": True, "unextracted": False},
         session="session__key",
     ),
-    Place("source quotes", Source, {"quote": whole, "ref": whole}, session="session"),
+    _Sources("source quotes", Source, {"quote": whole, "ref": named}, session="session"),
+    _Reports("import reports", Share, {"skipped": _skips}),
     Place("proposal hunks", Hunk, {"before": _sides, "after": _sides}),
     Place("proposal comments", Proposal, {"comment": whole}),
     Place(
@@ -65,7 +89,7 @@ PLACES = (
     RulePlace("rules", Rule, {"conditions": _conditions}),
     Place("rule versions", RuleVersion, {"conditions": _conditions}),
     Place("job results", Job, {"result": _kept, "error": whole}),
-    Place("stored replies", Reply, {"body": _kept}),
+    _Replies("stored replies", Reply, {"body": _kept}),
     *hosted.PLACES,
 )
 
@@ -86,9 +110,8 @@ HARMLESS = {
     "approvals.RuleVersion": ("action", "session", "agent", "actor"),
     "consolidation.Hunk": ("decided_by",),
     "consolidation.Proposal": ("actor",),
-    "erasure.Receipt": ("actor", "counts"),
+    "erasure.Receipt": ("actor", "counts", "returning"),
     "exchange.Import": ("name", "formats", "actor", "owner_key", "skipped", "error"),
-    "exchange.Share": ("skipped",),
     "jobs.Job": ("name", "arguments", "key", "actor"),
     "jobs.Mark": ("name",),
     "jobs.Worker": ("slots",),

@@ -44,26 +44,38 @@ def _start(scope: Scope, roots: list[Fact], reason: str, arguments: dict[str, An
         return enqueue(scope, ERASE, arguments, key=f"erase:{scope.owner.id}")
 
 
-def erase_fact(scope: Scope, fact_id: str, *, reason: str = "", spare: Collection[str] = ()) -> Job:
-    """`spare` names rewordings and merged facts to leave."""
+def erase_fact(
+    scope: Scope,
+    fact_id: str,
+    *,
+    reason: str = "",
+    spare: Collection[str] = (),
+    ticked: Collection[str] | None = None,
+) -> Job:
+    """`spare` and `ticked` are those of a `targets.Choice`."""
     fact = _fact(scope, fact_id)
-    return _start(scope, [fact], reason, {"fact": fact.id, "spare": _ids(scope, spare)})
+    return _start(scope, [fact], reason, {"fact": fact.id, **_choice(scope, spare, ticked)})
 
 
 def erase_session(
-    scope: Scope, session_id: str, *, with_facts: bool = False, spare: Collection[str] = ()
+    scope: Scope,
+    session_id: str,
+    *,
+    with_facts: bool = False,
+    spare: Collection[str] = (),
+    ticked: Collection[str] | None = None,
 ) -> Job:
     """Blank all that a session stored; `with_facts`, also erase the facts that have no other source."""
     scope.require(Can.REVIEW)
     session = scope.get(Session, session_id)
     roots = targets.taught_only_by(scope, session.key) if with_facts else []
-    return _start(
-        scope, roots, "", {"session": session.id, "with_facts": with_facts, "spare": _ids(scope, spare)}
-    )
+    arguments = {"session": session.id, "with_facts": with_facts, **_choice(scope, spare, ticked)}
+    return _start(scope, roots, "", arguments)
 
 
-def _ids(scope: Scope, fact_ids: Collection[str]) -> list[str]:
-    return [scope.get(Fact, fact_id).id for fact_id in fact_ids]
+def _choice(scope: Scope, spare: Collection[str], ticked: Collection[str] | None) -> dict[str, Any]:
+    known = [scope.get(Fact, fact_id).id for fact_id in spare]
+    return {"spare": known, "ticked": None if ticked is None else list(ticked)}
 
 
 def _owner_key(scope: Scope) -> str:

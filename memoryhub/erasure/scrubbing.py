@@ -1,11 +1,13 @@
 """Finding the rows of a place that state something, and taking the text out of them."""
 
-from collections.abc import Callable, Iterator, Mapping
+import re
+from collections.abc import Callable, Collection, Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
 from django.db.models import Model, QuerySet
 
+from memoryhub.harness.files.paths import as_words
 from memoryhub.memory.sieve import Sieve
 from memoryhub.owners.scope import Scope
 
@@ -26,6 +28,16 @@ def lines(text: str, sieve: Sieve | None) -> str:
 
 def leaves(value: Any, sieve: Sieve | None) -> Any:
     return sieve.value(value, ERASED) if sieve else type(value)()
+
+
+def spelled(name: str) -> list[str]:
+    """A name, and if it is a file's, perhaps with a line number, the claim that it makes."""
+    file = re.fullmatch(r"(.+\.\w{1,8})(?::\d+)?", name)
+    return [name, as_words(file[1])] if file else [name]
+
+
+def named(name: str, sieve: Sieve | None) -> str:
+    return name if sieve and not sieve.catches([spelled(name)])[0] else ""
 
 
 @dataclass(frozen=True)
@@ -54,8 +66,15 @@ class Place:
             yield batch
             batch = list(ordered.filter(pk__gt=batch[-1].pk)[: self.batch])
 
+    def of_sessions(self, rows: QuerySet[Any], keys: Collection[str]) -> Iterator[Any]:
+        for batch in self.batches(rows.filter(**{f"{self.session}__in": keys})) if self.session else ():
+            yield from batch
+
+    def said(self, row: Any) -> list[Any]:
+        return [getattr(row, name) for name in self.searched or self.columns]
+
     def stating(self, batch: list[Any], sieve: Sieve) -> list[Any]:
-        values = [[getattr(row, name) for name in self.searched or self.columns] for row in batch]
+        values = list(map(self.said, batch))
         return [row for row, caught in zip(batch, sieve.catches(values), strict=True) if caught]
 
     def scrubbed(self, row: Any, sieve: Sieve | None) -> dict[str, Any]:

@@ -1,9 +1,11 @@
 """Which facts an erasure takes, and the sieve that finds their text elsewhere."""
 
 from collections.abc import Collection, Iterable
+from dataclasses import dataclass
 
 from django.db.models import Exists, OuterRef
 
+from memoryhub.erasure import merges
 from memoryhub.meaning.models import Models
 from memoryhub.meaning.tombstones import candidates
 from memoryhub.memory import wording
@@ -18,7 +20,24 @@ BATCH = 2000
 EARLIER_WORDINGS = 100
 # Why a fact is among the targets. The first two cannot be spared.
 ASKED, SAME = "asked for", "same wording"
-CONTAINS, MERGED, HELD, REWORDING = "contains the wording", "merged", "held rewording", "rewording"
+FIXED = (ASKED, SAME)
+CONTAINS, CODE = "contains the wording", "contains its code"
+MERGED, HELD, REWORDING = "merged", "held rewording", "rewording"
+
+
+@dataclass(frozen=True)
+class Choice:
+    """What a reviewer said of a preview's facts. With `ticked`, no other goes on a guess about its meaning."""
+
+    spare: Collection[str] = ()
+    ticked: Collection[str] | None = None
+
+    def among(self, found: dict[str, str]) -> dict[str, str]:
+        def takes(key: str, why: str) -> bool:
+            wanted = self.ticked is None or key in self.ticked or why in (CONTAINS, CODE)
+            return why in FIXED or (wanted and key not in self.spare)
+
+        return {key: why for key, why in found.items() if takes(key, why)}
 
 
 def _stones(
@@ -33,20 +52,21 @@ def _stones(
     return Tombstones(secret, list(stones.values()), models)
 
 
+def nothing(scope: Scope) -> Tombstones:
+    return _stones(scope, (), None)
+
+
 def taught_only_by(scope: Scope, session: str) -> list[Fact]:
     elsewhere = Source.objects.filter(fact=OuterRef("pk")).exclude(session=session)
     taught = scope.rows(Source).filter(session=session).values("fact_id")
     return list(scope.rows(Fact).filter(~Exists(elsewhere), pk__in=taught).exclude(status=Status.ERASED))
 
 
-def facts_stating(
-    scope: Scope, roots: list[Fact], models: Models | None, *, spare: Collection[str] = ()
-) -> dict[str, str]:
+def facts_stating(scope: Scope, roots: list[Fact], models: Models | None) -> dict[str, str]:
     """The ids of these facts and of all that hold their claim, each with the reason."""
     facts = scope.rows(Fact).exclude(status=Status.ERASED)
     root_ids = {fact.id for fact in roots}
-    ancestors = Source.objects.filter(fact_id__in=root_ids).exclude(via="").values_list("via", flat=True)
-    found = dict.fromkeys([*descendants(scope, root_ids), *ancestors], MERGED)
+    found = dict.fromkeys([*descendants(scope, root_ids), *merges.ancestors(root_ids)], MERGED)
     waiting = Fact.objects.filter(held_by__gt="", held_by__in=root_ids, unsure=False).values_list(
         "id", flat=True
     )
@@ -67,24 +87,33 @@ def facts_stating(
         last = ids[-1]
     found |= facts_quoting(scope, roots) | dict.fromkeys(root_ids, ASKED)
     left = scope.each(Fact.objects.exclude(status=Status.ERASED).only("owner"), found)
-    return {
-        key: why for key, why in found.items() if key in left and (key not in spare or why in (ASKED, SAME))
-    }
+    return {key: why for key, why in found.items() if key in left}
+
+
+def _own_quotes(fact_ids: Collection[str]) -> list[str]:
+    """Not those that a merged fact inherited, which belong to its parts."""
+    own = set(Source.objects.filter(fact_id__in=fact_ids, via="").values_list("quote", flat=True))
+    return [quote for quote in quotes_of(Fact.objects.filter(pk__in=fact_ids)) if quote in own]
 
 
 def facts_quoting(scope: Scope, roots: list[Fact]) -> dict[str, str]:
-    """The facts in which the wording of one of these stands.
+    """The facts in which the wording of one of these stands, or its quote, or a code that it has or had.
 
     Within a sentence only with its own capitals: "Her brother is vegetarian." is not "Is vegetarian.".
     """
     stones = _stones(scope, ((fact.text, None) for fact in roots), None)
-    sieve, found = Sieve(stones), {}
+    said = [*(stone.text for stone in stones.worded), *_own_quotes([fact.id for fact in roots])]
+    ever = set(FactVersion.objects.filter(fact__in=roots).values_list("text", flat=True))
+    codes = {code for text in ever for code in wording.codes(wording.plain(text))}
+    sieve, coded, found = Sieve(stones, also=[*said, *codes]), Sieve(nothing(scope), also=codes), {}
     for fact_id, text in scope.rows(Fact).exclude(text="").values_list("id", "text") if sieve else ():
         if sieve.quotes(text):
             if stones.by_wording(text):
                 found[fact_id] = SAME
-            elif any(stone.text.rstrip(".!。") in text for stone in stones.worded):
+            elif any(each.rstrip(".!。") in text for each in said):
                 found[fact_id] = CONTAINS
+            elif coded.quotes(text):
+                found[fact_id] = CODE
     return found
 
 
@@ -95,4 +124,4 @@ def sieve_for(scope: Scope, targets: Collection[str], roots: list[Fact], models:
     asked = {fact.id for fact in roots}
     earlier = [(text, None) for fact_id, text in texts if fact_id in asked][:EARLIER_WORDINGS]
     stones = _stones(scope, [*earlier, *((fact.text, fact.vector) for fact in roots)], models)
-    return Sieve(stones, also=[*(text for _, text in texts), *quotes_of(Fact.objects.filter(pk__in=targets))])
+    return Sieve(stones, also=[*(text for _, text in texts), *_own_quotes(targets)])

@@ -8,11 +8,13 @@ from memoryhub.erasure import hosted, requests, targets
 from memoryhub.erasure.compacting import compact
 from memoryhub.erasure.erasing import Erasure
 from memoryhub.erasure.models import Receipt
+from memoryhub.erasure.returning import put_back
 from memoryhub.harness.contract import Erasing
 from memoryhub.jobs.models import Job
 from memoryhub.jobs.registry import Later, task
 from memoryhub.memory.local import models_for_job
 from memoryhub.memory.models import Fact, Session
+from memoryhub.memory.sieve import Sieve
 from memoryhub.owners.models import Owner, Role
 from memoryhub.owners.removal import remove_owner
 from memoryhub.owners.scope import Actor, Scope, record
@@ -25,7 +27,8 @@ def _erasure(job: Job) -> Erasure:
         roots = [scope.get(Fact, given["fact"])]
     else:
         roots = targets.taught_only_by(scope, session.key) if given["with_facts"] else []
-    return Erasure(scope, roots, session, models_for_job() if roots else None, given.get("spare", ()))
+    choice = targets.Choice(given.get("spare", ()), given.get("ticked"))
+    return Erasure(scope, roots, session, models_for_job() if roots else None, choice)
 
 
 def _receipt(job: Job) -> Receipt:
@@ -43,11 +46,11 @@ def _receipt(job: Job) -> Receipt:
 
 
 def _finish(job: Job, receipt: Receipt) -> dict[str, object]:
-    compact()
+    compact(receipt)
     if receipt.finished_at is None:
         receipt.finished_at = timezone.now()
         with writing():
-            receipt.save()
+            receipt.save(update_fields=["finished_at"])
             record(Actor.parse(job.actor), f"erasure.{receipt.subject}", owner=job.owner, receipt=receipt.id)
     return receipt.as_result()
 
@@ -57,27 +60,38 @@ def preview(job: Job) -> dict[str, Any]:
     return _erasure(job).preview()
 
 
+def _let_others_catch_up() -> None:
+    """To the back of the queue, so that erasures that were asked for together share one compaction."""
+    if Job.objects.filter(status=Job.Status.QUEUED, name__in=[requests.ERASE, requests.ERASE_OWNER]).exists():
+        raise Later
+
+
 @task(requests.ERASE)
 def erase(job: Job) -> dict[str, object]:
     receipt = _receipt(job)
-    if receipt.remaining is None:
-        try:
+    scrubbing = receipt.remaining is None
+    try:
+        if scrubbing:
             _erasure(job).run(receipt)
-        except Conflict:
-            raise Later(0.5) from None  # One of its facts or topics changed meanwhile.
-        with writing():
-            receipt.save()
+        put_back(job.scope, receipt)
+    except Conflict:
+        raise Later(0.5) from None  # One of its facts or topics changed meanwhile.
+    if scrubbing:
+        _let_others_catch_up()
     return _finish(job, receipt)
 
 
 @task(requests.ERASE_OWNER)
 def erase_owner(job: Job) -> dict[str, object]:
     receipt = _receipt(job)
-    for owner in Owner.objects.filter(pk=receipt.subject_id):
-        hosted.tell_providers(Erasing(Scope(Actor.parse(job.actor), owner, Role.REVIEWER), everything=True))
-    with writing():
+    if receipt.remaining is None:
         for owner in Owner.objects.filter(pk=receipt.subject_id):
-            receipt.counts = remove_owner(owner)
-        receipt.remaining = 0
-        receipt.save()
+            scope = Scope(Actor.parse(job.actor), owner, Role.REVIEWER)
+            hosted.tell_providers(Erasing(scope, Sieve(targets.nothing(scope)), everything=True))
+        with writing():
+            for owner in Owner.objects.filter(pk=receipt.subject_id):
+                receipt.counts = remove_owner(owner)
+            receipt.remaining = 0
+            receipt.save()
+        _let_others_catch_up()
     return _finish(job, receipt)

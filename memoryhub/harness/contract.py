@@ -54,7 +54,8 @@ class Erasing:
     """What is to go: whatever `sieve` catches, all of these sessions, or with `everything` the whole owner."""
 
     scope: Scope
-    sieve: Sieve | None = None
+    # Empty, and so false, when no fact is erased.
+    sieve: Sieve
     sessions: Collection[str] = ()
     everything: bool = False
 

@@ -23,7 +23,7 @@ def _key(title: str) -> str:
 
 
 def emptied(scope: Scope) -> set[str]:
-    gone = scope.rows(Fact).filter(status=Status.FORGOTTEN, topic__size=0)
+    gone = scope.rows(Fact).filter(status__in=[Status.HELD, Status.FORGOTTEN, Status.ERASED], topic__size=0)
     titles = set(map(_key, gone.values_list("topic__title", flat=True).distinct()))
     # A deleted topic's title may have been taken again.
     used = scope.rows(Topic).filter(size__gt=0).values_list("title", flat=True) if titles else ()

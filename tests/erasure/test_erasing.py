@@ -8,14 +8,16 @@ from django.db import connection, models
 
 from memoryhub.approvals import requests as approvals
 from memoryhub.approvals.matching.rules import Call
-from memoryhub.erasure import places, requests
+from memoryhub.erasure import erasing, places, requests
 from memoryhub.erasure.models import Receipt
 from memoryhub.exchange.importing import import_path
+from memoryhub.harness.providers.todos import Todos
+from memoryhub.jobs.registry import Later
 from memoryhub.memory import facts, topics, transcripts
 from memoryhub.memory.models import Change, Fact, Message
 from memoryhub.memory.transcripts import NewMessage
 from memoryhub.memory.verifying import problems
-from memoryhub.memory.write import Draft, commit
+from memoryhub.memory.write import Draft, NewFact, Origin, commit
 from memoryhub.owners.models import Owner, Token
 from tests.consolidation.test_review_loop import decide, propose
 from tests.consolidation.test_written import unchanged
@@ -40,6 +42,12 @@ def erase(api, fact):
     assert job["status"] == "done", job["error"]
     assert [problem for owner in Owner.objects.all() for problem in problems(owner)] == []
     return job["result"]
+
+
+def previewed(scope, fact):
+    job = requests.preview(scope, fact_id=fact.id)
+    run_jobs()
+    return fresh(job).result
 
 
 def test_every_text_column_is_listed_as_scrubbed_or_harmless():
@@ -115,9 +123,7 @@ def test_a_merged_descendant_is_previewed_and_erased_and_another_owner_keeps_the
     decide(api, propose(api, ["User has Quervain syndrome and likes tea."]))
     write(bob, SECRET)
     merged = Fact.objects.get(text__contains=" and ")
-    preview = requests.preview(alice, fact_id=fact.id)
-    run_jobs()
-    assert fresh(preview).result["facts"].keys() == {fact.id, merged.id}
+    assert previewed(alice, fact)["facts"].keys() == {fact.id, merged.id}
     assert fresh(merged).status == "active"
     erase(api, fact)
     assert (fresh(merged).status, recalled(bob)) == ("erased", [SECRET])
@@ -220,3 +226,142 @@ def test_a_models_reply_about_a_fact_that_was_forgotten_meanwhile_is_not_stored(
     run_jobs()
     assert (len(model.requests), api.get(f"/jobs/{job['id']}")["status"]) == (2, "done")
     assert b"grimbleshank" not in everything()
+
+
+@pytest.mark.parametrize("edited", [False, True])
+def test_a_fact_that_holds_the_erased_ones_code_is_listed_and_erased(alice, api, edited):
+    fact, other = remember(alice, "Passport number is K7Z991100.", "Booked the Lisbon flight with K7Z991100.")
+    if edited:
+        fact = facts.edit(alice, fact.id, version=1, text="Has an Irish passport.").fact
+    assert previewed(alice, fact)["facts"][other.id] == "contains its code"
+    assert erase(api, fact)["remaining"] == 0
+    assert b"k7z991100" not in everything()
+
+
+def test_erasing_a_session_blanks_the_stored_replies_that_hold_its_text(alice, api, agent):
+    transcripts.append(alice, "s", [NewMessage(role="user", text="Hello.")])
+    approval = approvals.request(agent, Call("send_mail", {"body": "The zebra mural."}, "s"))
+    writes = {
+        f"/approvals/{approval.id}/decision": {"decision": "deny", "message": "No zebras."},
+        "/files": {"session": "s", "path": "zebra.md", "content": ""},
+        "/facts": {"topic": "Drinks", "text": "Likes tea.", "session": "other"},
+    }
+
+    def send():
+        return [api.call("POST", path, body, {"Idempotency-Key": path}) for path, body in writes.items()]
+
+    first = send()
+    api.post("/sessions/erase", {"session": "s"})
+    run_jobs()
+    again = send()
+    assert b"zebra" not in everything()
+    assert [reply.status_code for reply in again] == [200] * 3 and again[2].json() == first[2].json()
+
+
+def test_a_cut_preview_says_so_and_lists_first_what_can_be_spared(alice, reviewer, monkeypatch):
+    monkeypatch.setattr(erasing, "LISTED", 2)
+    for text in ("Likes tea.", "Owns a kite.", SECRET):
+        write(alice, text, session="s")
+    write(alice, REWORDING, session="other")
+    form = {"session": transcripts.session_named(alice, "s").id, "with_facts": "on"}
+    url = reviewer.post(f"/owners/{alice.owner.id}/erasures/", form)["Location"]
+    run_jobs()
+    page = reviewer.get(url).text
+    assert REWORDING in page and "2 more are not listed" in page
+
+
+def test_the_page_erases_no_rewording_that_it_did_not_show(alice, reviewer):
+    fact, shown = remember(alice, SECRET, REWORDING)
+    url = reviewer.post(f"/owners/{alice.owner.id}/erasures/", {"fact": fact.id})["Location"]
+    run_jobs()
+    unseen, copy = remember(alice, "The user was diagnosed with Quervain syndrome.", f"{SECRET} It hurts.")
+    reviewer.post(url, {"erase": [shown.id]})
+    run_jobs()
+    assert [fresh(each).status for each in (shown, unseen, copy)] == ["erased", "held", "erased"]
+
+
+@pytest.fixture
+def merged_twice(alice, api):
+    """The three parts, then the fact that they all went into."""
+    parts = remember(alice, SECRET, "User likes tea.")
+    decide(api, propose(api, ["User has Quervain syndrome and likes tea."]))
+    parts += remember(alice, "User owns a kite.")
+    decide(api, propose(api, ["User has Quervain syndrome, likes tea and owns a kite."]))
+    return [*parts, Fact.objects.get(status="active")]
+
+
+def test_erasing_one_part_of_a_merge_brings_the_others_back(alice, api, merged_twice):
+    fact, tea, kite, _ = merged_twice
+    assert set(previewed(alice, fact)["returning"]) == {tea.id, kite.id}
+    erase(api, fact)
+    assert recalled(alice) == [tea.text, kite.text] and b"quervain" not in everything()
+
+
+def test_the_parts_of_a_forgotten_merge_do_not_come_back(alice, api, merged_twice):
+    facts.forget(alice, merged_twice[-1].id)
+    erase(api, merged_twice[0])
+    assert recalled(alice) == []
+
+
+def test_erasing_a_merge_takes_its_parts_at_every_remove(alice, merged_twice):
+    assert previewed(alice, merged_twice[-1])["facts"][merged_twice[1].id] == "merged"
+
+
+@pytest.mark.parametrize("whole_session", [False, True])
+def test_a_fact_that_is_spared_over_rest_is_recalled_and_keeps_its_evidence(alice, api, whole_session):
+    fact = write(alice, SECRET, session="s").fact
+    quote, earlier = "I suffer from Quervain syndrome.", "The user was diagnosed with Quervain syndrome."
+    (new,) = facts.add(alice, [NewFact(topic="Notes", text=earlier, origins=[Origin("other", quote=quote)])])
+    spared = facts.edit(alice, new.fact.id, version=1, text=REWORDING).fact
+    path, body = "/sessions/erase", {"session": "s", "with_facts": True}
+    if not whole_session:
+        path, body = f"/facts/{fact.id}/erase", {}
+    preview = api.post(f"{path}/preview", body)
+    run_jobs()
+    assert api.get(f"/jobs/{preview['id']}")["result"]["facts"][spared.id] == "rewording"
+    api.post(path, body | {"spare": [spared.id]})
+    run_jobs()
+    assert (fresh(fact).status, recalled(alice)) == ("erased", [REWORDING])
+    assert spared.versions.get(version=1).text == earlier and spared.sources.filter(quote=quote).exists()
+
+
+def test_a_copy_written_meanwhile_goes_even_if_the_erasure_is_interrupted(alice, api, monkeypatch):
+    fact = write(alice, "Passport number is K7Z991100.").fact
+    history, erase_facts = erasing.Erasure._history, erasing.Erasure._erase_facts
+    late = [NewMessage(role="user", text="Checked in with K7Z991100.")]
+
+    def written_meanwhile(*arguments):
+        if late:
+            transcripts.append(alice, "s", [late.pop()])
+        return history(*arguments)
+
+    def interrupted(*arguments):
+        erase_facts(*arguments)
+        monkeypatch.undo()
+        raise Later
+
+    monkeypatch.setattr(erasing.Erasure, "_history", written_meanwhile)
+    monkeypatch.setattr(erasing.Erasure, "_erase_facts", interrupted)
+    assert erase(api, fact)["remaining"] == 0
+    assert not late and b"k7z991100" not in everything()
+
+
+def test_file_names_that_state_the_fact_leave_sources_and_import_reports(alice, api, tmp_path):
+    (tmp_path / "MEMORY.md").write_text("")
+    (tmp_path / "user-has-quervain-syndrome.md").write_text(f"- {SECRET}\n- Likes tea.\n\n<!-- check -->\n")
+    (tmp_path / "hobbies.md").write_text("- Owns a kite.\n\n<!-- check -->\n")
+    report = import_path(tmp_path, actor=alice.actor, owner="alice")
+    erase(api, Fact.objects.get(text=SECRET))
+    assert b"quervain" not in everything()
+    assert [place.split("/")[-1] for place, _ in report.shares.get().skipped] == ["hobbies.md:3", "[erased]"]
+
+
+def test_a_provider_is_always_given_a_sieve(alice, monkeypatch):
+    told = []
+    monkeypatch.setattr(Todos, "erase", lambda self, what: told.append(what.sieve.catches(["Hello."])))
+    (message,) = transcripts.append(alice, "s", [NewMessage(role="user", text="Hello.")])
+    requests.erase_session(alice, message.session_id)
+    run_jobs()
+    requests.erase_owner(alice)
+    run_jobs()
+    assert told == [[False], [False]]

@@ -151,10 +151,14 @@ def test_erasing_a_session_takes_its_sub_agents_todos_and_working_files(bench, a
     assert bench.run(session="s")["status"] == "done"
 
 
+@pytest.mark.django_db(transaction=True)
 def test_the_title_of_a_topic_that_forgetting_emptied_leaves_the_earlier_calls(bench, models):
     written, *_ = bench.results(
         ("write_memory", {"topic": "Diabetes", "memory": FACT}),
         ("write_memory", {"topic": "Drinks", "memory": "Likes tea."}),
+        session="s",
+    )
+    bench.results(
         ("list_memory_topics", {}),
         ("read_memory_topic", {"topic": "diabetes"}),
         ("search_memory", {"query": "DIABETES"}),
@@ -163,3 +167,7 @@ def test_the_title_of_a_topic_that_forgetting_emptied_leaves_the_earlier_calls(b
     bench.results(("forget_memory", {"fact_id": written["fact_id"]}), session="s")
     assert "diabetes" not in bench.last.text.lower()
     assert '"topic": "Drinks"' in bench.last.text
+    bench.api.post(f"/facts/{written['fact_id']}/erase")
+    run_jobs()
+    bench.run(session="s")
+    assert "diabetes" not in bench.last.text.lower()

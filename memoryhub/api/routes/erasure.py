@@ -1,11 +1,12 @@
 from typing import Any
 
 from ninja import Router
-from pydantic import StrictBool
+from pydantic import Field, StrictBool
 
-from memoryhub.api.common import NO_REASON, Body, Reason, job_answer
+from memoryhub.api.common import Body, Reason, job_answer
 from memoryhub.api.door import Request
 from memoryhub.client import types
+from memoryhub.core import limits
 from memoryhub.core.errors import Invalid
 from memoryhub.erasure import requests
 from memoryhub.memory import transcripts
@@ -14,9 +15,24 @@ from memoryhub.owners.scope import Can
 router = Router()
 
 
-class SessionErasure(Body):
+class Sparing(Body):
+    spare: list[str] = Field([], max_length=limits.BATCH, description="Ids of the preview's facts to leave.")
+
+
+class FactErasure(Reason, Sparing):
+    pass
+
+
+class SessionPreview(Body):
     session: str
     with_facts: StrictBool = False
+
+
+class SessionErasure(SessionPreview, Sparing):
+    pass
+
+
+AS_PREVIEWED = FactErasure(spare=[])
 
 
 class OwnerErasure(Body):
@@ -24,9 +40,9 @@ class OwnerErasure(Body):
 
 
 @router.post("/facts/{fact_id}/erase", response=types.Job)
-def erase_fact(request: Request, fact_id: str, body: Reason = NO_REASON) -> Any:
+def erase_fact(request: Request, fact_id: str, body: FactErasure = AS_PREVIEWED) -> Any:
     """Forget it now, and queue the removal of its text from every place. The job's result is the receipt."""
-    return job_answer(requests.erase_fact(request.scope, fact_id, reason=body.reason or ""))
+    return job_answer(requests.erase_fact(request.scope, fact_id, reason=body.reason or "", spare=body.spare))
 
 
 @router.post("/facts/{fact_id}/erase/preview", response=types.Job)
@@ -40,7 +56,17 @@ def erase_session(request: Request, body: SessionErasure) -> Any:
     """Blank all that a session stored; `with_facts`, also erase the facts that have no other source."""
     request.scope.require(Can.REVIEW)
     session = transcripts.session_named(request.scope, body.session)
-    return job_answer(requests.erase_session(request.scope, session.id, with_facts=body.with_facts))
+    return job_answer(
+        requests.erase_session(request.scope, session.id, with_facts=body.with_facts, spare=body.spare)
+    )
+
+
+@router.post("/sessions/erase/preview", response=types.Job)
+def preview_session_erasure(request: Request, body: SessionPreview) -> Any:
+    """As the preview of a fact's erasure."""
+    request.scope.require(Can.REVIEW)
+    session = transcripts.session_named(request.scope, body.session)
+    return job_answer(requests.preview(request.scope, session_id=session.id, with_facts=body.with_facts))
 
 
 @router.post("/owner/erase", response=types.Job)

@@ -26,6 +26,8 @@ class Migration(migrations.Migration):
                 ('finished_at', models.DateTimeField(null=True)),
                 ('counts', models.JSONField(default=dict)),
                 ('remaining', models.PositiveIntegerField(null=True)),
+                ('returning', models.JSONField(default=list)),
+                ('rewritten', models.BooleanField(default=False)),
                 ('owner', models.ForeignKey(null=True, on_delete=django.db.models.deletion.CASCADE, related_name='+', to='owners.owner')),
             ],
             options={

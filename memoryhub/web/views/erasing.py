@@ -1,3 +1,5 @@
+from typing import Any
+
 from django.http import HttpResponse
 from django.shortcuts import redirect, render
 from django.views.decorators.http import require_safe
@@ -27,25 +29,26 @@ def begin(request: Request, scope: Scope) -> HttpResponse:
 @owned(get=Can.REVIEW, post=Can.REVIEW)
 def preview(request: Request, scope: Scope, job_id: str) -> HttpResponse:
     job = scope.get(Job.objects.filter(name=requests.PREVIEW), job_id)
-    asked, found = job.arguments, job.result or {"facts": {}, "messages": []}
+    asked, found = job.arguments, job.result or {"facts": {}, "messages": [], "returning": []}
     if request.method == "POST":
-        spare = [key for key in found["facts"] if key not in request.POST.getlist("erase")]
+        ticked = found["facts"].keys() & request.POST.getlist("erase")
+        choice: dict[str, Any] = {"ticked": ticked, "spare": found["facts"].keys() - ticked}
         if "fact" in asked:
-            erasure = requests.erase_fact(scope, asked["fact"], spare=spare)
+            erasure = requests.erase_fact(scope, asked["fact"], **choice)
         else:
             erasure = requests.erase_session(
-                scope, asked["session"], with_facts=asked["with_facts"], spare=spare
+                scope, asked["session"], with_facts=asked["with_facts"], **choice
             )
         return redirect("receipt", erasure.id)
-    facts = scope.each(Fact.objects.select_related("topic"), found["facts"])
-    fixed = (targets.ASKED, targets.SAME)
+    facts = scope.each(Fact.objects.select_related("topic"), [*found["facts"], *found["returning"]])
     context = {
         "job": job,
         "session": scope.get(Session, asked["session"]) if "session" in asked else None,
         "facts": sorted(
-            ((facts[key], why, why in fixed) for key, why in found["facts"].items()),
-            key=lambda row: not row[2],
+            ((facts[key], why, why in targets.FIXED) for key, why in found["facts"].items()),
+            key=lambda row: row[2],
         ),
+        "returning": [facts[key] for key in found["returning"]],
         "stating": scope.rows(Message)
         .filter(pk__in=found["messages"])
         .select_related("session")

@@ -1,0 +1,27 @@
+"""Putting back what an erasure left. A change of its own, since until then the erased texts would hold it again."""
+
+from memoryhub.core.transactions import one_transaction, writing
+from memoryhub.erasure.models import Receipt
+from memoryhub.memory.models import Fact, Status
+from memoryhub.memory.write import Draft, commit, reach
+from memoryhub.owners.scope import Scope
+
+
+def put_back(scope: Scope, receipt: Receipt) -> None:
+    if not receipt.returning:
+        return
+    draft = Draft(scope, "restore", reason="Left by an erasure")
+    facts = scope.each(Fact, receipt.returning).values()
+    others = {key for fact in facts for key in (fact.held_by, *fact.merged_into)}
+    erased = scope.each(Fact.objects.filter(status=Status.ERASED), others).keys()
+    # As typed, so that one which another tombstone refuses is left alone and does not fail the rest.
+    for fact in facts:
+        if fact.status == Status.HELD and fact.held_by in erased:
+            draft.edit(fact, typed=True, let_in=True, **reach.release(fact) | {"held_by": fact.held_by})
+        elif fact.status == Status.SUPERSEDED and not erased.isdisjoint(fact.merged_into):
+            draft.edit(fact, typed=True, status=Status.ACTIVE, cause="", merged_into=[])
+    with one_transaction():
+        commit(draft)
+        with writing():
+            receipt.returning = []
+            receipt.save(update_fields=["returning"])
