@@ -20,6 +20,7 @@ MIGRATION_LOCK = 0x6D656D6F
 
 class Command(BaseCommand):
     requires_system_checks: Any = []
+    migrates = True
     suppressed_base_arguments = {
         "--version",
         "-v",
@@ -32,7 +33,8 @@ class Command(BaseCommand):
 
     def execute(self, *args: Any, **options: Any) -> Any:
         try:
-            prepare_database()
+            if self.migrates:
+                prepare_database()
             return super().execute(*args, **options)
         except (HubError, OSError) as error:
             raise CommandError(error) from error

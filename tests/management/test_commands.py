@@ -1,5 +1,7 @@
+import sqlite3
 import stat
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 from io import StringIO
 
 import pytest
@@ -109,3 +111,13 @@ def test_a_bad_setting_is_named_at_start_but_not_quoted(tmp_path, name, value):
     done = Installation(tmp_path, sqlite=True, **setting).run("serve", "--port", 0, check=False)
     (line,) = done.stderr.splitlines()
     assert done.returncode == 1 and f"MEMORYHUB_{name}" in line and "hunter2" not in line
+
+
+def test_a_backup_neither_migrates_nor_copies_a_database_that_is_not_there(tmp_path):
+    hub, copy = Installation(tmp_path / "hub", sqlite=True), tmp_path / "copy"
+    assert "no database" in hub.run("backup", copy, check=False).stderr and not copy.exists()
+    with closing(sqlite3.connect(hub.folder / "data" / "memoryhub.sqlite3")) as older:
+        older.execute("CREATE TABLE older (text)")
+    hub.run("backup", copy)
+    with closing(sqlite3.connect(copy / "memoryhub.sqlite3")) as copied:
+        assert copied.execute("SELECT name FROM sqlite_master").fetchall() == [("older",)]

@@ -15,6 +15,8 @@ from memoryhub.management import base
 
 class Command(base.Command):
     help = "Copy a live SQLite installation into a new folder. To restore, use that folder as MEMORYHUB_DATA_DIR."
+    # A copy made for an upgrade must be of the database as it was.
+    migrates = False
 
     def add_arguments(self, parser: ArgumentParser) -> None:
         parser.add_argument("path", type=Path)
@@ -22,6 +24,8 @@ class Command(base.Command):
     def handle(self, *, path: Path, **options: Any) -> None:
         if connection.vendor != "sqlite":
             raise CommandError("This installation is on PostgreSQL. Use pg_dump, or `memoryhub export`.")
+        if not connection.introspection.table_names():
+            raise CommandError(f"There is no database in {settings.DATA_DIR}. Check MEMORYHUB_DATA_DIR.")
         path = path.resolve()
         if path.exists() and (not path.is_dir() or any(path.iterdir())):
             raise CommandError(f"{path} already exists. Name a new or empty folder.")
