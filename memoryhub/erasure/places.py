@@ -13,6 +13,7 @@ from memoryhub.exchange.models import Share
 from memoryhub.jobs.models import Job
 from memoryhub.memory.models import Change, FactVersion, Message, Source, TopicVersion
 from memoryhub.memory.sieve import Sieve, strings
+from memoryhub.memory.transcripts import without_arguments
 from memoryhub.owners.models import Reply
 
 
@@ -21,8 +22,7 @@ def _sides(sides: list[dict[str, Any]], sieve: Sieve | None) -> list[dict[str, A
 
 
 def _calls(calls: list[dict[str, Any]], sieve: Sieve | None) -> list[dict[str, Any]]:
-    """A call keeps its id and name, so that it stays paired with its result."""
-    return [{name: {} if name == "arguments" else value for name, value in call.items()} for call in calls]
+    return without_arguments(calls)
 
 
 def _conditions(conditions: list[dict[str, Any]], sieve: Sieve | None) -> list[dict[str, Any]]:

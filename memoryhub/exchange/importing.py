@@ -10,6 +10,7 @@ from memoryhub.core.errors import Forbidden, HubError
 from memoryhub.core.transactions import writing
 from memoryhub.exchange import files, formats
 from memoryhub.exchange.intake import CHUNK, Intake
+from memoryhub.exchange.items import Said
 from memoryhub.exchange.models import Import
 from memoryhub.exchange.restoring import Restore
 from memoryhub.exchange.survey import Survey
@@ -87,7 +88,13 @@ def _take_in(record: Import, survey: Survey, scopes: dict[str, Scope], progress:
             intake.share.save()
 
     size = sum(each.facts + each.messages + len(each.titles) for each in survey.owners.values())
+    speaking: Intake | None = None
     for count, (key, found) in enumerate(survey.items(), 1):
+        # A store gives one owner's transcripts and then that owner's facts.
+        if isinstance(found, Said) and speaking is not intakes[key]:
+            if speaking is not None:
+                speaking.let_go()
+            speaking = intakes[key]
         intakes[key].take(found)
         if count % CHUNK == 0:
             if sum(map(len, intakes.values())) > MOST_WAITING:

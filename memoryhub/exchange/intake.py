@@ -9,7 +9,7 @@ from memoryhub.core.transactions import one_transaction, writing
 from memoryhub.exchange.evidence import Evidence
 from memoryhub.exchange.items import Item, Said, Schedule
 from memoryhub.exchange.models import Appended, Import, Share
-from memoryhub.exchange.transcript import Transcript
+from memoryhub.exchange.transcript import Erased, Transcript
 from memoryhub.jobs.queue import enqueue
 from memoryhub.memory import topics, transcripts, wording
 from memoryhub.memory.models import Session
@@ -29,7 +29,7 @@ class Intake:
             self.share = Share.objects.get_or_create(owner=scope.owner, batch=record)[0]
         # Counts commit with their facts, so an interrupted import knows where to go on.
         self.counted = self.share.stored + self.share.duplicate + self.share.held + self.share.refused
-        self.evidence = Evidence()
+        self.evidence, self.erased = Evidence(), Erased(scope)
         self.transcript: Transcript | None = None
         self.topics: list[NewTopic] = []
         self.facts: list[NewFact] = []
@@ -68,17 +68,24 @@ class Intake:
             commit(draft)
             for new in draft.new_facts:
                 setattr(self.share, new.result.outcome, getattr(self.share, new.result.outcome) + 1)
-            self.share.save(update_fields=COUNTS)
+            self.share.written_at = timezone.now()
+            self.share.save(update_fields=(*COUNTS, "written_at"))
+
+    def let_go(self) -> None:
+        """Drop what was kept of its transcripts, once no more facts will cite them."""
+        self.flush()
+        self.evidence, self.transcript, self.erased = Evidence(), None, Erased(self.scope)
 
     def finish(self) -> None:
         self.flush()
         if topics.live(self.scope).filter(version__gt=F("consolidated_version")).exists():
-            enqueue(self.scope, passes.NAME, key=f"consolidate:{self.scope.owner.id}")
+            enqueue(self.scope, passes.NAME, key=passes.key(self.scope.owner.id))
 
     def _store_messages(self) -> None:
         said, self.said = self.said, []
         if self.transcript is None or self.transcript.file != said[0].file:
-            self.transcript = Transcript(self.scope, said[0])
+            self.transcript = Transcript(self.scope, said[0], self.erased)
+        self.erased.catches([each.message for each in said])  # Now, so that the lock is not held for it.
         with writing():
             rows, added = self.transcript.merge(said)
             if added:

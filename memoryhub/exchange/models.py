@@ -1,4 +1,4 @@
-"""Reports of imports. They hold counts, file names and line numbers, and no memory text."""
+"""Reports of imports. They hold counts, file names and line numbers, and no fact's text."""
 
 from django.conf import settings
 from django.db import models
@@ -53,7 +53,9 @@ class Share(Owned):
     refused = models.PositiveIntegerField(default=0)
     messages = models.PositiveIntegerField(default=0)
     skipped = models.JSONField(default=list)
-    # The earliest of its changes that has been undone, and what was kept because it had changed since.
+    # When it last wrote a fact. A later source is someone else's.
+    written_at = models.DateTimeField(default=timezone.now)
+    # The earliest of its changes that has been undone, and what was kept because others had touched it since.
     undone_to = models.BigIntegerField(null=True)
     kept = models.PositiveIntegerField(default=0)
     undone_at = models.DateTimeField(null=True)

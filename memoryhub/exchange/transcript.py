@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from memoryhub.exchange.items import Said
 from memoryhub.memory import transcripts
+from memoryhub.memory.marks import marks
 from memoryhub.memory.models import Fact, Message, Status
 from memoryhub.memory.sieve import Sieve
 from memoryhub.memory.tombstones import Stone, Tombstones
@@ -22,11 +23,26 @@ class Blanked(NewMessage):
         return self.original.digest(secret)
 
 
+class Erased:
+    """Tells which messages repeat an erased fact. It keeps its last answers until a tombstone changes."""
+
+    def __init__(self, scope: Scope) -> None:
+        self.scope, self.stamp = scope, -1
+
+    def catches(self, messages: list[NewMessage]) -> list[bool]:
+        if (stamp := marks(self.scope).tombstones_changed) != self.stamp:
+            erased = self.scope.rows(Fact).filter(status=Status.ERASED).exclude(tombstone="")
+            stones = [Stone(*row) for row in erased.values_list(*Stone._fields)]
+            # Only fingerprints are left of these, so no model runs.
+            self.sieve, self.stamp = Sieve(Tombstones(self.scope.owner.secret, stones, None)), stamp
+        return self.sieve.catches([[each.text, each.calls] for each in messages])
+
+
 class Transcript:
     """Each stored message answers for one line of the file, so a line that is there twice is stored twice."""
 
-    def __init__(self, scope: Scope, first: Said) -> None:
-        self.scope, self.session, self.file = scope, first.session, first.file
+    def __init__(self, scope: Scope, first: Said, erased: Erased) -> None:
+        self.scope, self.session, self.file, self.erased = scope, first.session, first.file, erased
         self.unmatched: defaultdict[str, deque[str]] = defaultdict(deque)
         self.seen = 0
 
@@ -45,11 +61,7 @@ class Transcript:
         return [old[known] if known else next(fresh) for known in ids], added
 
     def _append(self, new: list[NewMessage]) -> list[Message]:
-        erased = self.scope.rows(Fact).filter(status=Status.ERASED).exclude(tombstone="")
-        stones = [Stone(*row) for row in erased.values_list(*Stone._fields)]
-        # Only fingerprints are left of these, so no model runs.
-        sieve = Sieve(Tombstones(self.scope.owner.secret, stones, None))
-        caught = sieve.catches([[each.text, each.calls] for each in new])
+        caught = self.erased.catches(new)
         kept = [_blanked(each) if hit else each for each, hit in zip(new, caught, strict=True)]
         rows = transcripts.append(self.scope, self.session, kept, imported=True)
         blanked = [row.id for row, hit in zip(rows, caught, strict=True) if hit]
@@ -58,5 +70,5 @@ class Transcript:
 
 
 def _blanked(message: NewMessage) -> Blanked:
-    calls = [call | {"arguments": {}} if "arguments" in call else call for call in message.calls]
+    calls = transcripts.without_arguments(message.calls)
     return Blanked(role=message.role, text="", calls=calls, at=message.at, original=message)

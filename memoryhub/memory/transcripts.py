@@ -41,6 +41,11 @@ class NewMessage:
         return wording.keyed(secret, json.dumps([self.role, self.text, self.calls], sort_keys=True))
 
 
+def without_arguments(calls: list[dict[str, Any]]) -> list[dict[str, Any]]:
+    """A call keeps its id and name, so that it stays paired with its result."""
+    return [call | {"arguments": {}} if "arguments" in call else call for call in calls]
+
+
 def session_named(scope: Scope, key: str) -> Session:
     for session in scope.checked(scope.rows(Session).filter(key=wording.valid_session(key))):
         return session

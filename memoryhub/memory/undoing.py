@@ -4,7 +4,7 @@ from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 from typing import Any
 
-from django.db.models import QuerySet
+from django.db.models import Q, QuerySet
 
 from memoryhub.core.errors import Conflict
 from memoryhub.memory import history
@@ -65,11 +65,16 @@ def undo_all(scope: Scope, changes: QuerySet[Change], *, reason: str, keep: Coll
     return Undone(commit(draft), skipped)
 
 
+def written_by_others(fact_ids: QuerySet[Any, Any], *, own: Q) -> set[str]:
+    """Those of the facts that have a source besides the `own` ones. An edit does not say the same again."""
+    others = Source.objects.filter(fact_id__in=fact_ids).exclude(own | Q(kind="edit"))
+    return set(others.values_list("fact_id", flat=True))
+
+
 def undo_session(scope: Scope, session: str) -> Undone:
     written = scope.rows(Change).filter(session=session).exclude(session="")
     taught = scope.rows(Source).filter(session=session).values("fact_id")
-    shared = Source.objects.filter(fact_id__in=taught).exclude(session__in=[session, ""])
-    keep = set(shared.values_list("fact_id", flat=True))
+    keep = written_by_others(taught, own=Q(session=session))
     return undo_all(scope, written, reason="Undo of everything that a session wrote", keep=keep)
 
 
@@ -131,8 +136,9 @@ def _remove_emptied(draft: Draft, created: list[Topic]) -> None:
             draft.edit_topic(topic, gone=Gone.UNDONE)
             draft.topic_versions[topic.id] = topic.version
     # A topic that is to go again must not strand facts that were added to it meanwhile.
+    created_ids = {topic.id for topic in created}
     for edit in draft.topic_edits.values():
-        if edit.fields.get("gone") and edit.topic not in created:
+        if edit.fields.get("gone") and edit.topic.id not in created_ids:
             live = Fact.objects.filter(topic=edit.topic, status__in=LIVE).values_list("id", flat=True)
             if edit.topic.id in staying or any(fact_id not in draft.fact_edits for fact_id in live):
                 del edit.fields["gone"]

@@ -191,3 +191,31 @@ def test_a_heading_within_a_topic_is_reported_unless_it_repeats_the_title(file):
     record = bring(file("a.af", {"blocks": blocks}), owner="ann")
     assert memory("ann") == {"house_rules": ["Force push"]}
     assert list(skipped(record)) == ["a.af, block 1, line 2"]
+
+
+def test_a_heading_or_label_that_gets_no_fact_is_reported(file):
+    text = "# Memories\n## Food\n- Likes tea\n\n**Allergic to peanuts**\n\n## Owns a kite\n## Work\n- Codes\n\n**Swims**"
+    record = bring(file("a.md", text), owner="ann")
+    assert list(skipped(record)) == ["a.md:5", "a.md:7", "a.md:11"]
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        ("Likes tea.\n2019. was a good year", ["Likes tea.", "2019. was a good year"]),
+        ("2019. Moved.\n2020. Married.", ["2019. Moved.", "2020. Married."]),
+        ("- Likes tea.\n5. Mai ist ihr Geburtstag.", ["Likes tea.", "5. Mai ist ihr Geburtstag."]),
+        ("1. One.\n2. Two.\n4. Four.\n42) Is the answer.", ["One.", "Two.", "Four.", "42) Is the answer."]),
+        ("17. One.\n\n18. Two.", ["One.", "Two."]),
+        ("998. One.\n999. Two.\n1000. Three.", ["One.", "Two.", "Three."]),
+    ],
+)
+def test_a_number_is_a_list_marker_only_where_it_counts(file, text, expected):
+    bring(file("a.txt", text), owner="ann")
+    assert memory("ann") == {"General": expected}
+
+
+@pytest.mark.parametrize("name", ["topics/home.md", "MEMORY.md"])
+def test_a_wrapped_line_that_starts_with_a_year_keeps_it(tmp_path, name):
+    bring(folder(tmp_path, {name: "# Home\n## Memories\n- Here since\n2019. Likes it."}), owner="ann")
+    assert list(memory("ann").values()) == [["Here since\n2019. Likes it."]]

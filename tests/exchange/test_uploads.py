@@ -52,7 +52,7 @@ def test_an_upload_is_previewed_imported_deleted_and_undone(admin, alice, tmp_pa
     assert Proposal.objects.filter(status="open", topic__title="Running").exists()
 
     facts.edit(alice, Fact.objects.get(text="Lives in Leeds.").id, version=None, text="Lived in Leeds.")
-    assert "but for 1 that had changed" in press(admin, record, "undo")
+    assert "but for 1 that others had changed" in press(admin, record, "undo")
     assert memory("alice") == {"Diet": ["Is vegetarian."], "Home": ["Lived in Leeds."]}
     assert not Proposal.objects.filter(status="open").exclude(topic__gone="").exists()
     assert memory("田中花子") == {} and not Message.objects.exists()

@@ -65,6 +65,7 @@ class Migration(migrations.Migration):
                 ('refused', models.PositiveIntegerField(default=0)),
                 ('messages', models.PositiveIntegerField(default=0)),
                 ('skipped', models.JSONField(default=list)),
+                ('written_at', models.DateTimeField(default=django.utils.timezone.now)),
                 ('undone_to', models.BigIntegerField(null=True)),
                 ('kept', models.PositiveIntegerField(default=0)),
                 ('undone_at', models.DateTimeField(null=True)),

@@ -5,14 +5,18 @@ text as it was typed, and a file is never held whole.
 """
 
 import re
+from collections import deque
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from itertools import islice
 from typing import Literal
 
-BULLET = re.compile(r"\s*(?P<marker>[-*+•‣◦▪●·–—−]|\(?\d{1,7}[.)])(?:\s+|$|(?<=[•‣◦▪●]))")
+BULLET = re.compile(r"\s*(?P<marker>[-*+•‣◦▪●·–—−]|\(?(?P<count>\d{1,7})[.)])(?:\s+|$|(?<=[•‣◦▪●]))")
 HEADING = re.compile(r"\s{0,3}(#{1,6})\s+(?=\S)")
 FENCE = re.compile(r"\s*(`{3,}+|~{3,}+)[^`]*$")
 RULE = re.compile(r"\s*(?:[-*_=] ?){3,}$")
+# How far a list's numbers may jump, and how many lines ahead its second item is looked for.
+JUMP, AHEAD = 5, 20
 COMMENT = "A comment is not a fact."
 SUBHEADING = "A heading within a topic is not kept. If the facts below it depend on it, say so in each."
 
@@ -40,11 +44,34 @@ def dedented(line: str, depth: int) -> str:
     return line[min(depth, indent(line)) :]
 
 
+def marked(
+    lines: Iterable[tuple[int, str]], *, listed: bool = False
+) -> Iterator[tuple[int, str, re.Match[str] | None]]:
+    """Each line with its list marker. A number is one only where it counts: "2019. Moved" keeps its year.
+
+    `listed` says that the lines are known to be a list, so that it may start at any small number.
+    """
+    rest = ((number, line, BULLET.match(line)) for number, line in lines)
+    ahead, highest = deque(islice(rest, AHEAD)), 0
+    while ahead:
+        ahead.extend(islice(rest, 1))
+        number, line, bullet = ahead.popleft()
+        if bullet and bullet["count"]:
+            count = int(bullet["count"])
+            later = (int(other["count"]) for *_, other in ahead if other and other["count"])
+            starts = count <= 1 or (count < 1000 and (listed or next(later, 0) == count + 1))
+            if starts or (highest and count <= highest + JUMP):
+                highest = max(highest, count)
+            else:
+                bullet = None
+        yield number, line, bullet
+
+
 def blocks(lines: Iterable[tuple[int, str]], *, wrapped: bool) -> Iterator[Block]:
     """With `wrapped`, a plain line continues the block above it. Without, it must plainly belong to it."""
     block: Block | None = None
     closer, gap, margin = "", False, 0
-    for number, line in lines:
+    for number, line, bullet in marked(lines):
         if block and closer:
             block.lines.append(dedented(line, block.depth))
             closed = closer in line if closer == "-->" else line.strip().startswith(closer)
@@ -53,7 +80,7 @@ def blocks(lines: Iterable[tuple[int, str]], *, wrapped: bool) -> Iterator[Block
         if not line:
             gap = True
             continue
-        begun, deeper = _begun(number, line), indent(line) > margin
+        begun, deeper = _begun(number, line, bullet), indent(line) > margin
         if block and begun and _belongs(block, begun, gap=gap, deeper=deeper, wrapped=wrapped):
             block.lines += [""] * gap + [dedented(line, block.depth)]
         elif block and not gap and _underlines(block, line):
@@ -104,12 +131,12 @@ def _belongs(block: Block, begun: Block, *, gap: bool, deeper: bool, wrapped: bo
     return wrapped or deeper or runs_on or above[:1] == line[0] == "|"
 
 
-def _begun(number: int, line: str) -> Block | None:
+def _begun(number: int, line: str, bullet: re.Match[str] | None) -> Block | None:
     if RULE.match(line):
         return None
     if heading := HEADING.match(line):
         return Block("heading", number, [re.sub(r"\s#+$", "", line[heading.end() :])], len(heading[1]))
-    if bullet := BULLET.match(line):
+    if bullet:
         return Block("item", number, [line[bullet.end() :]], bullet.end())
     if line.lstrip().startswith("<!--"):
         return Block("comment", number, [line])

@@ -9,7 +9,7 @@ from itertools import chain, islice
 from memoryhub.core.errors import Invalid
 from memoryhub.exchange.files import File
 from memoryhub.exchange.items import Item, Skipped, fact, iso_time, made
-from memoryhub.exchange.readers.blocks import BULLET, FENCE, RULE, Block, dedented, indent
+from memoryhub.exchange.readers.blocks import FENCE, RULE, Block, dedented, indent, marked
 from memoryhub.memory import wording
 from memoryhub.memory.write import NewTopic
 
@@ -95,12 +95,11 @@ def _header(file: File, lines: Iterator[tuple[int, str]]) -> Header:
 def _bullets(lines: Iterator[tuple[int, str]]) -> Iterator[Block]:
     block: Block | None = None
     marker, gap, fenced = "", False, False
-    for number, line in lines:
+    for number, line, bullet in marked(lines, listed=True):
         if not line:
             gap = True
             continue
-        bullet = BULLET.match(line)
-        if block and block.kind == "item" and _continues(block, marker, line, gap=gap, fenced=fenced):
+        if block and block.kind == "item" and _continues(block, marker, line, bullet, gap=gap, fenced=fenced):
             block.lines += [""] * gap + [dedented(line, block.depth)]
             block.doubtful |= not (fenced or indent(line))
             fenced ^= bool(FENCE.match(line))
@@ -113,14 +112,16 @@ def _bullets(lines: Iterator[tuple[int, str]]) -> Iterator[Block]:
     yield from [block] if block else []
 
 
-def _continues(block: Block, marker: str, line: str, *, gap: bool, fenced: bool) -> bool:
+def _continues(
+    block: Block, marker: str, line: str, bullet: re.Match[str] | None, *, gap: bool, fenced: bool
+) -> bool:
     if line.startswith("- ") or block.lines == ["none yet"]:
         return False
     if fenced:
         return True
     if RULE.match(line) or line.lstrip().startswith("<!--"):
         return False
-    if bullet := BULLET.match(line):
+    if bullet:
         # Another kind of list inside a bullet, as in "- Steps:" and then "1. Tag". To MAF every "- " is a bullet.
         other = bullet["marker"][-1] not in (marker[-1], "-")
         return other and not gap and (indent(line) > 0 or block.lines[0].endswith(":"))

@@ -11,7 +11,12 @@ from memoryhub.exchange.readers.blocks import BULLET, COMMENT, FENCE, HEADING, B
 
 TITLE = "This line was taken for a title. If it is a fact, put it in the list below it."
 NOTE = "This line was taken for a note. If it is a fact, make it an item of the list."
+EMPTY = (
+    "This line was taken for a heading, but no fact is below it. If it is one, make it an item of the list."
+)
 OUTSIDE = "This line is outside the code fence that holds the list."
+# A label ranks below every Markdown heading.
+LABEL_LEVEL = 7
 _NOTE = re.compile(r"[(\[*_>\s]*(note( to self)?|todo|nb|p\.?s\.?)\s*:|//\s", re.IGNORECASE)
 _LABEL = re.compile(r"(?:\*\*|__)([^*_]{1,80}?):?(?:\*\*|__):?|([^\n:.]{1,60}):")
 _ABOUT_THE_FILE = re.compile(
@@ -28,6 +33,8 @@ def read(file: File) -> Iterator[Item]:
     titles = _titles(first)
     yield from (Skipped(f"{file}:{block.line}", TITLE) for block in first[:titles])
     topic, ref, listed = UNSORTED, file.name, any(map(_is_marked, first))
+    # The last heading's level and place, until something stands below it.
+    bare: tuple[int, str] | None = None
     for block in chain(first[titles:], found):
         place = f"{file}:{block.line}"
         if block.kind == "comment":
@@ -35,11 +42,15 @@ def read(file: File) -> Iterator[Item]:
         elif listed and block.kind == "paragraph" and _NOTE.match(block.text):
             yield Skipped(place, NOTE)
         elif heading := _heading(block):
-            topic = heading
+            level = block.depth if block.kind == "heading" else LABEL_LEVEL
+            yield from [Skipped(bare[1], EMPTY)] if bare and level <= bare[0] else []
+            topic, bare = heading, (level, place)
         elif block.text:
+            bare = None
             text, at, doubt = dates.split(block.text)
             yield from [Skipped(place, doubt)] if doubt else []
             yield fact(place, topic=topic, text=text, ref=ref, at=at)
+    yield from [Skipped(bare[1], EMPTY)] if bare else []
     yield from outside
 
 

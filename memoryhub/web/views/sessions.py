@@ -35,7 +35,7 @@ def detail(request: Request, scope: Scope, session_id: str) -> HttpResponse:
             "Undid what this session wrote." if undone.change else "This session has no write left to undo."
         )
         left = (
-            f" Left alone, since they have changed since: {undone.skipped}."
+            f" Left alone, since others have changed or also written them: {undone.skipped}."
             if undone.skipped and undone.change
             else ""
         )

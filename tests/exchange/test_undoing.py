@@ -1,0 +1,46 @@
+import json
+
+import pytest
+
+from memoryhub.exchange.undoing import undo
+from memoryhub.memory import facts
+from memoryhub.memory.models import Fact, Message
+from memoryhub.memory.undoing import undo_session
+from tests.exchange.support import bring, folder
+from tests.support import fresh, recalled, write
+
+
+def said(*texts):
+    return "\n".join(json.dumps({"role": "user", "contents": [{"type": "text", "text": t}]}) for t in texts)
+
+
+@pytest.fixture
+def share(alice, tmp_path):
+    files = {
+        "transcripts/s.jsonl": said("Likes green tea.", "Owns a red kite."),
+        "topics/notes.md": "# Notes\n\n## Memories\n- Likes green tea.\n- Owns a red kite.\n",
+        "topics/more.md": "# Notes\n\n## Memories\n- Owns a red kite.\n",
+    }
+    return bring(folder(tmp_path / "store", files), owner="alice").shares.get()
+
+
+@pytest.mark.parametrize("writer", ["agent", "import"])
+def test_undoing_an_import_keeps_a_fact_that_another_has_written_too(alice, agent, share, tmp_path, writer):
+    if writer == "agent":
+        write(agent, "Likes green tea.")
+    else:
+        bring(folder(tmp_path, {"b.md": "## Notes\n- Likes green tea."}) / "b.md", owner="alice")
+    undo(alice, share)
+    assert (recalled(alice), fresh(share).kept) == (["Likes green tea."], 1)
+
+
+def test_undoing_an_import_keeps_the_messages_that_a_remaining_fact_cites(alice, share):
+    facts.edit(alice, Fact.objects.get(text="Likes green tea.").id, version=1, verified=True)
+    undo(alice, share)
+    assert [message.text for message in Message.objects.all()] == ["Likes green tea."]
+
+
+def test_undoing_a_session_keeps_a_fact_that_was_also_written_without_one(alice, agent):
+    write(agent, "Likes tea.", session="s")
+    write(alice, "Likes tea.")
+    assert (undo_session(alice, "s").skipped, recalled(alice)) == (1, ["Likes tea."])
