@@ -8,11 +8,11 @@ from django.db.models import F, QuerySet
 from memoryhub.approvals.models import Approval, Effect, Rule, RuleVersion
 from memoryhub.consolidation.models import Hunk, Proposal
 from memoryhub.erasure import hosted
-from memoryhub.erasure.scrubbing import ERASED, Place, leaves, named, spelled, whole
+from memoryhub.erasure.scrubbing import Place, leaves, named, spelled, whole
 from memoryhub.exchange.models import Share
 from memoryhub.jobs.models import Job
 from memoryhub.memory.models import Change, FactVersion, Message, Source, TopicVersion
-from memoryhub.memory.sieve import Sieve, strings
+from memoryhub.memory.sieve import ERASED, Sieve, strings
 from memoryhub.memory.transcripts import without_arguments
 from memoryhub.owners.models import Reply
 

@@ -8,10 +8,9 @@ from typing import Any
 from django.db.models import Model, QuerySet
 
 from memoryhub.harness.files.paths import as_words
-from memoryhub.memory.sieve import Sieve
+from memoryhub.memory.sieve import ERASED, Sieve
 from memoryhub.owners.scope import Scope
 
-ERASED = "[erased]"
 BATCH = 200
 
 # A column's value without the text. With no sieve, all of its text goes.

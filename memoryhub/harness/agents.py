@@ -35,13 +35,14 @@ def every() -> list[Agent]:
     return list(({BUILT_IN: built_in()} | stored).values())
 
 
+def find(name: str) -> Agent | None:
+    return Agent.objects.filter(name=name).first() or (built_in() if name == BUILT_IN else None)
+
+
 def named(name: str) -> Agent:
-    name = limits.checked(name, "agent's name", limits.KEY).strip().lower()
-    if found := Agent.objects.filter(name=name).first():
+    if found := find(limits.checked(name, "agent's name", limits.KEY).strip().lower()):
         return found
-    if name != BUILT_IN:
-        raise Invalid(f"No such agent. The agents are {', '.join(agent.name for agent in every())}.")
-    return built_in()
+    raise Invalid(f"No such agent. The agents are {', '.join(agent.name for agent in every())}.")
 
 
 def valid_name(name: str, what: str) -> str:

@@ -11,12 +11,12 @@ from memoryhub.approvals.matching.rules import Call
 from memoryhub.approvals.models import Approval, Decision
 from memoryhub.core.errors import Forbidden, HubError, Invalid, NotFound
 from memoryhub.core.transactions import one_transaction
-from memoryhub.harness import modes, runs
+from memoryhub.harness import runs
 from memoryhub.harness.contract import Wait
-from memoryhub.harness.history import as_text
 from memoryhub.harness.models import Run
 from memoryhub.harness.prompt import Prompter
-from memoryhub.harness.steps import Step, storable
+from memoryhub.harness.steps import Step
+from memoryhub.harness.text import as_text, storable
 from memoryhub.jobs.registry import Later
 from memoryhub.memory.local import models_for_job
 from memoryhub.memory.marks import marks
@@ -76,9 +76,9 @@ class _Calling:
         if self.reply.erased:
             raise Invalid("This call's arguments were erased, so it is not carried out.")
         if name not in tools:
-            offered = ", ".join(tool.name for tool in tools.values() if modes.permits(hosted, tool))
+            offered = ", ".join(tool.name for tool in tools.values() if self.turn.permits(tool))
             raise NotFound(f"Unknown tool {name}. The tools are: {offered or 'none'}.")
-        if not modes.permits(hosted, tools[name]):
+        if not self.turn.permits(tools[name]):
             raise Forbidden(f"{name} is not available in {hosted.top.mode} mode, since it changes things.")
         if "fault" in self.call:
             raise Invalid(f"Bad arguments for {name}. {self.call['fault']}")

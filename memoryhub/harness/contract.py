@@ -4,6 +4,7 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
+from memoryhub.harness import modes
 from memoryhub.harness.models import Agent, HostedSession, Run
 from memoryhub.memory.sieve import Sieve
 from memoryhub.owners.scope import Scope
@@ -19,10 +20,19 @@ class Turn(Use):
 
     run: Run
     definition: Agent
+    # That of the user's session, whose mode counts. None if the agent has been deleted.
+    top_definition: Agent | None
 
     @property
     def hosted(self) -> HostedSession:
         return self.run.hosted
+
+    @property
+    def restricted(self) -> bool:
+        return modes.restricts(self.top_definition, self.hosted.top.mode)
+
+    def permits(self, tool: Tool) -> bool:
+        return tool.read_only or tool.unrestricted or not self.restricted
 
     def state(self, source_id: str) -> dict[str, Any]:
         """A provider's JSON for this session. Change it in place; it is stored with the step."""
@@ -41,8 +51,10 @@ class Window:
 @dataclass(frozen=True, kw_only=True)
 class Offer:
     instructions: str = ""
-    # Data for the model. It goes before the conversation, and is not stored.
+    # Data for the model, which is not stored. It goes just before the conversation's last message.
     messages: Sequence[str] = ()
+    # Put it before the whole conversation instead. Each change to it then voids the vendor's cache.
+    leading: bool = False
     tools: Sequence[Tool] = ()
     # The messages have passed the sieve already.
     sifted: bool = False

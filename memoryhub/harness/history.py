@@ -1,8 +1,6 @@
 """A transcript as the model sees it: sifted, with each call beside its result, and cut to a window."""
 
-import json
 from collections.abc import Collection
-from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
@@ -10,9 +8,10 @@ from django.db.models import Q
 
 from memoryhub.harness import titles
 from memoryhub.harness.contract import Window
+from memoryhub.harness.text import as_text, cut, sifted, tokens
 from memoryhub.llm import Usage
 from memoryhub.memory.models import Message
-from memoryhub.memory.sieve import Sieve
+from memoryhub.memory.sieve import ERASED, Sieve
 
 if TYPE_CHECKING:
     from pydantic_ai.messages import ModelMessage
@@ -20,21 +19,7 @@ if TYPE_CHECKING:
 RESULT_SHOWN = 40_000
 # A result this short is smaller than the note that would replace it.
 NEVER_COLLAPSED = 200
-ERASED = "[erased]"
 NO_RESULT = "Error: the run ended before this call had a result. It may or may not have taken effect."
-
-
-def tokens(text: str) -> int:
-    """A guess that errs high. No tokenizer fits every model."""
-    return len(text.encode()) * 2 // 7 + 4
-
-
-def cut(text: str, length: int) -> str:
-    """At a line or sentence end where there is one, since the sieve could miss half a sentence."""
-    if len(text) <= length:
-        return text
-    end = max(text.rfind("\n", length // 2, length), 0) or text.rfind(". ", length // 2, length) + 1 or length
-    return f"{text[:end]}\n[cut: {len(text) - end:,} more characters]"
 
 
 def _trimmed(value: Any) -> Any:
@@ -44,20 +29,6 @@ def _trimmed(value: Any) -> Any:
     if isinstance(value, list):
         return list(map(_trimmed, value))
     return cut(value, RESULT_SHOWN) if isinstance(value, str) else value
-
-
-def as_text(value: Any) -> str:
-    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False, default=str)
-
-
-def sifted(sieve: Sieve, text: str) -> str:
-    """JSON keeps its shape, and other text its other lines."""
-    if sieve and text[:1] in ("{", "["):
-        with suppress(ValueError, RecursionError):
-            value = json.loads(text)
-            clean = sieve.value(value)
-            return text if clean == value else json.dumps(clean, ensure_ascii=False)
-    return sieve.lines(text)
 
 
 @dataclass
@@ -151,6 +122,7 @@ class History:
     def size_of(self, group: Group) -> int:
         return group.built(collapsed=group.number <= self.window.collapsed_to)[1]
 
-    def built(self) -> tuple[list["ModelMessage"], int]:
+    def built(self) -> tuple[list[list["ModelMessage"]], int]:
+        """Each group's messages, and the size of them all."""
         each = [group.built(collapsed=group.number <= self.window.collapsed_to) for group in self.groups]
-        return [message for messages, _ in each for message in messages], sum(size for _, size in each)
+        return [messages for messages, _ in each], sum(size for _, size in each)

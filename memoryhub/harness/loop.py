@@ -15,7 +15,8 @@ from memoryhub.core.ids import new_id
 from memoryhub.harness import agents, calling, modes, registry, runs
 from memoryhub.harness.models import LIVE, HostedSession, Run
 from memoryhub.harness.prompt import Prompter, Request
-from memoryhub.harness.steps import Stale, Step, encodable, storable
+from memoryhub.harness.steps import Stale, Step
+from memoryhub.harness.text import encodable, storable
 from memoryhub.jobs import hosted
 from memoryhub.jobs.models import Job
 from memoryhub.jobs.queue import report

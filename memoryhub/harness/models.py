@@ -47,7 +47,6 @@ class HostedSession(Owned):
     agent = models.CharField(max_length=60)
     # Only a top session's mode counts. Its sub-agents follow it.
     mode = models.CharField(max_length=40, default="")
-    restricted = models.BooleanField(default=False)
     # The mode that the model last heard of.
     told = models.CharField(max_length=40, default="")
     # By source id. `revision` guards it, since erasure writes it too.
@@ -171,7 +170,16 @@ class File(Owned):
                 fields=["session", "path"], condition=Q(session__isnull=False), name="one_working_path"
             ),
         ]
-        indexes = [models.Index(fields=["owner", "id"])]
+        indexes = [
+            models.Index(fields=["owner", "id"]),
+            # PostgreSQL finds a prefix only in an index that is in byte order.
+            models.Index(
+                fields=["owner", "path"],
+                opclasses=["varchar_ops", "text_pattern_ops"],
+                condition=Q(session=None),
+                name="shared_by_folder",
+            ),
+        ]
 
 
 class FileVersion(Owned):

@@ -5,7 +5,6 @@ from typing import Any
 from memoryhub.core.errors import Invalid
 from memoryhub.core.transactions import writing
 from memoryhub.harness.models import Agent, HostedSession
-from memoryhub.tools.base import Tool
 
 SOURCE = "modes"
 
@@ -24,11 +23,14 @@ def named(agent: Agent, name: str) -> dict[str, Any]:
 
 def switch(hosted: HostedSession, mode: dict[str, Any], *, told: bool = False) -> None:
     """Unless the model is `told` by other means, it gets a notice before its next request."""
-    hosted.mode, hosted.restricted = mode["name"], mode["restricted"]
+    hosted.mode = mode["name"]
     hosted.told = hosted.mode if told else hosted.told
     with writing():
-        hosted.save(update_fields=["mode", "restricted", "told"] if told else ["mode", "restricted"])
+        hosted.save(update_fields=["mode", "told"] if told else ["mode"])
 
 
-def permits(hosted: HostedSession, tool: Tool) -> bool:
-    return tool.read_only or tool.unrestricted or not hosted.top.restricted
+def restricts(agent: Agent | None, name: str) -> bool:
+    """By the agent as it is now. A mode or an agent that no longer exists does."""
+    if agent is None:
+        return True
+    return next((mode["restricted"] for mode in of(agent) if mode["name"] == name), bool(of(agent)))

@@ -3,12 +3,14 @@
 import json
 from dataclasses import dataclass, replace
 from functools import cache, partial
-from typing import TYPE_CHECKING, Any
+from itertools import chain
+from typing import TYPE_CHECKING
 
 from memoryhub.core.errors import Unavailable
-from memoryhub.harness import modes, registry, sources, titles
+from memoryhub.harness import registry, sources, titles
 from memoryhub.harness.contract import Offer, Provider, Turn, Window
-from memoryhub.harness.history import History, sifted, tokens
+from memoryhub.harness.history import History
+from memoryhub.harness.text import sifted, tokens
 from memoryhub.memory.local import models_for_job
 from memoryhub.memory.marks import marks
 from memoryhub.memory.sieve import Sieve
@@ -90,30 +92,29 @@ class Prompter:
             )
         self._history.window = window
         self._history.catch_up()
-        messages, size = self._history.built()
+        groups, size = self._history.built()
 
         told = (turn.definition.instructions, UNTRUSTED, *(offer.instructions for offer in offers))
         instructions = "\n\n".join(self._sifted(text) for text in told if text)
-        data = "\n\n".join(
+        leading, latest = (self._data(offers, leading=each) for each in (True, False))
+        first, last = ([wire.UserPromptPart(text)] if text else [] for text in (leading, latest))
+        # What changes from step to step comes late, so that the vendor can cache all that is before it.
+        messages = chain(
+            [wire.ModelRequest([wire.SystemPromptPart(instructions), *first])],
+            *groups[:-1],
+            [wire.ModelRequest(last)] if last else [],
+            *groups[-1:],
+        )
+        tools = [self._defined(tool) for tool in (self.tools or {}).values() if turn.permits(tool)]
+        size += tokens(instructions) + tokens(leading + latest) + sum(each for _, each in tools)
+        return Request(list(messages), [tool for tool, _ in tools], size, self._history, stamp[1])
+
+    def _data(self, offers: list[Offer], *, leading: bool) -> str:
+        return "\n\n".join(
             text if offer.sifted else self._sifted(text)
             for offer in offers
             for text in offer.messages
-            if text
-        )
-        opening: list[Any] = [
-            wire.SystemPromptPart(instructions),
-            *([wire.UserPromptPart(data)] if data else []),
-        ]
-        tools = [
-            self._defined(tool) for tool in (self.tools or {}).values() if modes.permits(turn.hosted, tool)
-        ]
-        size += tokens(instructions) + tokens(data) + sum(each for _, each in tools)
-        return Request(
-            [wire.ModelRequest(opening), *messages],
-            [tool for tool, _ in tools],
-            size,
-            self._history,
-            stamp[1],
+            if text and offer.leading == leading
         )
 
     def _defined(self, tool: Tool) -> tuple["ToolDefinition", int]:

@@ -41,6 +41,10 @@ def job_key(run_id: str) -> str:
     return f"run:{run_id}"
 
 
+def close_key(run_id: str) -> str:
+    return f"close:{run_id}"
+
+
 def head(hosted_id: str) -> Run | None:
     """The run whose turn it is."""
     waiting = Run.objects.filter(hosted_id=hosted_id, closed=False)
@@ -73,8 +77,7 @@ def joining(hosted: HostedSession) -> QuerySet[Run]:
 def host(scope: Scope, key: str, agent: Agent, **fields: Any) -> HostedSession:
     """The session with this key, made ready for an agent if it is not yet."""
     session = transcripts.open_session(scope, key)
-    first = next(iter(modes.of(agent)), {"name": "", "restricted": False})
-    fresh = {"agent": agent.name, "mode": first["name"], "restricted": first["restricted"]}
+    fresh = {"agent": agent.name, "mode": next((mode["name"] for mode in modes.of(agent)), "")}
     return scope.rows(HostedSession).get_or_create(
         owner_id=scope.owner.id, session=session, defaults=fresh | fields
     )[0]
@@ -145,7 +148,7 @@ def end(run_id: str, status: str, **fields: Any) -> bool:
     run = Run.objects.select_related("hosted", "owner").get(pk=run_id)
     if run.approval_id:
         settling.withdraw(Approval.objects.filter(pk=run.approval_id), message="Its run has ended.")
-    enqueue(acting(run), CLOSE, {"run": run.id}, key=f"close:{run.id}")
+    enqueue(acting(run), CLOSE, {"run": run.id}, key=close_key(run.id))
     if run.hosted.parent_id:
         _stir(run.hosted.parent_id)
     return True

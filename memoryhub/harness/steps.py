@@ -8,10 +8,8 @@ from typing import Any
 from django.db.models import F
 
 from memoryhub.approvals.settling import in_turn
-from memoryhub.core import limits
-from memoryhub.harness import runs
+from memoryhub.harness import agents, runs
 from memoryhub.harness.contract import Turn
-from memoryhub.harness.history import cut
 from memoryhub.harness.models import LIVE, Agent, HostedSession, Run
 from memoryhub.memory import transcripts
 from memoryhub.memory.models import Message
@@ -20,15 +18,6 @@ from memoryhub.memory.transcripts import NewMessage
 
 class Stale(BaseException):
     """The run was cancelled or erased from during this step. Not an Exception, so that no tool swallows it."""
-
-
-def encodable(text: str) -> str:
-    return text.replace("\0", "\ufffd").encode(errors="replace").decode()
-
-
-def storable(text: str) -> str:
-    """What a model or a tool says cannot be refused, so it is made to fit."""
-    return cut(encodable(text), limits.MESSAGE - 100)
 
 
 class Step:
@@ -41,6 +30,7 @@ class Step:
             above=tuple(self.hosted.above),
             run=run,
             definition=definition,
+            top_definition=agents.find(self.hosted.top.agent) if self.hosted.root_id else definition,
         )
         self._states = deepcopy(self.hosted.states)
 

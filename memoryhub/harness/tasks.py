@@ -15,6 +15,8 @@ from memoryhub.harness.steps import Stale, Step
 from memoryhub.jobs.models import Job
 from memoryhub.jobs.registry import RUNS, Later, every, task
 
+LOST = "Its job was lost, as in a restore from an export."
+
 
 def _fail(job: Job, cause: str) -> None:
     with in_turn(job.owner_id):
@@ -59,17 +61,19 @@ def close(job: Job) -> None:
 def end_orphaned_runs() -> None:
     """An export carries no jobs. A restored run may have gone on elsewhere, so it is left for a person to retry."""
     jobs = Job.objects.filter(status__in=(Job.Status.QUEUED, Job.Status.RUNNING))
-    keys = [Concat(Value(prefix), OuterRef("id"), output_field=CharField()) for prefix in ("run:", "close:")]
-    orphans = Run.objects.filter(closed=False).exclude(Exists(jobs.filter(key__in=keys)))
-    orphans = orphans.exclude(status=Run.Status.WAITING, approval=None).exclude(approval__decision="pending")
-    for run in orphans.all():
+    prefixes = (runs.job_key(""), runs.close_key(""))
+    keys = [Concat(Value(prefix), OuterRef("id"), output_field=CharField()) for prefix in prefixes]
+    jobless = Run.objects.filter(closed=False).exclude(Exists(jobs.filter(key__in=keys)))
+    jobless = jobless.exclude(approval__decision="pending")
+    orphans = jobless.exclude(status=Run.Status.WAITING, approval=None)
+    for run in orphans.select_related("hosted__root"):
         if runs.head(run.hosted_id) == run:
             with in_turn(run.owner_id):
-                if orphans.filter(pk=run.pk).exists() and not runs.end(
-                    run.id, Run.Status.FAILED, error="Its job was lost, as in a restore from an export."
-                ):
-                    Run.objects.filter(pk=run.pk).update(closed=True)
-                    runs.wake_next(run.hosted_id)
+                # With those that wait for it, and from the top, since an end wakes the parent.
+                for hosted in runs.family(run.hosted.top) if orphans.filter(pk=run.pk).exists() else ():
+                    for lost in jobless.filter(hosted=hosted):
+                        if not runs.end(lost.id, Run.Status.FAILED, error=LOST):
+                            Run.objects.filter(pk=lost.pk).update(closed=True)
 
 
 @every(3600)

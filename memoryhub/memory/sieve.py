@@ -14,6 +14,7 @@ from memoryhub.memory.tombstones import Tombstones, tombstones_of
 from memoryhub.owners.scope import Scope
 
 WITHHELD = "[withheld: this stated something that was forgotten]"
+ERASED = "[erased]"
 
 _IN_A_WORD = regex.compile(r"[\p{Latin}\p{Cyrillic}\p{Greek}\d+#]")
 # Ids, times and field names, of which JSON is full. They are not worth a model's time.

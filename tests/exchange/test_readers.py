@@ -194,7 +194,7 @@ def test_a_heading_within_a_topic_is_reported_unless_it_repeats_the_title(file):
 
 
 def test_a_heading_or_label_that_gets_no_fact_is_reported(file):
-    text = "# Memories\n## Food\n- Likes tea\n\n**Allergic to peanuts**\n\n## Owns a kite\n## Work\n- Codes\n\n**Swims**"
+    text = "# Memories\n## Food\n- Likes tea\n\n**Allergic to peanuts**\n\n## Has a kite\n## Job\n- Codes\n\n**Swims**"
     record = bring(file("a.md", text), owner="ann")
     assert list(skipped(record)) == ["a.md:5", "a.md:7", "a.md:11"]
 

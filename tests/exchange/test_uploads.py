@@ -10,7 +10,7 @@ from memoryhub.exchange import intake, tasks, uploads
 from memoryhub.exchange.models import Import
 from memoryhub.jobs.models import Job
 from memoryhub.memory import facts
-from memoryhub.memory.models import Fact, Message
+from memoryhub.memory.models import Fact, Message, Source
 from memoryhub.owners.models import Member, Owner
 from memoryhub.owners.removal import remove_owner
 from tests.exchange.support import archive, contents, counts, encoded, memory
@@ -55,7 +55,9 @@ def test_an_upload_is_previewed_imported_deleted_and_undone(admin, alice, tmp_pa
     assert "but for 1 that others had changed" in press(admin, record, "undo")
     assert memory("alice") == {"Diet": ["Is vegetarian."], "Home": ["Lived in Leeds."]}
     assert not Proposal.objects.filter(status="open").exclude(topic__gone="").exists()
-    assert memory("田中花子") == {} and not Message.objects.exists()
+    assert memory("田中花子") == {}
+    cited = Source.objects.filter(fact__status="active").exclude(message_id="")
+    assert {message.id for message in Message.objects.all()} == {source.message_id for source in cited}
 
     press(admin, upload(admin, "store.zip", store(tmp_path)), "confirm")
     assert len(recalled(alice)) == 20 and Message.objects.count() == 102

@@ -1,9 +1,15 @@
+import re
+
 import pytest
+from django.db import connection
 
 from memoryhub.harness.files import store, text
 from memoryhub.harness.files.store import Folder
+from memoryhub.harness.files.view import View
+from memoryhub.memory import facts
+from tests.harness.scripts import said
 from tests.harness.support import Bench
-from tests.support import Api
+from tests.support import Api, remember
 
 CSV = 'name;city;total\r\nZoë;Zürich;"12,50 €"\r\nJosé;Málaga;3\r\n'
 UPLOAD = {"Content-Type": "application/octet-stream"}
@@ -122,7 +128,7 @@ def test_each_working_file_has_its_own_description_and_the_index_says_what_it_le
         *(working("write", file_name=f"plan.{end}", content="x", description=end) for end in ("md", "json")),
         *many,
     )
-    index = bench.last.messages[1]["content"]
+    index = said(bench.last)[-1]
     assert "- plan.json: json\n- plan.md: md\n" in index and "2 more left out" in index
 
 
@@ -207,3 +213,42 @@ def test_a_wrapped_forgotten_sentence_cannot_be_read_line_by_line(bench, alice, 
     )
     assert ["withheld" in line for line in lines] == [False, True, True, False]
     assert lines[3] == "4\tTwo.\n"
+
+
+def test_a_long_line_can_be_read_to_its_end(bench, alice):
+    content = "First.\n" + "".join(f"{n}," for n in range(14_000)) + "\nLast."
+    Folder(alice).write("a.json", content, overwrite=False)
+    (start,) = bench.results(shared("read_lines", file_name="a.json", start_line=2))
+    read, piece = "First.\n", start.removeprefix("2\t")
+    while more := re.search(r"\n\[cut: .* offset (\d+) for more.\]$", piece):
+        read += piece[: more.start()]
+        (piece,) = bench.results(shared("read", file_name="a.json", offset=int(more[1])))
+    assert read + piece == content
+
+
+def test_an_offset_cannot_read_the_end_of_a_forgotten_sentence(bench, alice):
+    (fact,) = remember(alice, "Keeps the spare key under the stone frog.")
+    bench.api.post(f"/facts/{fact.id}/forget")
+    Folder(alice).write("a.md", f"{fact.text}\nTwo.", overwrite=False)
+    hidden, rest = bench.results(*(shared("read", file_name="a.md", offset=at) for at in (31, 42)))
+    assert hidden.startswith("[withheld") and rest == "Two."
+
+
+def test_listing_a_level_sifts_one_file_for_each_folder(alice, monkeypatch):
+    (fact,) = remember(alice, "The user has diabetes.")
+    facts.forget(alice, fact.id)
+    for path in ("a.md", "hid/the_user_has_diabetes.md", *(f"logs/{n}.txt" for n in range(9))):
+        Folder(alice).write(path, "x", overwrite=False)
+    view, sifted = View(Folder(alice)), []
+    catches = view.sieve.catches
+    monkeypatch.setattr(view.sieve, "catches", lambda values: sifted.extend(values) or catches(values))
+    assert [entry["name"] for entry in view.children()] == ["logs", "a.md"]
+    assert str(sifted).count("logs/") == 1
+
+
+def test_a_folders_files_are_found_by_an_index(alice):
+    for path in ("docs/a.md", "docs0", "docs.md", "Docs/b.md", "docs/é/😀", "do_s/c.md"):
+        Folder(alice).write(path, "x", overwrite=False)
+    assert {file.path for file in Folder(alice).files("docs")} == {"docs/a.md", "docs/é/😀"}
+    if connection.vendor == "sqlite":
+        assert "path>? AND path<?" in Folder(alice).files("docs").explain()

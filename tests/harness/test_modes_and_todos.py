@@ -1,6 +1,6 @@
 import pytest
 
-from tests.harness.scripts import by_input, call, calls, results, start_task, wait_for
+from tests.harness.scripts import by_input, call, calls, results, said, start_task, wait_for
 from tests.harness.support import define
 from tests.support import recalled, remember
 
@@ -122,7 +122,7 @@ def test_todos_keep_their_reasons_and_never_reuse_an_id(bench):
         "reason": "It was short.",
     }
     bench.run(session="s")
-    assert "3 [open] Send" in bench.last.messages[1]["content"]
+    assert "3 [open] Send" in said(bench.last)[-2]
 
 
 def test_a_bad_batch_of_todos_fails_whole(bench):
@@ -148,3 +148,20 @@ def test_an_agent_can_be_kept_going_while_todos_are_open(bench, finishes, mode, 
     later = [call("todos_complete", items=[{"id": 1, "reason": "Did it."}])] * finishes
     run = bench.run(call("todos_add", todos=[{"title": "One"}]), "Enough.", *later, mode=mode)
     assert (run["status"], run["steps"]) == ("done", steps)
+
+
+@pytest.mark.parametrize(
+    ("mode", "change", "writes"),
+    [
+        ("execute", {"modes": [{"name": "execute", "restricted": True, "instructions": ""}]}, False),
+        ("execute", {"modes": [{"name": "other", "restricted": False, "instructions": ""}]}, False),
+        ("plan", {"providers": ["file_access", "sub_agents"]}, True),
+    ],
+)
+def test_a_change_to_an_agents_modes_reaches_its_sessions_and_their_tasks(bench, mode, change, writes):
+    define("helper")
+    bench.run(session="s", mode=mode)
+    define(sub_agents=["helper"], **change)
+    before = len(bench.requests)
+    bench.run(calls(start_task("Help.", "helper"), wait_for(1)), session="s")
+    assert ["file_access_write" in request.tools for request in bench.requests[before:]] == [writes] * 3

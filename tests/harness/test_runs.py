@@ -5,7 +5,7 @@ from memoryhub.harness.models import Run
 from memoryhub.jobs import runner
 from memoryhub.jobs.models import Job
 from memoryhub.memory.models import Message
-from tests.harness.scripts import call, calls, results, said
+from tests.harness.scripts import call, calls, results, said, start_task, wait_for
 from tests.harness.support import define
 from tests.scripted_model import Reply
 from tests.support import recalled, remember, run_jobs
@@ -207,3 +207,21 @@ def test_a_run_works_with_other_vendors(api, hosted, wire):
     run_jobs()
     assert api.get(f"/runs/{run['id']}")["output"] == "Done."
     assert '{"mode": "plan"}' in model.requests[1].text
+
+
+def test_no_run_goes_on_by_itself_when_the_jobs_of_its_session_are_lost(bench):
+    bench.replies = [calls(start_task("Help."), wait_for(1))]
+    parent, next_ = (bench.api.post("/runs", {"input": text, "session": "s"}) for text in ("Go.", "Then."))
+    runner.run(Job.objects.get(arguments__run=parent["id"]).id)
+    Job.objects.all().delete()
+    tasks.end_orphaned_runs()
+    assert [bench.settled(run)["status"] for run in (parent, next_)] == ["failed", "failed"]
+    assert len(bench.requests) == 1
+    assert bench.settled(bench.api.post(f"/runs/{parent['id']}/retry"))["status"] == "done"
+
+
+def test_a_changed_todo_list_leaves_the_start_of_the_request_as_it_was(bench):
+    bench.run(*(call("todos_add", todos=[{"title": f"Step {n}"}]) for n in range(4)))
+    before, after = (request.messages for request in bench.requests[-2:])
+    # All but the todos and the last call with its result.
+    assert after[: len(before) - 3] == before[:-3] and "Step 3" in after[-3]["content"]

@@ -165,3 +165,9 @@ def test_a_third_partys_provider_is_gated_sifted_and_told_of_erasure(bench, alic
     bench.api.post(f"/facts/{fact.id}/erase")
     run_jobs()
     assert Diary.lines == ["Go."]
+
+
+def test_a_servers_empty_text_is_not_called_left_out():
+    from mcp.types import CallToolResult, TextContent
+
+    assert servers._text(CallToolResult(content=[TextContent(type="text", text="")])) == ""

@@ -7,6 +7,7 @@ from memoryhub.api.door import Request
 from memoryhub.client import types
 from memoryhub.harness import runs
 from memoryhub.harness.models import Run
+from memoryhub.harness.text import sifted
 from memoryhub.memory import wording
 from memoryhub.memory.sieve import Sieve
 from memoryhub.owners.scope import Can, Scope
@@ -31,7 +32,7 @@ class NewMode(Body):
 def shown(scope: Scope, run: Run) -> dict[str, Any]:
     host = run.host
     # An agent's token may hand the answer to another model.
-    output = host.output if scope.can(Can.READ) or not host.output else Sieve.of(scope).lines(host.output)
+    output = host.output if scope.can(Can.READ) or not host.output else sifted(Sieve.of(scope), host.output)
     return vars(host) | {
         "id": run.id,
         "session": run.hosted.session.key,

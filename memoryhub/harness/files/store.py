@@ -3,8 +3,8 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 
+from django.db import connection
 from django.db.models import QuerySet
-from django.db.models.functions import Left
 
 from memoryhub.approvals.settling import in_turn
 from memoryhub.core import limits
@@ -18,8 +18,12 @@ LONGEST = 10_000_000
 
 
 def _under(rows: QuerySet[File], prefix: str) -> QuerySet[File]:
-    # Not `startswith`, which ignores case on SQLite.
-    return rows.alias(start=Left("path", len(prefix))).filter(start=prefix) if prefix else rows
+    if not prefix:
+        return rows
+    if connection.vendor == "sqlite":
+        # Its `startswith` ignores case and reads every row. A prefix ends in "/", and "0" comes next.
+        return rows.filter(path__gte=prefix, path__lt=f"{prefix[:-1]}0")
+    return rows.filter(path__startswith=prefix)
 
 
 @dataclass(frozen=True)

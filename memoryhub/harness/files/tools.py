@@ -25,6 +25,10 @@ class Named(Arguments):
         return paths.valid(name)
 
 
+class Reading(Named):
+    offset: int = Field(0, ge=0, description="How many characters to skip.")
+
+
 class Range(Named):
     start_line: int = Field(ge=1)
     end_line: int | None = Field(None, ge=1, description="Inclusive.")
@@ -77,13 +81,13 @@ def family(
 ) -> list[Tool]:
     """`changing` are the options of the tools that change a file."""
 
-    def read(turn: Turn, given: Named) -> str:
-        """Read a file. Of a long one you get the start."""
-        return View(folder(turn)).piece(given.file_name) or "(The file is empty.)"
+    def read(turn: Turn, given: Reading) -> str:
+        """Read a file. Of a long one you get a piece, with a note on how to go on."""
+        return View(folder(turn)).read(given.file_name, given.offset) or "(The file is empty.)"
 
     def read_lines(turn: Turn, given: Range) -> str:
         """Read a range of a file's lines, each after its number and a tab. The first is 1."""
-        return View(folder(turn)).piece(given.file_name, given.start_line, given.end_line, numbered=True)
+        return View(folder(turn)).read_lines(given.file_name, given.start_line, given.end_line)
 
     def ls(turn: Turn, given: Listing) -> list[dict[str, str]]:
         """List files."""
@@ -118,7 +122,7 @@ def family(
         )
 
     reading: Any = (
-        (read, Named),
+        (read, Reading),
         (read_lines, Range),
         (ls, Listing if flat else ListingIn),
         (grep, Search if flat else SearchIn),

@@ -1,17 +1,18 @@
 """Files as a model may see them: without what was forgotten, and in pieces that fit."""
 
 import time
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from fnmatch import fnmatchcase
 from typing import Any
 
 from memoryhub.approvals.matching.patterns import compile_regex
+from memoryhub.core import limits
 from memoryhub.core.errors import Invalid
 from memoryhub.harness.files import paths, text
 from memoryhub.harness.files.store import Folder, content_of
-from memoryhub.harness.history import cut
 from memoryhub.harness.models import File
-from memoryhub.memory.sieve import Sieve
+from memoryhub.memory.sieve import WITHHELD, Sieve
 
 PIECE = 30_000
 MATCHES, LINE_SHOWN = 100, 300
@@ -32,9 +33,12 @@ class View:
     def __init__(self, folder: Folder) -> None:
         self.folder, self.sieve = folder, Sieve.of(folder.scope)
 
+    def _hidden(self, names: Sequence[str]) -> list[bool]:
+        return self.sieve.catches([[path, paths.as_words(path)] for path in names])
+
     def shown(self, files: Sequence[File]) -> list[File]:
         """Those whose names state nothing forgotten, with their descriptions sifted. Not to be saved."""
-        caught = self.sieve.catches([[file.path, paths.as_words(file.path)] for file in files])
+        caught = self._hidden([file.path for file in files])
         files = [file for file, hit in zip(self.folder.scope.checked(files), caught, strict=True) if not hit]
         for file, description in zip(
             files, self.sieve.texts([file.description for file in files]), strict=True
@@ -44,28 +48,61 @@ class View:
 
     def children(self, directory: str | None = None, glob: str | None = None) -> list[dict[str, str]]:
         """One level, folders first."""
-        start, entries = len(paths.prefix(directory)), {}
-        for file in self.shown(list(self.folder.files(directory))):
-            name, slash, _ = file.path[start:].partition("/")
-            if _named(name, glob):
-                entries[name] = {"name": name, "type": "directory" if slash else "file"}
-                entries[name] |= {"description": file.description} if file.description and not slash else {}
-        return sorted(entries.values(), key=lambda entry: (entry["type"], entry["name"]))
+        start = len(paths.prefix(directory))
+        inside: defaultdict[str, list[str]] = defaultdict(list)
+        here = []
+        for file_id, path in self.folder.files(directory).order_by("path").values_list("id", "path"):
+            name, slash, _ = path[start:].partition("/")
+            if slash:
+                inside[name].append(path)
+            elif _named(name, glob):
+                here.append(file_id)
+        entries = [
+            {"name": name, "type": "directory"}
+            for name, within in inside.items()
+            if _named(name, glob) and not all(self._hidden([path])[0] for path in within)
+        ]
+        for file in self.shown(list(self.folder.scope.each(File, here).values())):
+            described = {"description": file.description} if file.description else {}
+            entries.append({"name": file.path[start:], "type": "file", **described})
+        return sorted(entries, key=lambda entry: (entry["type"], entry["name"]))
 
-    def piece(self, path: str, start: int = 1, end: int | None = None, *, numbered: bool = False) -> str:
+    def read(self, path: str, offset: int = 0) -> str:
+        """From this character on, as much as fits."""
+        content = self.folder.read(path)
+        if offset > len(content):
+            raise Invalid(f"That is past the end. The file has {len(content):,} characters.")
+        lines, at = text.lines_of(content), content.count("\n", 0, offset)
+        column = offset - content.rfind("\n", 0, offset) - 1
+        return self._within(lines, at, column) if column else self._piece(lines, at + 1, None, numbered=False)
+
+    def read_lines(self, path: str, start: int, end: int | None) -> str:
+        return self._piece(text.lines_of(self.folder.read(path)), start, end, numbered=True)
+
+    def _within(self, lines: list[str], at: int, column: int) -> str:
+        """Part of one line, judged with what stands around it: a cut may fall inside a sentence."""
+        line, end = lines[at], min(column + PIECE, len(lines[at]))
+        around = line[max(column - limits.FACT, 0) : end + limits.FACT]
+        shown = line[column:end] if self._sifted(lines, at, at + 1, around) == around else WITHHELD
+        offset = sum(map(len, lines[:at])) + end
+        if more := sum(map(len, lines)) - offset:
+            shown += f"\n[cut: {more:,} more characters. Use read with offset {offset} for more.]"
+        return shown
+
+    def _piece(self, lines: list[str], start: int, end: int | None, *, numbered: bool) -> str:
         """Lines from `start` to `end`, or as many as fit, with a note on where to go on."""
-        lines = text.lines_of(self.folder.read(path))
         if start > len(lines) or (end is not None and end < start):
             raise Invalid(f"That is no range of lines. The file has {len(lines):,}.")
+        if len(lines[start - 1]) > PIECE:
+            return f"{start}\t" * numbered + self._within(lines, start - 1, 0)
         wanted, room, count = lines[start - 1 : end], PIECE, 0
         while count < len(wanted) and ((room := room - len(wanted[count]) - 7 * numbered) >= 0 or not count):
             count += 1
-        shown = self._sifted(lines, start - 1, start - 1 + count, cut("".join(wanted[:count]), PIECE))
+        shown = self._sifted(lines, start - 1, start - 1 + count, "".join(wanted[:count]))
         if numbered:
-            parts = text.lines_of(shown)
-            # A line that was cut has its note on the next.
-            parts[count - 1 :] = ["".join(parts[count - 1 :])]
-            shown = "".join(f"{number}\t{line}" for number, line in enumerate(parts, start))
+            shown = "".join(
+                f"{number}\t{line}" for number, line in enumerate(text.lines_of(shown)[:count], start)
+            )
         if any(wanted[count:]):
             last = start + count - 1
             shown += f"\n[cut after line {last} of {len(lines)}. Use read_lines from {last + 1} for more.]"

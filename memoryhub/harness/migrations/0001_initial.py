@@ -76,7 +76,6 @@ class Migration(migrations.Migration):
                 ('id', models.CharField(default=memoryhub.core.ids.new_id, editable=False, max_length=18, primary_key=True, serialize=False)),
                 ('agent', models.CharField(max_length=60)),
                 ('mode', models.CharField(default='', max_length=40)),
-                ('restricted', models.BooleanField(default=False)),
                 ('told', models.CharField(default='', max_length=40)),
                 ('states', models.JSONField(default=dict)),
                 ('revision', models.PositiveIntegerField(default=0)),
@@ -129,6 +128,10 @@ class Migration(migrations.Migration):
         migrations.AddIndex(
             model_name='file',
             index=models.Index(fields=['owner', 'id'], name='harness_fil_owner_i_cde62c_idx'),
+        ),
+        migrations.AddIndex(
+            model_name='file',
+            index=models.Index(condition=models.Q(('session', None)), fields=['owner', 'path'], name='shared_by_folder', opclasses=['varchar_ops', 'text_pattern_ops']),
         ),
         migrations.AddConstraint(
             model_name='file',

@@ -2,8 +2,8 @@
 
 from memoryhub import llm
 from memoryhub.harness.contract import Offer, Provider, Turn, Window
-from memoryhub.harness.history import Group, History, as_text, cut, sifted, tokens
-from memoryhub.harness.steps import storable
+from memoryhub.harness.history import Group, History
+from memoryhub.harness.text import as_text, cut, sifted, storable, tokens
 from memoryhub.jobs import hosted
 
 SOURCE = "compaction"
@@ -27,7 +27,7 @@ class Compaction(Provider):
         state = turn.hosted.states.get(SOURCE, {})
         summary = "\n".join(["Earlier messages are left out. Their summary:", *state.get("summary", ())])
         window = Window(state.get("after", 0), state.get("collapsed_to", 0))
-        return Offer(messages=[summary] if window.after else [], window=window)
+        return Offer(messages=[summary] if window.after else [], leading=True, window=window)
 
     def make_room(self, turn: Turn, history: History, size: int, *, refused: bool) -> bool:
         budget = turn.hosted.states.get(SOURCE, {}).get("budgets", {}).get(turn.run.id)

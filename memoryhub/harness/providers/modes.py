@@ -3,15 +3,15 @@ from typing import Any
 from pydantic import Field
 from pydantic.json_schema import SkipJsonSchema
 
+from memoryhub.approvals.matching.rules import PLAN
 from memoryhub.core.errors import Forbidden, Invalid
 from memoryhub.harness import modes
 from memoryhub.harness.contract import Offer, Provider, Turn
-from memoryhub.harness.history import cut
+from memoryhub.harness.text import cut
 from memoryhub.memory.models import Message
 from memoryhub.owners.scope import Can
 from memoryhub.tools.base import Arguments, Consent, tool
 
-PLAN = "plan.approve"
 PLAN_LENGTH = 100_000
 RESTRICTED = "Tools that change anything outside this session are withheld in this mode."
 TO_LEAVE = (
@@ -38,7 +38,7 @@ class Questions(Arguments):
 
 
 def _leaves_restriction(turn: Turn, arguments: Switch) -> bool:
-    return not modes.named(turn.definition, arguments.mode)["restricted"] and turn.hosted.restricted
+    return not modes.named(turn.definition, arguments.mode)["restricted"] and turn.restricted
 
 
 def _to_switch(turn: Turn, arguments: Switch) -> Consent:
@@ -87,8 +87,8 @@ class Modes(Provider):
         top, own = turn.hosted.top, modes.of(turn.definition)
         lines = [f"You are in {top.mode} mode."] if top.mode else []
         lines += [mode["instructions"] for mode in own if mode["name"] == top.mode]
-        lines += [RESTRICTED] * top.restricted
+        lines += [RESTRICTED] * turn.restricted
         if turn.hosted.root_id:
             return Offer(instructions=" ".join(lines), tools=[mode_get])
-        lines += [TO_LEAVE] * top.restricted + [f"The modes are {', '.join(mode['name'] for mode in own)}."]
+        lines += [TO_LEAVE] * turn.restricted + [f"The modes are {', '.join(mode['name'] for mode in own)}."]
         return Offer(instructions=" ".join(lines), tools=[mode_get, mode_set, ask_user])

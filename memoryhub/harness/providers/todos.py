@@ -120,7 +120,7 @@ class Todos(Provider):
 
     def carry_on(self, turn: Turn) -> str:
         # Open todos are what planning is meant to leave.
-        if not turn.definition.finish_todos or turn.hosted.top.restricted or not _open(turn):
+        if not turn.definition.finish_todos or turn.restricted or not _open(turn):
             return ""
         state = turn.state(SOURCE)
         urges = state.get("urged", {}).get(turn.run.id, 0)

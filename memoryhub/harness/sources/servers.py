@@ -126,13 +126,13 @@ async def _list(client: "Client") -> list["types.Tool"]:
     return found
 
 
+def _part(part: Any) -> str:
+    text: str | None = getattr(getattr(part, "resource", part), "text", None)
+    return text if text is not None else getattr(part, "uri", None) or f"[{part.type} left out]"
+
+
 def _text(result: "types.CallToolResult") -> Any:
-    parts = [
-        getattr(getattr(part, "resource", part), "text", None)
-        or getattr(part, "uri", None)
-        or f"[{part.type} left out]"
-        for part in result.content
-    ]
+    parts = list(map(_part, result.content))
     return "\n".join(parts) if parts else result.structured_content or "Done."
 
 

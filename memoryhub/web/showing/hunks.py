@@ -8,6 +8,7 @@ from django.http import QueryDict
 
 from memoryhub.consolidation.models import Hunk
 from memoryhub.memory.models import Change, Fact, Source
+from memoryhub.memory.sieve import ERASED
 from memoryhub.web.showing.diff import marked
 
 FLAGS = {
@@ -93,7 +94,7 @@ def show(
         flags = [(flag, FLAGS.get(flag, "")) for flag in entry["flags"]]
         found = (sources or {}).get(entry.get("id", ""), [])
         source = next((each for each in found if each.quote), None) or next(iter(found), None)
-        html = marked(text or "[erased]", others, tag)
+        html = marked(text or ERASED, others, tag)
         return Side(kind, text, html, flags, facts.get(entry.get("id", "")), source)
 
     old = [entry["text"] for entry in hunk.before]

@@ -8,6 +8,7 @@ from django.utils import timezone
 from memoryhub.approvals.models import Rule
 from memoryhub.memory import history
 from memoryhub.memory.models import RECALLED, Cause, Change, FactVersion, Status, Tomb, TopicVersion
+from memoryhub.memory.sieve import ERASED
 from memoryhub.web.showing.diff import marked
 
 KINDS = {
@@ -36,7 +37,6 @@ KINDS = {
     "undo": "Undid",
     "erase": "Erased",
 }
-ERASED = "[erased]"
 
 
 @dataclass

@@ -1,0 +1,44 @@
+"""Making text fit: for a request to a model, and for the database."""
+
+import json
+from contextlib import suppress
+from typing import Any
+
+from memoryhub.core import limits
+from memoryhub.memory.sieve import Sieve
+
+
+def tokens(text: str) -> int:
+    """A guess that errs high. No tokenizer fits every model."""
+    return len(text.encode()) * 2 // 7 + 4
+
+
+def cut(text: str, length: int) -> str:
+    """At a line or sentence end where there is one, since the sieve could miss half a sentence."""
+    if len(text) <= length:
+        return text
+    end = max(text.rfind("\n", length // 2, length), 0) or text.rfind(". ", length // 2, length) + 1 or length
+    return f"{text[:end]}\n[cut: {len(text) - end:,} more characters]"
+
+
+def as_text(value: Any) -> str:
+    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False, default=str)
+
+
+def sifted(sieve: Sieve, text: str) -> str:
+    """JSON keeps its shape, and other text its other lines."""
+    if sieve and text[:1] in ("{", "["):
+        with suppress(ValueError, RecursionError):
+            value = json.loads(text)
+            clean = sieve.value(value)
+            return text if clean == value else json.dumps(clean, ensure_ascii=False)
+    return sieve.lines(text)
+
+
+def encodable(text: str) -> str:
+    return text.replace("\0", "\ufffd").encode(errors="replace").decode()
+
+
+def storable(text: str) -> str:
+    """What a model or a tool says cannot be refused, so it is made to fit."""
+    return cut(encodable(text), limits.MESSAGE - 100)
