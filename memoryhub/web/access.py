@@ -43,11 +43,15 @@ def owned(*, get: Can | None = None, post: Can | None = None) -> Callable[[View]
     return decorate
 
 
+def require_admin(request: Request) -> None:
+    if not request.user.is_superuser:
+        raise Forbidden("This needs an admin of the whole installation.")
+
+
 def installation_admin(view: View) -> View:
     @wraps(view)
     def checked(request: Request, **arguments: Any) -> HttpResponseBase:
-        if not request.user.is_superuser:
-            raise Forbidden("This needs an admin of the whole installation.")
+        require_admin(request)
         return view(request, **arguments)
 
     return checked

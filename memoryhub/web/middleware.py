@@ -79,8 +79,6 @@ class PageMiddleware:
             value for data in (request.GET, request.POST) for _, values in data.lists() for value in values
         ]
         try:
-            for name, value in request.GET.items():
-                limits.checked(str(value), f"parameter {name[:40]!r}", limits.FILTER, required=False)
             limits.storable("".join([*fields, *map(str, arguments.values())]), "request")
         except HubError as error:
             return self.process_exception(request, error)

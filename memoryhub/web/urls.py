@@ -36,7 +36,7 @@ of_an_owner = [
     path("facts/act", facts.act),
     path("facts/<fact_id>", facts.detail, name="fact"),
     path("facts/<fact_id>/edit", facts.edit),
-    path("facts/<fact_id>/reach", forgetting.reach),
+    path("facts/<fact_id>/reach", forgetting.reached),
     path("tombstones", forgetting.tombstones, name="tombstones"),
     path("proposals/<proposal_id>", proposals.detail, name="proposal"),
     path("proposals/<proposal_id>/preview", proposals.preview),

@@ -299,7 +299,7 @@ def test_a_conflict_is_decided_from_the_inbox(alice, reviewer):
 
 
 def test_a_search_across_owners_goes_on_through_older_facts(alice, bob, admin, reviewer, monkeypatch):
-    monkeypatch.setattr("memoryhub.web.views.owners.SCANNED", 2)
+    monkeypatch.setattr("memoryhub.web.searching.SCANNED", 2)
     for scope in (alice, bob):
         remember(scope, f"{scope.owner.key} plays the Cello.", *(f"Has locker {n}." for n in range(4)))
 
@@ -312,3 +312,10 @@ def test_a_search_across_owners_goes_on_through_older_facts(alice, bob, admin, r
 
     assert found(admin) == ["bob plays the Cello.", "alice plays the Cello."]
     assert found(reviewer) == ["alice plays the Cello."]
+
+
+def test_deciding_does_not_move_on_to_a_proposal_whose_topic_is_gone(alice, reviewer):
+    topic_ids = [write(alice, "Likes tea.", title).fact.topic_id for title in ("One", "Two")]
+    first, _ = (proposing.from_outside(alice, topic_id=key, version=1, facts=[]) for key in topic_ids)
+    topics.delete(alice, topic_ids[1])
+    assert reviewer.post(f"{home(alice)}proposals/{first.id}")["Location"] == "/"

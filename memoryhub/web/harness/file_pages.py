@@ -12,6 +12,7 @@ from memoryhub.harness.models import File
 from memoryhub.owners.scope import Can, Scope
 from memoryhub.web.access import ROWS, Request, owned
 from memoryhub.web.replies import cleaned, done
+from memoryhub.web.searching import contains
 
 PREVIEW = 50_000
 
@@ -44,7 +45,7 @@ def listing(request: Request, scope: Scope) -> HttpResponse:
         )
         return done(request, "Uploaded. This is how agents will read it.", to=_url(file))
     words, deleted = request.GET.get("q", "").strip(), bool(request.GET.get("deleted"))
-    rows = (folder.rows().filter(current=None) if deleted else folder.files()).filter(path__icontains=words)
+    rows = (folder.rows().filter(current=None) if deleted else folder.files()).filter(contains("path", words))
     page = scope.page(rows, order="path", cursor=request.GET.get("cursor"), limit=ROWS)
     context = {"page": page, "words": words, "deleted": deleted, "encodings": text.ENCODINGS}
     return render(request, "files/list.html", context)

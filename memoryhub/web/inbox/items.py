@@ -3,12 +3,11 @@
 from dataclasses import dataclass
 from typing import Any
 
-from django.db.models import Q
-
 from memoryhub.core.paging import Page, cursor_at, position_of
 from memoryhub.owners.scope import Can, ScopeBreach
 from memoryhub.web.access import Request, may, visible
 from memoryhub.web.inbox.kinds import KINDS, Kind
+from memoryhub.web.searching import contains
 
 PAGE = 25
 MOST_COUNTED = 999
@@ -45,7 +44,7 @@ def page(
             rows = visible(request, each.waiting()).select_related("owner").order_by("id")
             rows = rows.filter(id__gt=after[1:]) if band == after[0] else rows
             rows = rows.filter(owner__key=owner) if owner else rows
-            rows = rows.filter(each.matching(words) | Q(owner__key__icontains=words)) if words else rows
+            rows = rows.filter(each.matching(words) | contains("owner__key", words)) if words else rows
             items += [Item(each, row, may(request, row.owner_id, Can.REVIEW)) for row in rows[: PAGE + 1]]
     items.sort(key=lambda item: item.place)
     shown = items[:PAGE]

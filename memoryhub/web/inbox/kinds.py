@@ -9,6 +9,7 @@ from django.db.models import Q, QuerySet
 from memoryhub.memory.models import Change, Fact, Source, Status, Tomb
 from memoryhub.web.inbox import proposals
 from memoryhub.web.rules import inbox as approvals
+from memoryhub.web.searching import contains
 
 
 @dataclass(frozen=True)
@@ -50,7 +51,7 @@ def _beside(facts: list[Fact]) -> None:
 
 
 def _text_or_title(words: str) -> Q:
-    return Q(text__icontains=words) | Q(topic__title__icontains=words)
+    return contains("text", words) | contains("topic__title", words)
 
 
 KINDS = (

@@ -1,12 +1,12 @@
 """Proposals as rows of the inbox."""
 
-import json
 from collections import Counter
 
 from django.db.models import Exists, OuterRef, Q, QuerySet, prefetch_related_objects
 
 from memoryhub.consolidation import reading
 from memoryhub.consolidation.models import Hunk, Proposal
+from memoryhub.web.searching import contains
 from memoryhub.web.showing.hunks import show
 
 # A proposal with more lines than this is read on its own page.
@@ -18,12 +18,8 @@ def waiting() -> QuerySet[Proposal]:
 
 
 def matching(words: str) -> Q:
-    # SQLite keeps JSON with its non-ASCII letters escaped.
-    forms = {words, json.dumps(words)[1:-1]}
-    said = Q(
-        *((f"{side}__icontains", form) for side in ("before", "after") for form in forms), _connector=Q.OR
-    )
-    return Q(topic__title__icontains=words) | Q(Exists(Hunk.objects.filter(said, proposal=OuterRef("pk"))))
+    said = contains("before", words, in_json=True) | contains("after", words, in_json=True)
+    return contains("topic__title", words) | Q(Exists(Hunk.objects.filter(said, proposal=OuterRef("pk"))))
 
 
 def prepare(rows: list[Proposal]) -> None:

@@ -5,19 +5,21 @@ from typing import Any
 from django.db.models import Count, Q, QuerySet
 
 from memoryhub.approvals import requests
+from memoryhub.approvals.matching.rules import PLAN
 from memoryhub.approvals.models import Approval
 from memoryhub.memory.models import Fact
+from memoryhub.web.searching import contains
 
 # A hosted agent's. Only those need a person, whatever an outside agent calls its tools.
 QUESTIONS = Q(action="ask_user", needs_person=True, erased=False)
 
 
 def tool_calls() -> QuerySet[Approval]:
-    return requests.up_next(Approval.objects.exclude(Q(action="plan.approve") | QUESTIONS))
+    return requests.up_next(Approval.objects.exclude(Q(action=PLAN) | QUESTIONS))
 
 
 def plans() -> QuerySet[Approval]:
-    return requests.up_next(Approval.objects.filter(action="plan.approve"))
+    return requests.up_next(Approval.objects.filter(action=PLAN))
 
 
 def questions() -> QuerySet[Approval]:
@@ -25,7 +27,7 @@ def questions() -> QuerySet[Approval]:
 
 
 def matching(words: str) -> Q:
-    return Q(action__icontains=words) | Q(arguments__icontains=words) | Q(agent__icontains=words)
+    return contains("action", words) | contains("arguments", words, in_json=True) | contains("agent", words)
 
 
 def name_facts(shown: list[Any]) -> None:

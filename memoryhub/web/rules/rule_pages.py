@@ -15,6 +15,7 @@ from memoryhub.owners.scope import Can, Scope
 from memoryhub.web.access import Request
 from memoryhub.web.replies import done
 from memoryhub.web.rules import chart, forms, wording
+from memoryhub.web.searching import contains
 
 SHOWN = 20
 
@@ -47,7 +48,7 @@ def listing(request: Request, place: rules.Place) -> HttpResponse:
     revoked = "revoked" in request.GET
     rows = rules.applying_to(place) if isinstance(place, Scope) else rules.own(place)
     rows = rows.filter(status="revoked") if revoked else rows.exclude(status="revoked")
-    rows = rows.filter(action__icontains=words) if (words := request.GET.get("q", "").strip()) else rows
+    rows = rows.filter(contains("action", words)) if (words := request.GET.get("q", "").strip()) else rows
     page = paged(rows, order="-id", cursor=request.GET.get("cursor"))
     if isinstance(place, Scope):
         place.checked(rule for rule in page.items if rule.owner_id)

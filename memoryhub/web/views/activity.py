@@ -15,9 +15,10 @@ from memoryhub.memory.models import Change, FactVersion
 from memoryhub.owners import people
 from memoryhub.owners.models import Event
 from memoryhub.owners.scope import Can, Scope
-from memoryhub.web import forms
+from memoryhub.web import forms, searching
 from memoryhub.web.access import ROWS, Request, owned, page_of, visible
 from memoryhub.web.replies import cleaned, done
+from memoryhub.web.searching import contains
 from memoryhub.web.showing import steps
 
 # By the part of an event's kind before its dot.
@@ -45,21 +46,26 @@ EVENT_LABELS = {
 STEPS = 100
 
 
-def _filtered(request: Request, rows: QuerySet[Any]) -> QuerySet[Any]:
+def _narrowed(request: Request, rows: QuerySet[Any]) -> QuerySet[Any]:
     period = cleaned(forms.Period(request.GET))
-    owner, actor, kind = (request.GET.get(name, "").strip() for name in ("owner", "actor", "kind"))
-    conditions = {
-        "owner__key": owner,
-        "actor__icontains": actor,
-        "at__gte": period["since"],
-        "at__lte": period["until"],
-    }
-    rows = rows.filter(**{name: value for name, value in conditions.items() if value})
-    return rows.filter(Q(kind=kind) | Q(kind__startswith=f"{kind}.")) if kind else rows
+    owner = request.GET.get("owner", "").strip()
+    conditions = {"owner__key": owner, "at__gte": period["since"], "at__lte": period["until"]}
+    return rows.filter(**{name: value for name, value in conditions.items() if value})
+
+
+def _wanted(request: Request) -> Q:
+    """The filters that no index serves."""
+    actor, kind = (request.GET.get(name, "").strip() for name in ("actor", "kind"))
+    by = contains("actor", actor) if actor else Q()
+    return by & (Q(kind=kind) | Q(kind__startswith=f"{kind}.")) if kind else by
 
 
 def _listing(request: Request, changes: QuerySet[Change], events: QuerySet[Event], base: str) -> HttpResponse:
-    pages = [page_of(request, _filtered(request, rows).select_related("owner")) for rows in (changes, events)]
+    both, wanted = [_narrowed(request, rows) for rows in (changes, events)], _wanted(request)
+    floor = max(searching.floor(rows, request.GET.get("cursor")) for rows in both) if wanted else ""
+    if floor:
+        wanted &= Q(id__gte=floor)
+    pages = [page_of(request, rows.filter(wanted).select_related("owner")) for rows in both]
     merged = sorted((row for page in pages for row in page.items), key=lambda row: row.id, reverse=True)
     shown = merged[:ROWS]
     more = len(merged) > ROWS or any(page.next for page in pages)
@@ -72,6 +78,7 @@ def _listing(request: Request, changes: QuerySet[Change], events: QuerySet[Event
     context = {
         "base": base,
         "page": Page(shown, cursor_at(shown[-1].id, "-id") if more else None),
+        "older": cursor_at(floor, "-id") if floor and not more else None,
         "groups": {"Changes": steps.KINDS, "Events": EVENT_KINDS},
         "filtered": any(value for name, value in request.GET.items() if name != "cursor"),
     }

@@ -18,6 +18,7 @@ from memoryhub.memory.models import RECALLED, Change, Fact
 from memoryhub.owners import people
 from memoryhub.owners.scope import Can, Scope
 from memoryhub.web.access import Request, owned, visible
+from memoryhub.web.inbox.proposals import waiting as in_the_inbox
 from memoryhub.web.replies import done
 from memoryhub.web.showing import steps
 from memoryhub.web.showing.hunks import Choices, show
@@ -101,9 +102,7 @@ def detail(request: Request, scope: Scope, proposal_id: str) -> HttpResponse:
             "comment": comment,
         }
         return render(request, "review/proposal.html", context, status=200 if request.htmx else 409)
-    waiting = visible(request, Proposal.objects.filter(status=Proposal.Status.OPEN), Can.REVIEW).order_by(
-        "id"
-    )
+    waiting = visible(request, in_the_inbox(), Can.REVIEW).order_by("id")
     following = waiting.filter(id__gt=proposal.id).first() or waiting.first()
     return _decided(
         request,

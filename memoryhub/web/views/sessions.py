@@ -11,6 +11,7 @@ from memoryhub.memory.sieve import Sieve
 from memoryhub.owners.scope import Can, Scope
 from memoryhub.web.access import ROWS, Request, owned
 from memoryhub.web.replies import done
+from memoryhub.web.showing import withheld
 
 MESSAGES = 50
 TAUGHT = 50
@@ -43,10 +44,6 @@ def detail(request: Request, scope: Scope, session_id: str) -> HttpResponse:
     page = scope.page(
         session.messages.all(), order="number", cursor=request.GET.get("cursor"), limit=MESSAGES
     )
-    for message, caught in zip(
-        page.items, Sieve.of(scope).catches([[m.text, m.calls] for m in page.items]), strict=True
-    ):
-        vars(message)["withheld"] = caught
     sourced = scope.rows(Source).filter(session=session.key, via="").values("fact_id")
     taught = scope.checked(
         Fact.objects.filter(pk__in=sourced)
@@ -60,6 +57,7 @@ def detail(request: Request, scope: Scope, session_id: str) -> HttpResponse:
         .filter(hosted__session=session, into=None)
         .aggregate(last=Max("id"))["last"],
         "page": page,
+        "judged": withheld.judge(Sieve.of(scope), page.items),
         "taught": taught[:TAUGHT],
         "more_taught": len(taught) > TAUGHT,
     }

@@ -10,6 +10,7 @@ from memoryhub.owners.scope import Can, Scope
 from memoryhub.web import forms
 from memoryhub.web.access import ROWS, Request, owned
 from memoryhub.web.replies import cleaned, done
+from memoryhub.web.searching import contains
 from memoryhub.web.showing import charts, steps
 from memoryhub.web.views.facts import listed
 
@@ -49,7 +50,7 @@ def detail(request: Request, scope: Scope, topic_id: str) -> HttpResponse:
 def titles(request: Request, scope: Scope) -> HttpResponse:
     """Suggestions for a field that names a topic."""
     typed = request.GET.get("topic") or request.GET.get("into", "")
-    rows = queries.visible_topics(scope).filter(title__icontains=typed[:200]).order_by("-number")[:20]
+    rows = queries.visible_topics(scope).filter(contains("title", typed[:200])).order_by("-number")[:20]
     return render(request, "memory/titles.html", {"topics": scope.checked(rows)})
 
 
