@@ -3,13 +3,13 @@
 from collections.abc import Collection, Iterator
 from typing import Any
 
+from django.apps import apps
 from django.db.models import F, QuerySet
 
 from memoryhub.approvals.models import Approval, Effect, Rule, RuleVersion
 from memoryhub.consolidation.models import Hunk, Proposal
 from memoryhub.erasure import hosted
 from memoryhub.erasure.scrubbing import Place, leaves, named, spelled, whole
-from memoryhub.exchange.models import Share
 from memoryhub.jobs.models import Job
 from memoryhub.memory.models import Change, FactVersion, Message, Source, TopicVersion
 from memoryhub.memory.sieve import ERASED, Sieve, strings
@@ -76,7 +76,8 @@ PLACES = (
         session="session__key",
     ),
     _Sources("source quotes", Source, {"quote": whole, "ref": named}, session="session"),
-    _Reports("import reports", Share, {"skipped": _skips}),
+    # By label, since `exchange` is in this package's own row.
+    _Reports("import reports", apps.get_model("exchange.Share"), {"skipped": _skips}),
     Place("proposal hunks", Hunk, {"before": _sides, "after": _sides}),
     Place("proposal comments", Proposal, {"comment": whole}),
     Place(
