@@ -1,4 +1,4 @@
-"""Many owners on PostgreSQL: errors, memory, and what a warm owner's search costs among them. Linux only.
+"""Many owners on PostgreSQL: errors, throughput, memory, and a cold and a warm owner's search. Linux only.
 
     python -m tests.benchmarks.many_owners
 
@@ -101,20 +101,38 @@ def search_milliseconds(*hubs):
     return [statistics.median(mine) * 1000 for mine in times]
 
 
+def cold_milliseconds(hub, owners):
+    """The first search of each of some owners, one at a time. Call it before any of them has been read."""
+    times = []
+    with hub.api(hub.secret) as api:
+        api.ok("GET", "/search", owner="owner-0", q="Warm up.")
+        for number, query in zip(range(1, owners), QUERIES, strict=False):
+            started = time.perf_counter()
+            api.ok("GET", "/search", owner=f"owner-{number}", q=query)
+            times.append((time.perf_counter() - started) * 1000)
+    return times
+
+
 def main(owners, clients, seconds):
     with ExitStack() as stack:
         folder = Path(stack.enter_context(tempfile.TemporaryDirectory()))
         servers = stack.enter_context(Postgres()), stack.enter_context(Redis())
         alone, crowded = (start(stack, folder / name, *servers) for name in ("alone", "crowded"))
         print(f"{copy_owner(crowded, owners):,} facts of {owners:,} owners", flush=True)
-        sizes, deadline = [megabytes(crowded)], time.monotonic() + seconds
+        sizes, cold = [megabytes(crowded)], cold_milliseconds(crowded, owners)
+        median, p95 = statistics.median(cold), statistics.quantiles(cold, n=20)[-1]
+        print(f"A cold owner's search, of {len(cold)}: median {median:.0f} ms, p95 {p95:.0f} ms", flush=True)
+        started = time.monotonic()
+        deadline = started + seconds
         with ThreadPoolExecutor(clients) as pool:
             work = [pool.submit(client, crowded, number, owners, deadline) for number in range(clients)]
             for _ in range(10):
                 time.sleep(seconds / 10)
                 sizes.append(megabytes(crowded))
+        took = time.monotonic() - started
         statuses = sum((each.result() for each in work), Counter())
         print(f"{clients} clients for {seconds} s, answers by status: {dict(statuses)}")
+        print(f"Throughput: {statuses.total() / took:.1f} calls a second")
         print(f"The web process, in MB, every {seconds / 10:.0f} s: {sizes}")
         one, many = search_milliseconds(alone, crowded)
         print(f"A warm search: {one:.2f} ms alone, {many:.2f} ms among the others, {many / one:.2f} times")
