@@ -1,6 +1,6 @@
 """Who may see a page. Every page needs a signed-in person unless it is marked `login_not_required`."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from functools import wraps
 from typing import Any, TypeVar
 
@@ -10,6 +10,7 @@ from django.http import HttpRequest, HttpResponseBase
 from django.views.decorators.http import require_http_methods
 from django_htmx.middleware import HtmxDetails
 
+from memoryhub.approvals.rules import Installation
 from memoryhub.core.errors import Forbidden
 from memoryhub.core.paging import Page, paged
 from memoryhub.owners import people
@@ -55,6 +56,16 @@ def installation_admin(view: View) -> View:
         return view(request, **arguments)
 
     return checked
+
+
+def for_every_owner(view: View, methods: Iterable[str]) -> View:
+    """An owner's rule page, given the whole installation in place of a scope."""
+
+    @require_http_methods([method.upper() for method in methods])
+    def wide(request: Request, **arguments: Any) -> HttpResponseBase:
+        return view(request, Installation.of(request.user), **arguments)
+
+    return wide
 
 
 def roles(request: Request) -> dict[str, str]:

@@ -5,23 +5,42 @@ from django.conf import settings
 from django.contrib.auth.views import PasswordChangeView
 from django.urls import include, path
 
+from memoryhub.owners.scope import Can
 from memoryhub.web import oidc
+from memoryhub.web.access import View, for_every_owner, owned
 from memoryhub.web.views import (
     activity,
     administration,
+    agents,
+    approvals,
     connecting,
     erasing,
+    exports,
     facts,
+    files,
     forgetting,
+    imports,
     inbox,
     jobs,
     joining,
     operations,
     owners,
     proposals,
+    rules,
+    runs,
+    samples,
     sessions,
     topics,
 )
+
+# These serve one owner, and the whole installation.
+RULE_PAGES: list[tuple[str, str, View, dict[str, Can]]] = [
+    ("rules/", "rules", rules.listing, {"get": Can.READ}),
+    ("rules/new", "new_rule", rules.new, {"get": Can.REVIEW, "post": Can.REVIEW}),
+    ("rules/preview", "preview_rule", rules.preview, {"post": Can.REVIEW}),
+    ("rules/<rule_id>/", "rule", rules.detail, {"get": Can.READ, "post": Can.REVIEW}),
+    ("rules/<rule_id>/switch", "switch_rule", rules.switch, {"post": Can.REVIEW}),
+]
 
 # A parameter that names a row is called MODEL_id; tests/web/test_every_route.py fills it in by that name.
 of_an_owner = [
@@ -54,6 +73,22 @@ of_an_owner = [
     path("jobs/<job_id>", jobs.detail, name="job"),
     path("settings/", administration.owner_settings, name="owner_settings"),
     path("settings/members", administration.members),
+    path("rules/test", owned(get=Can.READ, post=Can.READ)(rules.tester), name="test_rules"),
+    path("rules/calls/", owned(get=Can.READ)(approvals.listing), name="approvals"),
+    path(
+        "rules/calls/<approval_id>",
+        owned(get=Can.READ, post=Can.REVIEW)(approvals.detail),
+        name="approval",
+    ),
+    *(path(route, owned(**needs)(view), name=name) for route, name, view, needs in RULE_PAGES),
+    path("runs/", runs.listing, name="runs"),
+    path("runs/<run_id>", runs.detail, name="run"),
+    path("runs/<run_id>/live", runs.live),
+    path("questions/<approval_id>", runs.answer, name="answer"),
+    path("files/", files.listing, name="files"),
+    path("files/<file_id>", files.detail, name="file"),
+    path("files/<file_id>/download", files.download),
+    path("export", exports.of_owner, name="export"),
 ]
 
 urlpatterns = [
@@ -72,9 +107,22 @@ urlpatterns = [
     path("models", administration.models, name="models"),
     path("owners/", owners.owners, name="owners"),
     path("owners/<owner_id>/", include(of_an_owner)),
-    path("", include("memoryhub.web.rules.urls")),
-    path("", include("memoryhub.web.exchange.urls")),
-    path("", include("memoryhub.web.harness.urls")),
+    *(
+        path(route, for_every_owner(view, needs), name=f"installation_{name}")
+        for route, name, view, needs in RULE_PAGES
+    ),
+    path("agents/", agents.listing, name="agents"),
+    path("agents/new", agents.edit, name="new_agent"),
+    path("agents/<name>/", agents.edit, name="agent"),
+    path("import/", imports.start, name="import"),
+    path("import/<import_id>/", imports.show, name="import_report"),
+    path("import/<import_id>/owner", imports.choose_owner, name="import_owner"),
+    path("import/<import_id>/confirm", imports.confirm, name="import_confirm"),
+    path("import/<import_id>/discard", imports.discard, name="import_discard"),
+    path("import/<import_id>/undo", imports.undo, name="import_undo"),
+    path("export", exports.everything, name="export_everything"),
+    path("samples/load", samples.load, name="samples_load"),
+    path("samples/remove", samples.remove, name="samples_remove"),
     path("health", operations.health, name="health"),
     path("metrics", operations.metrics),
     path("accounts/oidc/", oidc.begin, name="oidc"),

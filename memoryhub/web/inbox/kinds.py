@@ -7,8 +7,7 @@ from typing import Any
 from django.db.models import Q, QuerySet
 
 from memoryhub.memory.models import Change, Fact, Source, Status, Tomb
-from memoryhub.web.inbox import proposals
-from memoryhub.web.rules import inbox as approvals
+from memoryhub.web.inbox import approvals, proposals
 from memoryhub.web.searching import contains
 
 

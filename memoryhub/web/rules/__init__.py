@@ -1,1 +1,1 @@
-"""The pages of rules and approvals."""
+"""The forms, wording, chart and template tags of rules and approvals."""

@@ -8,8 +8,9 @@ from memoryhub.approvals.models import Approval, Decision, Rule
 from memoryhub.core.errors import Invalid
 from memoryhub.owners.scope import Scope
 from memoryhub.web.access import Request
+from memoryhub.web.inbox.approvals import name_facts
 from memoryhub.web.replies import done
-from memoryhub.web.rules import forms, inbox
+from memoryhub.web.rules import forms
 
 
 def listing(request: Request, scope: Scope) -> HttpResponse:
@@ -66,7 +67,7 @@ def detail(request: Request, scope: Scope, approval_id: str) -> HttpResponse:
     approval = requests.get(scope, approval_id)
     if request.method == "POST":
         return _decide(request, scope, approval)
-    inbox.name_facts([approval])
+    name_facts([approval])
     context = {"item": approval, "durations": forms.DURATIONS, "rule_id": approval.rule_id}
     if approval.decision == Decision.PENDING:
         verdict = verdicts.consult(scope, approval.call, needs_person=approval.needs_person)

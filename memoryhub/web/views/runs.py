@@ -10,9 +10,9 @@ from memoryhub.harness import agents, modes, runs
 from memoryhub.harness.models import LIVE, Run
 from memoryhub.owners.scope import Can, Scope
 from memoryhub.web.access import ROWS, Request, owned
-from memoryhub.web.harness import watching
+from memoryhub.web.inbox.approvals import QUESTIONS
 from memoryhub.web.replies import done
-from memoryhub.web.rules.inbox import QUESTIONS
+from memoryhub.web.showing import watching
 
 FILTERS = {"live": LIVE, **{status: [status] for status in Run.Status.values if status not in LIVE}}
 

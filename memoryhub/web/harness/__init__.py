@@ -1,1 +1,0 @@
-"""Pages for hosted agents, their runs and their files."""
