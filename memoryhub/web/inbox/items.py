@@ -7,6 +7,7 @@ from memoryhub.core.paging import Page, cursor_at, position_of
 from memoryhub.owners.scope import Can, ScopeBreach
 from memoryhub.web.access import Request, may, visible
 from memoryhub.web.inbox.kinds import KINDS, Kind
+from memoryhub.web.inbox.proposals import Gist
 from memoryhub.web.searching import contains
 
 PAGE = 25
@@ -18,6 +19,7 @@ class Item:
     kind: Kind
     row: Any
     can_review: bool
+    gist: Gist | None = None
 
     @property
     def place(self) -> str:
@@ -51,6 +53,8 @@ def page(
     if not all(may(request, item.row.owner_id, Can.READ) for item in shown):
         raise ScopeBreach
     for each in KINDS:
-        if mine := [item.row for item in shown if item.kind is each]:
-            each.prepare(mine)
+        if mine := [item for item in shown if item.kind is each]:
+            gists = each.prepare([item.row for item in mine]) or {}
+            for item in mine:
+                item.gist = gists.get(item.row.id)
     return Page(shown, cursor_at(shown[-1].place, "inbox") if len(items) > PAGE else None)

@@ -18,8 +18,8 @@ class Kind:
     # The waiting rows of every owner. Give them a partial index on `id`, so that the count stays cheap.
     waiting: Callable[[], QuerySet[Any]]
     matching: Callable[[str], Q]
-    # Adds what a page of its rows shows, in a fixed number of queries.
-    prepare: Callable[[list[Any]], None] = lambda rows: None
+    # Fetches what a page of its rows shows, in a fixed number of queries. Proposals give their gists by id.
+    prepare: Callable[[list[Any]], dict[str, proposals.Gist] | None] = lambda rows: None
     # Something is stopped until it is decided, so it comes first.
     blocking: bool = False
 

@@ -7,8 +7,9 @@ from typing import Any
 
 from django.utils import timezone
 
-from memoryhub.memory.models import Census, Change, Status
+from memoryhub.memory.models import Census, Status
 from memoryhub.owners.scope import Scope
+from memoryhub.web.showing.steps import Told
 
 BARS = 48
 # From the bottom up: status, colour and label.
@@ -55,18 +56,18 @@ def facts_over_time(scope: Scope) -> dict[str, Any] | None:
     return {"bands": bands, "top": top, "width": BARS * 10 - 2, "start": start}
 
 
-def timeline(changes: list[Change]) -> dict[str, Any] | None:
+def timeline(changes: list[Told]) -> dict[str, Any] | None:
     """A dot for each change, placed by its time."""
     if len(changes) < 2:
         return None
-    times: list[datetime] = [change.at for change in changes]
+    times: list[datetime] = [told.change.at for told in changes]
     start, span = min(times), (max(times) - min(times)).total_seconds() or 1
     dots = [
         {
-            "x": f"{1 + 98 * (change.at - start).total_seconds() / span:.2f}",
-            "tone": next((tone for tone, kinds in TONES.items() if change.kind in kinds), "accent"),
-            "change": change,
+            "x": f"{1 + 98 * (told.change.at - start).total_seconds() / span:.2f}",
+            "tone": next((tone for tone, kinds in TONES.items() if told.change.kind in kinds), "accent"),
+            "told": told,
         }
-        for change in changes[::-1]
+        for told in changes[::-1]
     ]
     return {"dots": dots, "start": start, "end": max(times)}

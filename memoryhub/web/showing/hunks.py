@@ -7,9 +7,10 @@ from typing import Any
 from django.http import QueryDict
 
 from memoryhub.consolidation.models import Hunk
-from memoryhub.memory.models import Change, Fact, Source
+from memoryhub.memory.models import Fact, Source
 from memoryhub.memory.sieve import ERASED
 from memoryhub.web.showing.diff import marked
+from memoryhub.web.showing.steps import Told
 
 FLAGS = {
     "lost": "The result no longer says all of this.",
@@ -63,7 +64,7 @@ class Side:
     fact: Fact | None = None
     source: Source | None = None
     # For a stale hunk: the change that got there first.
-    change: Change | None = None
+    told: Told | None = None
 
 
 @dataclass

@@ -112,8 +112,21 @@ def topic_lines(before: TopicVersion | None, after: TopicVersion) -> list[Line]:
     return lines
 
 
-def describe(changes: list[Change], *, topic_id: str = "") -> None:
-    """Give each change its label, the rule behind it, and the lines of its first facts."""
+@dataclass
+class Told:
+    """A change as a list shows it."""
+
+    change: Change
+    label: str
+    rule: Rule | None
+    # Of its first facts, and how many others it has.
+    lines: list[Line]
+    more: int
+    # On the page of a fact or a topic, the version that it made.
+    version: int | None = None
+
+
+def describe(changes: list[Change], *, topic_id: str = "") -> list[Told]:
     versions = FactVersion.objects.filter(
         pk__in=[key for change in changes for key in change.detail["shown"]]
     )
@@ -121,11 +134,10 @@ def describe(changes: list[Change], *, topic_id: str = "") -> None:
         after.id: (before, after) for before, after in history.steps(history.with_previous(versions, "fact"))
     }
     rules = Rule.objects.in_bulk({change.actor[5:] for change in changes if change.actor.startswith("rule:")})
+    told = []
     for change in changes:
         shown = [steps[key] for key in change.detail["shown"] if key in steps]
-        vars(change).update(
-            label=KINDS.get(change.kind, change.kind),
-            rule=rules.get(change.actor[5:]),
-            lines=[line for step in shown for line in fact_lines(*step, topic_id=topic_id)],
-            more=change.detail["facts"] - len(shown),
-        )
+        lines = [line for step in shown for line in fact_lines(*step, topic_id=topic_id)]
+        label, rule = KINDS.get(change.kind, change.kind), rules.get(change.actor[5:])
+        told.append(Told(change, label, rule, lines, change.detail["facts"] - len(shown)))
+    return told

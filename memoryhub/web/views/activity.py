@@ -1,5 +1,6 @@
 """Changes and events as one list, a change's page, and undo."""
 
+from dataclasses import dataclass
 from typing import Any
 
 from django.db.models import Q, QuerySet
@@ -46,6 +47,20 @@ EVENT_LABELS = {
 STEPS = 100
 
 
+@dataclass
+class Happened:
+    event: Event
+    label: str
+    # Its details, but for ids.
+    facts: dict[str, Any]
+
+
+def _happened(event: Event) -> Happened:
+    label = EVENT_LABELS.get(event.kind) or event.kind.replace(".", " ").replace("_", " ").capitalize()
+    plain = {name: value for name, value in event.detail.items() if not ids.PATTERN.search(str(value))}
+    return Happened(event, label, plain)
+
+
 def _narrowed(request: Request, rows: QuerySet[Any]) -> QuerySet[Any]:
     period = cleaned(forms.Period(request.GET))
     owner = request.GET.get("owner", "").strip()
@@ -69,15 +84,13 @@ def _listing(request: Request, changes: QuerySet[Change], events: QuerySet[Event
     merged = sorted((row for page in pages for row in page.items), key=lambda row: row.id, reverse=True)
     shown = merged[:ROWS]
     more = len(merged) > ROWS or any(page.next for page in pages)
-    steps.describe([row for row in shown if isinstance(row, Change)])
-    for row in shown:
-        if isinstance(row, Event):
-            label = EVENT_LABELS.get(row.kind) or row.kind.replace(".", " ").replace("_", " ").capitalize()
-            plain = {name: value for name, value in row.detail.items() if not ids.PATTERN.search(str(value))}
-            vars(row).update(is_event=True, label=label, facts=plain)
+    told = {
+        each.change.id: each for each in steps.describe([row for row in shown if isinstance(row, Change)])
+    }
+    entries = [_happened(row) if isinstance(row, Event) else told[row.id] for row in shown]
     context = {
         "base": base,
-        "page": Page(shown, cursor_at(shown[-1].id, "-id") if more else None),
+        "page": Page(entries, cursor_at(shown[-1].id, "-id") if more else None),
         "older": cursor_at(floor, "-id") if floor and not more else None,
         "groups": {"Changes": steps.KINDS, "Events": EVENT_KINDS},
         "filtered": any(value for name, value in request.GET.items() if name != "cursor"),
@@ -100,7 +113,7 @@ def of_owner(request: Request, scope: Scope) -> HttpResponse:
 @owned(get=Can.READ)
 def change(request: Request, scope: Scope, change_id: str) -> HttpResponse:
     found = scope.get(Change, change_id)
-    steps.describe([found])
+    (told,) = steps.describe([found])
     versions = history.with_previous(scope.rows(FactVersion).filter(number=found.number), "fact")
     page = scope.page(versions, cursor=request.GET.get("cursor"), limit=STEPS)
     by_topic: dict[str, list[steps.Line]] = {}
@@ -113,7 +126,12 @@ def change(request: Request, scope: Scope, change_id: str) -> HttpResponse:
         )
         for earlier, later in history.topic_steps(scope, found.number)
     ]
-    context = {"change": found, "sections": [section for section in sections if section[1]], "page": page}
+    context = {
+        "change": found,
+        "told": told,
+        "sections": [each for each in sections if each[1]],
+        "page": page,
+    }
     return render(request, "memory/change.html", context)
 
 

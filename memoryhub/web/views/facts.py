@@ -154,14 +154,11 @@ def detail(request: Request, scope: Scope, fact_id: str) -> HttpResponse:
     fact = scope.get(Fact.objects.select_related("topic"), fact_id)
     versions = history.with_previous(fact.versions.all(), "fact")
     page = scope.page(versions, order="-version", cursor=request.GET.get("cursor"), limit=ROWS)
-    changes = {
-        c.number: c for c in scope.rows(Change).filter(number__in=[version.number for version in page.items])
-    }
-    steps.describe(list(changes.values()))
+    made = scope.rows(Change).filter(number__in=[version.number for version in page.items])
+    changes = {told.change.number: told for told in steps.describe(list(made))}
     for before, after in history.steps(page.items):
-        vars(changes[after.number]).update(
-            lines=steps.fact_lines(before, after), more=0, version=after.version
-        )
+        told = changes[after.number]
+        told.lines, told.more, told.version = steps.fact_lines(before, after), 0, after.version
     sources = queries.sources_of(scope, [fact.id])[fact.id]
     merged_from = {source.via for source in sources if source.via}
     related = scope.each(Fact, {*fact.merged_into, *merged_from, fact.held_by, *fact.replaces} - {""})

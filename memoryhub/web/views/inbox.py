@@ -21,9 +21,7 @@ def inbox(request: Request) -> HttpResponse:
     owners = people.owners_of(request.user)
     context = {
         "page": page,
-        "acceptable": sum(
-            item.row.safe for item in page.items if item.kind.name == "proposal" and item.can_review
-        ),
+        "acceptable": sum(item.gist.safe for item in page.items if item.gist and item.can_review),
         "kinds": KINDS,
         "filters": filters,
         "filtered": any(filters.values()),

@@ -46,10 +46,9 @@ def _context(scope: Scope, proposal: Proposal, choices: Choices | None) -> dict[
     outrun = [side for each in shown if each.hunk.stale for side in each.before if side.fact]
     numbers = {side.fact.number for side in outrun if side.fact}
     since = scope.rows(Change).filter(number__in=numbers, at__gt=proposal.created_at) if numbers else []
-    changes = {change.number: change for change in since}
-    steps.describe(list(changes.values()))
+    changes = {told.change.number: told for told in steps.describe(list(since))}
     for side in outrun:
-        side.change = changes.get(side.fact.number) if side.fact else None
+        side.told = changes.get(side.fact.number) if side.fact else None
 
     others = (
         Fact.objects.filter(topic=proposal.topic, status__in=RECALLED).exclude(pk__in=facts).order_by("id")

@@ -63,12 +63,10 @@ def past(request: Request, scope: Scope, topic_id: str) -> HttpResponse:
     changes = list(scope.rows(Change).filter(number__in=numbers).order_by("-number"))
     for change, version in zip(changes, page.items, strict=True):
         change.detail |= version.detail  # This topic's part of it.
-    steps.describe(changes, topic_id=topic.id)
-    for change, (before, after) in zip(changes, history.steps(page.items), strict=True):
-        vars(change).update(
-            version=after.version, lines=steps.topic_lines(before, after) + vars(change)["lines"]
-        )
-    context = {"topic": topic, "page": page, "changes": changes, "chart": charts.timeline(changes)}
+    told = steps.describe(changes, topic_id=topic.id)
+    for each, (before, after) in zip(told, history.steps(page.items), strict=True):
+        each.version, each.lines = after.version, steps.topic_lines(before, after) + each.lines
+    context = {"topic": topic, "page": page, "changes": told, "chart": charts.timeline(told)}
     return render(request, "memory/history.html", context)
 
 
