@@ -46,7 +46,8 @@ def preview(request: Request, scope: Scope, job_id: str) -> HttpResponse:
         "session": scope.get(Session, asked["session"]) if "session" in asked else None,
         "facts": sorted(
             ((facts[key], why, why in targets.FIXED) for key, why in found["facts"].items()),
-            key=lambda row: row[2],
+            # One fact leads its list. A session's many would bury those that can be spared.
+            key=lambda row: row[2] if "session" in asked else not row[2],
         ),
         "returning": [facts[key] for key in found["returning"]],
         "stating": scope.rows(Message)
