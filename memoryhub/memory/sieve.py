@@ -15,6 +15,7 @@ from memoryhub.memory.verbatim import Wordings
 from memoryhub.owners.scope import Scope
 
 WITHHELD = "[withheld: this stated something that was forgotten]"
+ERASED = "[erased]"
 
 # Ids, times and field names, of which JSON is full. They are not worth a model's time.
 _LABEL = regex.compile(r"[a-z]+(_[a-z]+)+|(?=.*\d)[0-9a-v]{18}|[\da-f-]{32,36}|[\dT:.+Z-]{20,32}")

@@ -7,8 +7,8 @@ from typing import Any
 from django.db.models import Q, QuerySet
 
 from memoryhub.memory.models import Change, Fact, Source, Status, Tomb
-from memoryhub.web.inbox import proposals
-from memoryhub.web.rules import inbox as approvals
+from memoryhub.web.inbox import approvals, proposals
+from memoryhub.web.searching import contains
 
 
 @dataclass(frozen=True)
@@ -18,8 +18,8 @@ class Kind:
     # The waiting rows of every owner. Give them a partial index on `id`, so that the count stays cheap.
     waiting: Callable[[], QuerySet[Any]]
     matching: Callable[[str], Q]
-    # Adds what a page of its rows shows, in a fixed number of queries.
-    prepare: Callable[[list[Any]], None] = lambda rows: None
+    # Fetches what a page of its rows shows, in a fixed number of queries. Proposals give their gists by id.
+    prepare: Callable[[list[Any]], dict[str, proposals.Gist] | None] = lambda rows: None
     # Something is stopped until it is decided, so it comes first.
     blocking: bool = False
 
@@ -50,7 +50,7 @@ def _beside(facts: list[Fact]) -> None:
 
 
 def _text_or_title(words: str) -> Q:
-    return Q(text__icontains=words) | Q(topic__title__icontains=words)
+    return contains("text", words) | contains("topic__title", words)
 
 
 KINDS = (

@@ -7,8 +7,10 @@ from typing import Any
 from django.http import QueryDict
 
 from memoryhub.consolidation.models import Hunk
-from memoryhub.memory.models import Change, Fact, Source
+from memoryhub.memory.models import Fact, Source
+from memoryhub.memory.sieve import ERASED
 from memoryhub.web.showing.diff import marked
+from memoryhub.web.showing.steps import Told
 
 FLAGS = {
     "lost": "The result no longer says all of this.",
@@ -62,7 +64,7 @@ class Side:
     fact: Fact | None = None
     source: Source | None = None
     # For a stale hunk: the change that got there first.
-    change: Change | None = None
+    told: Told | None = None
 
 
 @dataclass
@@ -93,7 +95,7 @@ def show(
         flags = [(flag, FLAGS.get(flag, "")) for flag in entry["flags"]]
         found = (sources or {}).get(entry.get("id", ""), [])
         source = next((each for each in found if each.quote), None) or next(iter(found), None)
-        html = marked(text or "[erased]", others, tag)
+        html = marked(text or ERASED, others, tag)
         return Side(kind, text, html, flags, facts.get(entry.get("id", "")), source)
 
     old = [entry["text"] for entry in hunk.before]

@@ -18,6 +18,7 @@ from memoryhub.memory.models import RECALLED, Change, Fact
 from memoryhub.owners import people
 from memoryhub.owners.scope import Can, Scope
 from memoryhub.web.access import Request, owned, visible
+from memoryhub.web.inbox.proposals import waiting as in_the_inbox
 from memoryhub.web.replies import done
 from memoryhub.web.showing import steps
 from memoryhub.web.showing.hunks import Choices, show
@@ -45,10 +46,9 @@ def _context(scope: Scope, proposal: Proposal, choices: Choices | None) -> dict[
     outrun = [side for each in shown if each.hunk.stale for side in each.before if side.fact]
     numbers = {side.fact.number for side in outrun if side.fact}
     since = scope.rows(Change).filter(number__in=numbers, at__gt=proposal.created_at) if numbers else []
-    changes = {change.number: change for change in since}
-    steps.describe(list(changes.values()))
+    changes = {told.change.number: told for told in steps.describe(list(since))}
     for side in outrun:
-        side.change = changes.get(side.fact.number) if side.fact else None
+        side.told = changes.get(side.fact.number) if side.fact else None
 
     others = (
         Fact.objects.filter(topic=proposal.topic, status__in=RECALLED).exclude(pk__in=facts).order_by("id")
@@ -101,9 +101,7 @@ def detail(request: Request, scope: Scope, proposal_id: str) -> HttpResponse:
             "comment": comment,
         }
         return render(request, "review/proposal.html", context, status=200 if request.htmx else 409)
-    waiting = visible(request, Proposal.objects.filter(status=Proposal.Status.OPEN), Can.REVIEW).order_by(
-        "id"
-    )
+    waiting = visible(request, in_the_inbox(), Can.REVIEW).order_by("id")
     following = waiting.filter(id__gt=proposal.id).first() or waiting.first()
     return _decided(
         request,

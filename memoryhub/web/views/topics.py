@@ -10,6 +10,7 @@ from memoryhub.owners.scope import Can, Scope
 from memoryhub.web import forms
 from memoryhub.web.access import ROWS, Request, owned
 from memoryhub.web.replies import cleaned, done
+from memoryhub.web.searching import contains
 from memoryhub.web.showing import charts, steps
 from memoryhub.web.views.facts import listed
 
@@ -49,7 +50,7 @@ def detail(request: Request, scope: Scope, topic_id: str) -> HttpResponse:
 def titles(request: Request, scope: Scope) -> HttpResponse:
     """Suggestions for a field that names a topic."""
     typed = request.GET.get("topic") or request.GET.get("into", "")
-    rows = queries.visible_topics(scope).filter(title__icontains=typed[:200]).order_by("-number")[:20]
+    rows = queries.visible_topics(scope).filter(contains("title", typed[:200])).order_by("-number")[:20]
     return render(request, "memory/titles.html", {"topics": scope.checked(rows)})
 
 
@@ -62,12 +63,10 @@ def past(request: Request, scope: Scope, topic_id: str) -> HttpResponse:
     changes = list(scope.rows(Change).filter(number__in=numbers).order_by("-number"))
     for change, version in zip(changes, page.items, strict=True):
         change.detail |= version.detail  # This topic's part of it.
-    steps.describe(changes, topic_id=topic.id)
-    for change, (before, after) in zip(changes, history.steps(page.items), strict=True):
-        vars(change).update(
-            version=after.version, lines=steps.topic_lines(before, after) + vars(change)["lines"]
-        )
-    context = {"topic": topic, "page": page, "changes": changes, "chart": charts.timeline(changes)}
+    told = steps.describe(changes, topic_id=topic.id)
+    for each, (before, after) in zip(told, history.steps(page.items), strict=True):
+        each.version, each.lines = after.version, steps.topic_lines(before, after) + each.lines
+    context = {"topic": topic, "page": page, "changes": told, "chart": charts.timeline(told)}
     return render(request, "memory/history.html", context)
 
 
