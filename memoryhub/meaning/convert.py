@@ -30,7 +30,14 @@ def convert(source: Path, target: Path, *, classifier: bool) -> None:
     model = graph.model(graph.classified() if classifier else graph.pooled())
     # In a file of their own the weights are mapped, so a word's row takes memory only once it is used.
     onnx.save(model, target / "model.onnx", save_as_external_data=True, location="weights")
+    onnx.save(_probe(), target / "probe.onnx")
     shutil.copyfile(source / "tokenizer.json", target / "tokenizer.json")
+
+
+def _probe() -> onnx.ModelProto:
+    """Multiplies the largest 8-bit numbers. It gives 1, unless the processor's sums overflow."""
+    graph, ones = _Transformer({}, {}), np.ones((16, 16), np.float32)
+    return graph.model(graph.op("ReduceMean", graph.times(graph.constant(ones), ones / 16)), inputs=())
 
 
 def _in_bytes(rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -47,10 +54,10 @@ class _Transformer:
         self.nodes: list[onnx.NodeProto] = []
         self.constants: list[onnx.TensorProto] = []
 
-    def model(self, result: str) -> onnx.ModelProto:
-        inputs = [helper.make_tensor_value_info(n, TensorProto.INT32, ["texts", "tokens"]) for n in INPUTS]
+    def model(self, result: str, inputs: tuple[str, ...] = INPUTS) -> onnx.ModelProto:
+        given = [helper.make_tensor_value_info(n, TensorProto.INT32, ["texts", "tokens"]) for n in inputs]
         output = helper.make_tensor_value_info(result, TensorProto.FLOAT, None)
-        graph = helper.make_graph(self.nodes, "transformer", inputs, [output], self.constants)
+        graph = helper.make_graph(self.nodes, "transformer", given, [output], self.constants)
         versions = [helper.make_opsetid("", 17), helper.make_opsetid(FUSED, 1)]
         return helper.make_model(graph, opset_imports=versions, ir_version=9)
 

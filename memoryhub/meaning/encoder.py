@@ -58,31 +58,34 @@ def release_memory() -> None:
         trim(0)
 
 
+def _session(path: Path, *, careful: bool = False) -> Any:
+    # Its builds report to Microsoft, unless this is set before the import.
+    os.environ["ORT_DISABLE_TELEMETRY"] = "1"
+    import onnxruntime
+
+    options = onnxruntime.SessionOptions()
+    # A call runs in its caller's thread, so nothing spins and no search waits for bulk work.
+    options.intra_op_num_threads = 1
+    options.enable_cpu_mem_arena = options.enable_mem_pattern = False
+    options.add_session_config_entry("session.x64quantprecision", str(int(careful)))
+    # The fused layer norm is ten times slower than the plain one.
+    return onnxruntime.InferenceSession(
+        path, options, ["CPUExecutionProvider"], disabled_optimizers=["SkipLayerNormFusion"]
+    )
+
+
 class Encoder:
     def __init__(self, folder: Path) -> None:
-        # Its builds report to Microsoft, unless this is set before the import.
-        os.environ["ORT_DISABLE_TELEMETRY"] = "1"
         with _native.call():
-            import onnxruntime
             from tokenizers import Tokenizer, Truncation
 
             tokenizer = Tokenizer.from_file(folder / "tokenizer.json")
             tokenizer.padding = None
             tokenizer.truncation = Truncation(MAX_TOKENS)
             self.tokenizer = tokenizer.compile()
-            options = onnxruntime.SessionOptions()
-            # A call runs in its caller's thread, so nothing spins and no search waits for bulk work.
-            options.intra_op_num_threads = 1
-            # Without this, 8-bit sums overflow on processors that have AVX2 but not VNNI.
-            options.add_session_config_entry("session.x64quantprecision", "1")
-            options.enable_cpu_mem_arena = options.enable_mem_pattern = False
-            self._model = onnxruntime.InferenceSession(
-                folder / "model.onnx",
-                options,
-                ["CPUExecutionProvider"],
-                # The fused layer norm is ten times slower than the plain one.
-                disabled_optimizers=["SkipLayerNormFusion"],
-            )
+            # The fast 8-bit product overflows on x86 without VNNI. The careful one takes half as long again.
+            overflows = _session(folder / "probe.onnx").run(None, {})[0].item() < 0.99
+            self._model = _session(folder / "model.onnx", careful=overflows)
         self.width: int = self._forward([self.tokenizer.encode("a")]).shape[1]
 
     def run(self, inputs: Sequence[str | tuple[str, str]]) -> np.ndarray:
