@@ -17,7 +17,7 @@ from memoryhub.core import limits, sql
 from memoryhub.core.errors import Conflict
 from memoryhub.jobs import webhook
 from memoryhub.memory.wording import keyed
-from memoryhub.owners.scope import Can, Scope
+from memoryhub.owners.scope import Can, Scope, in_turn
 
 
 @dataclass(frozen=True)
@@ -84,7 +84,7 @@ def verdict(scope: Scope, call: Call) -> Verdict:
     found = verdicts.consult(scope, call)
     if found.effect != Effect.ASK:
         scope.create_owner()
-        with settling.in_turn(scope.owner.id):
+        with in_turn(scope.owner.id):
             found = verdicts.take(scope, call)
             if found.effect != Effect.ASK:
                 _store(_draft(scope, call, ""), found)
@@ -119,7 +119,7 @@ def request(
         approval = _draft(scope, call, call_id)  # Another request may have made the owner, and its secret.
     approval.needs_person, approval.then = needs_person, asdict(then) if then else None
     try:
-        with settling.in_turn(scope.owner.id):
+        with in_turn(scope.owner.id):
             found = verdicts.take(scope, call, default=default, needs_person=needs_person)
             if found.effect == Effect.ASK:
                 approval.expires_at = approval.created_at + (life or timedelta(hours=settings.APPROVAL_HOURS))
@@ -160,7 +160,7 @@ def unanswered(scope: Scope, call: Call) -> Approval | None:
 
 def hand_over(approval: Approval) -> bool:
     """Use up an answer that was waiting for its caller. False if another call has."""
-    with settling.in_turn(approval.owner_id):
+    with in_turn(approval.owner_id):
         unused = Approval.objects.filter(pk=approval.pk).exclude(expires_at=None)
         return bool(unused.update(expires_at=None))
 

@@ -11,10 +11,10 @@ from memoryhub.approvals.models import TERMS, Effect, Rule, RuleVersion
 from memoryhub.approvals.verdicts import valid_arguments, valid_name
 from memoryhub.core import limits
 from memoryhub.core.errors import Conflict, Forbidden, Invalid, NotFound, TooLarge
+from memoryhub.core.limits import valid_time
 from memoryhub.core.transactions import writing
-from memoryhub.memory.write.draft import valid_time
 from memoryhub.owners.people import actor_of
-from memoryhub.owners.scope import Actor, Can, Scope, record
+from memoryhub.owners.scope import Actor, Can, Scope, in_turn, record
 
 MOST_CONDITIONS = 50
 MOST_RULES = 20_000
@@ -85,7 +85,7 @@ def _authorise(place: Place) -> None:
 def save(rule: Rule, *, actor: Actor, kind: str) -> Rule:
     """Store the rule's next version, and let it settle what waits."""
     state = rule.terms | {"status": rule.status, "version": rule.version + 1}
-    with settling.in_turn(rule.owner_id):
+    with in_turn(rule.owner_id):
         if rule._state.adding:
             rule.version += 1
             rule.save()

@@ -1,7 +1,5 @@
 """Ending a pending approval. Whoever ends it, this happens once."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
 from typing import Any
 
 from django.db import connection, transaction
@@ -11,20 +9,8 @@ from django.utils import timezone
 from memoryhub.approvals import verdicts
 from memoryhub.approvals.matching.values import Truth
 from memoryhub.approvals.models import Approval, Decision, Effect, Rule
-from memoryhub.core.transactions import writing
 from memoryhub.jobs.queue import enqueue
-from memoryhub.owners.scope import lock_owner
-
-
-@contextmanager
-def in_turn(owner_id: str | None) -> Iterator[None]:
-    """`writing()`, one at a time for an owner, as SQLite has it anyway.
-
-    Otherwise two decisions could deadlock, and a request could miss a rule that in turn missed the request.
-    """
-    with writing():
-        lock_owner(owner_id)
-        yield
+from memoryhub.owners.scope import in_turn
 
 
 def count(approval: Approval) -> None:

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from memoryhub.consolidation.snapshot import Rewrite, Snapshot
 from memoryhub.core import limits
 from memoryhub.core.errors import TooLarge
-from memoryhub.meaning import fidelity
+from memoryhub.meaning.alignment import align
 from memoryhub.memory.models import Fact
 from memoryhub.memory.wording import collapsed
 
@@ -34,7 +34,7 @@ def aligned(
     texts = [text for form, text in uncited.items() if form not in said]
     if max(len(facts), len(texts)) > 2 * limits.BATCH:
         raise TooLarge(f"A proposal may change at most {2 * limits.BATCH:,} facts.")
-    for olds, news in fidelity.align(snapshot.models, [fact.text for fact in facts], texts):
+    for olds, news in align(snapshot.models, [fact.text for fact in facts], texts):
         groups.append(Rewrite([facts[at] for at in olds], [texts[at] for at in news]))
     return groups
 

@@ -17,8 +17,6 @@ from memoryhub.memory.models import Fact
 from memoryhub.memory.write import Draft, commit
 from memoryhub.owners.scope import Can, Scope
 
-__all__ = ["Stale", "accept_unflagged", "decide", "edit", "recheck", "refresh_flags", "reopen", "settle"]
-
 DECIDED = "This proposal has been decided already."
 
 

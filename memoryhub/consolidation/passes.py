@@ -13,7 +13,7 @@ from memoryhub.consolidation.models import Hunk, Proposal
 from memoryhub.consolidation.snapshot import Snapshot
 from memoryhub.core.errors import Conflict, HubError, Unavailable
 from memoryhub.core.transactions import writing
-from memoryhub.jobs import hosted
+from memoryhub.jobs import language_model
 from memoryhub.jobs.models import Job
 from memoryhub.jobs.queue import enqueue, report
 from memoryhub.jobs.registry import Later
@@ -79,10 +79,10 @@ def run(job: Job) -> dict[str, Any]:
         except (llm.ModelError, HubError) as error:
             failures.append(str(error))
             cause = getattr(error, "cause", None)
-            if cause in hosted.HOPELESS:
+            if cause in language_model.HOPELESS:
                 break
             if cause == llm.Cause.OUTAGE:
-                if last_outage == done - 1 and hosted.is_down():
+                if last_outage == done - 1 and language_model.is_down():
                     break
                 last_outage = done
     if failures:

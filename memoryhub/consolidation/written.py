@@ -11,7 +11,7 @@ from memoryhub.consolidation.aligning import aligned
 from memoryhub.consolidation.models import Hunk
 from memoryhub.consolidation.snapshot import Rewrite, Snapshot
 from memoryhub.core.errors import Invalid, TooLarge
-from memoryhub.jobs import hosted
+from memoryhub.jobs import language_model
 from memoryhub.jobs.models import Job
 from memoryhub.memory import queries, wording
 from memoryhub.memory.models import Fact
@@ -66,7 +66,7 @@ def rewrites(job: Job, snapshot: Snapshot) -> list[Rewrite]:
                 for n, fact in numbered.items()
             ]
             prompt = json.dumps({"topic": title, "facts": facts}, ensure_ascii=False)
-            reply = hosted.ask(job, instructions=INSTRUCTIONS, prompt=prompt, schema=Tighter)
+            reply = language_model.ask(job, instructions=INSTRUCTIONS, prompt=prompt, schema=Tighter)
             bullets = [
                 (wording.valid_text(bullet.text), [numbered[n] for n in bullet.cites if n in numbered])
                 for bullet in reply.facts
@@ -77,7 +77,9 @@ def rewrites(job: Job, snapshot: Snapshot) -> list[Rewrite]:
         if len(summaries) > 1:
             told = Sieve.of(snapshot.scope).texts(summaries[:PART_FACTS], "")
             prompt = json.dumps({"topic": title, "summaries": told}, ensure_ascii=False)
-            summaries = [hosted.ask(job, instructions=SUMMARISING, prompt=prompt, schema=Summary).summary]
+            summaries = [
+                language_model.ask(job, instructions=SUMMARISING, prompt=prompt, schema=Summary).summary
+            ]
         return found + [
             Rewrite([], [wording.valid_summary(summary)], Hunk.Kind.SUMMARY) for summary in summaries
         ]

@@ -1,5 +1,6 @@
 """How much input is accepted. docs/settings.md lists these for users."""
 
+from datetime import UTC, datetime
 from typing import Any
 
 from pydantic_core import from_json
@@ -39,6 +40,16 @@ def checked(text: str, name: str, limit: int, *, required: bool = True) -> str:
     if required and not text.strip():
         raise Invalid(f"The {name} is empty.")
     return storable(text, name)
+
+
+def valid_time(value: datetime | None) -> datetime | None:
+    """A time without a zone is UTC."""
+    if value is None:
+        return None
+    if not 2 <= value.year <= 9998:
+        # The first and last years stand for "always", and would overflow in some time zones.
+        return datetime(2, 1, 1, tzinfo=UTC) if value.year < 2 else datetime(9998, 12, 31, tzinfo=UTC)
+    return value.astimezone(UTC) if value.tzinfo else value.replace(tzinfo=UTC)
 
 
 def parse_json(raw: bytes | str) -> Any:

@@ -11,7 +11,7 @@ from memoryhub.approvals import rulebook, settling
 from memoryhub.approvals.models import Approval
 from memoryhub.core.errors import Conflict
 from memoryhub.core.transactions import one_transaction, writing
-from memoryhub.erasure import hosted, merges, targets
+from memoryhub.erasure import harness_places, merges, targets
 from memoryhub.erasure.models import Receipt
 from memoryhub.erasure.places import CHAINED, PLACES
 from memoryhub.erasure.scrubbing import BATCH, Place
@@ -49,7 +49,7 @@ class Erasure:
         self.spared = set(self.choice.spare).difference(self.targets)
         self.sieve = targets.sieve_for(self.scope, self.targets, self.roots, self.models)
         self.wording = self.sieve.literal()
-        self.sessions = hosted.session_keys(self.scope, self.session)
+        self.sessions = harness_places.session_keys(self.scope, self.session)
 
     def preview(self) -> dict[str, Any]:
         """Ids and counts of all that `run` would touch. It changes nothing."""
@@ -69,9 +69,9 @@ class Erasure:
     def run(self, receipt: Receipt) -> None:
         # First, so that a hosted model's reply to what is about to go is not stored.
         void_caches(self.scope)
-        hosted.stop_runs(self.scope, self.session)
-        self.sessions = hosted.session_keys(self.scope, self.session)
-        hosted.tell_providers(Erasing(self.scope, self.sieve, self.sessions))
+        harness_places.stop_runs(self.scope, self.session)
+        self.sessions = harness_places.session_keys(self.scope, self.session)
+        harness_places.tell_providers(Erasing(self.scope, self.sieve, self.sessions))
         self._scrub_copies(receipt, self.sieve)
         history = self._history(self.sieve)
         # What was written meanwhile, and then the proof. Both need the wording, which goes with the facts.

@@ -8,7 +8,7 @@ from django.db.models import F, QuerySet
 
 from memoryhub.approvals.models import Approval, Effect, Rule, RuleVersion
 from memoryhub.consolidation.models import Hunk, Proposal
-from memoryhub.erasure import hosted
+from memoryhub.erasure import harness_places
 from memoryhub.erasure.scrubbing import Place, leaves, named, spelled, whole
 from memoryhub.jobs.models import Job
 from memoryhub.memory.models import Change, FactVersion, Message, Source, TopicVersion
@@ -91,7 +91,7 @@ PLACES = (
     Place("rule versions", RuleVersion, {"conditions": _conditions}),
     Place("job results", Job, {"result": _kept, "error": whole}),
     _Replies("stored replies", Reply, {"body": _kept}),
-    *hosted.PLACES,
+    *harness_places.PLACES,
 )
 
 # The chain covers these, so they are scrubbed in one transaction with the change that says so.
@@ -127,5 +127,5 @@ HARMLESS = {
     "owners.Invitation": ("invited_by",),
     "owners.Owner": ("key", "totals"),
     "owners.Token": ("name", "owner_key"),
-    **hosted.HARMLESS,
+    **harness_places.HARMLESS,
 }

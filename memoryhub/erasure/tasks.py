@@ -4,7 +4,7 @@ from django.utils import timezone
 
 from memoryhub.core.errors import Conflict
 from memoryhub.core.transactions import writing
-from memoryhub.erasure import hosted, requests, targets
+from memoryhub.erasure import harness_places, requests, targets
 from memoryhub.erasure.compacting import compact
 from memoryhub.erasure.erasing import Erasure
 from memoryhub.erasure.models import Receipt
@@ -87,7 +87,7 @@ def erase_owner(job: Job) -> dict[str, object]:
     if receipt.remaining is None:
         for owner in Owner.objects.filter(pk=receipt.subject_id):
             scope = Scope(Actor.parse(job.actor), owner, Role.REVIEWER)
-            hosted.tell_providers(Erasing(scope, Sieve(targets.nothing(scope)), everything=True))
+            harness_places.tell_providers(Erasing(scope, Sieve(targets.nothing(scope)), everything=True))
         with writing():
             for owner in Owner.objects.filter(pk=receipt.subject_id):
                 receipt.counts = remove_owner(owner)

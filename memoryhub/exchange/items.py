@@ -6,9 +6,9 @@ from datetime import datetime
 from typing import Any
 
 from memoryhub.core.errors import HubError
+from memoryhub.core.limits import valid_time
 from memoryhub.memory.transcripts import NewMessage
 from memoryhub.memory.write import NewFact, NewTopic, Origin
-from memoryhub.memory.write.draft import valid_time
 
 # For facts whose source gives them no topic.
 UNSORTED = "General"

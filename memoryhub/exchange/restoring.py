@@ -22,7 +22,7 @@ from memoryhub.exchange.readers import json_input
 from memoryhub.exchange.survey import OwnerPreview, Preview
 from memoryhub.memory.local import ask_for_recheck
 from memoryhub.memory.verifying import problems
-from memoryhub.owners.models import Owner, Role
+from memoryhub.owners.models import Owner, Role, is_owned
 from memoryhub.owners.scope import Actor, Scope, valid_key
 
 STEP = 500
@@ -105,13 +105,13 @@ class Restore:
     def _check_references(self) -> None:
         """A row points to its own owner's rows or the installation's. What was left behind is let go."""
         owners = [owner.id for owner in self.owners.values()]
-        for model in filter(tables.is_owned, tables.carried().values()):
+        for model in filter(is_owned, tables.carried().values()):
             for name, field in tables.columns(model).items():
                 other: Any = field.related_model
                 if other is None:
                     continue
                 targets = other._default_manager.filter(pk=OuterRef(name))
-                if tables.is_owned(other):
+                if is_owned(other):
                     targets = targets.filter(Q(owner_id=OuterRef("owner_id")) | Q(owner=None))
                 for start in range(0, len(owners), STEP):
                     rows = model._default_manager.filter(

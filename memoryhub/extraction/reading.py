@@ -6,7 +6,7 @@ from itertools import pairwise
 
 import regex
 
-from memoryhub.extraction import requests
+from memoryhub.extraction import forget_phrases
 from memoryhub.meaning.scripts import sentences
 from memoryhub.memory import layout
 from memoryhub.memory.models import Message, Session
@@ -55,12 +55,12 @@ def turns(session: Session, messages: Sequence[Message], sieve: Sieve) -> list[S
 def _said(message: Message, before: Message | None, sieve: Sieve) -> Said:
     own = _INJECTED.sub("\n", message.text)
     parts = sentences(own)
-    asking = [part for part in parts if requests.asks_to_forget(part)]
+    asking = [part for part in parts if forget_phrases.asks_to_forget(part)]
     # "Forget that." takes back what stands before it: in this message, or else in the one before.
-    taken = max((at for at, part in enumerate(parts) if requests.points_back(part)), default=None)
-    unwanted = [requests.claim_in(part) for part in asking if not requests.points_back(part)]
+    taken = max((at for at, part in enumerate(parts) if forget_phrases.points_back(part)), default=None)
+    unwanted = [forget_phrases.claim_in(part) for part in asking if not forget_phrases.points_back(part)]
     unwanted += [part for part in parts[: taken or 0] if part not in asking]
-    maybe = [at for at, part in enumerate(parts) if requests.may_point_back(part)]
+    maybe = [at for at, part in enumerate(parts) if forget_phrases.may_point_back(part)]
     doubted = "\n".join(parts[: maybe[-1] + 1]) if maybe else ""
     parts = parts[taken:]
     if asking or sieve.catches([own])[0]:

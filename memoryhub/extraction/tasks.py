@@ -14,9 +14,9 @@ from memoryhub import llm
 from memoryhub.core import limits
 from memoryhub.core.errors import Conflict, Invalid, TooLarge, Unavailable
 from memoryhub.core.transactions import one_transaction, writing
-from memoryhub.extraction import reading, requests
+from memoryhub.extraction import forget_phrases, reading
 from memoryhub.extraction.reading import Said
-from memoryhub.jobs import hosted, queue
+from memoryhub.jobs import language_model, queue
 from memoryhub.jobs.models import Job
 from memoryhub.jobs.registry import Later, every, task
 from memoryhub.meaning import fidelity
@@ -120,9 +120,9 @@ def _findings(
     sieve = Sieve.of(job.scope)  # Afresh, since each call takes a while.
     prompt = json.dumps(sieve.value({"topics": titles, "messages": shown}, ""), ensure_ascii=False)
     try:
-        findings = hosted.ask(job, instructions=INSTRUCTIONS, prompt=prompt, schema=Findings).facts
+        findings = language_model.ask(job, instructions=INSTRUCTIONS, prompt=prompt, schema=Findings).facts
     except llm.ModelError as error:
-        if error.cause in (*hosted.HOPELESS, llm.Cause.OUTAGE):
+        if error.cause in (*language_model.HOPELESS, llm.Cause.OUTAGE):
             raise Unavailable(str(error)) from None
         if len(piece) == 1:
             failed[piece[0].message.number] = str(error)
@@ -150,7 +150,7 @@ def _fact(finding: Found, piece: list[Said], session: str, models: Models) -> li
     cited = piece[finding.message - 1] if 1 <= finding.message <= len(piece) else piece[-1]
     source = next((turn for turn in (cited, *piece) if fidelity.quoted(quote, turn.text)), None)
     if source is None and any(
-        requests.asks_to_forget(text) for text in (quote, finding.text, cited.message.text)
+        forget_phrases.asks_to_forget(text) for text in (quote, finding.text, cited.message.text)
     ):
         return []
     text = wording.valid_text(finding.text)

@@ -17,7 +17,7 @@ from memoryhub.harness.models import LIVE, HostedSession, Run
 from memoryhub.harness.prompt import Prompter, Request
 from memoryhub.harness.steps import Stale, Step
 from memoryhub.harness.text import encodable, storable
-from memoryhub.jobs import hosted
+from memoryhub.jobs import language_model
 from memoryhub.jobs.models import Job
 from memoryhub.jobs.queue import report
 from memoryhub.jobs.registry import RUNS, Later
@@ -135,7 +135,7 @@ class Loop:
             raise Unavailable(
                 f"The run reached its limit of {agent.max_tokens:,} tokens. A retry grants more."
             )
-        config, request = hosted.config(agent.model), self.prompter.build(step.turn)
+        config, request = language_model.config(agent.model), self.prompter.build(step.turn)
         try:
             if not self._make_room(step, request, refused=False):
                 self._store(step, request, llm.request(config, request.messages, request.tools))

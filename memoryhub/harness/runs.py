@@ -7,7 +7,6 @@ from django.utils import timezone
 
 from memoryhub.approvals import settling
 from memoryhub.approvals.models import Approval
-from memoryhub.approvals.settling import in_turn
 from memoryhub.core import limits
 from memoryhub.core.errors import Conflict, Forbidden, Invalid, Throttled
 from memoryhub.core.ids import new_id
@@ -17,7 +16,7 @@ from memoryhub.harness.models import LIVE, Agent, HostedSession, Run
 from memoryhub.jobs.queue import enqueue
 from memoryhub.memory import transcripts
 from memoryhub.owners.models import Role
-from memoryhub.owners.scope import Actor, Can, Scope, lock_owner
+from memoryhub.owners.scope import Actor, Can, Scope, in_turn, lock_owner
 
 ADVANCE, CLOSE = "harness.advance", "harness.close"
 MOST_QUEUED = 100

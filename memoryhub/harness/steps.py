@@ -7,13 +7,13 @@ from typing import Any
 
 from django.db.models import F
 
-from memoryhub.approvals.settling import in_turn
 from memoryhub.harness import agents, runs
 from memoryhub.harness.contract import Turn
 from memoryhub.harness.models import LIVE, Agent, HostedSession, Run
 from memoryhub.memory import transcripts
 from memoryhub.memory.models import Message
 from memoryhub.memory.transcripts import NewMessage
+from memoryhub.owners.scope import in_turn
 
 
 class Stale(BaseException):

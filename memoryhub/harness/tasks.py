@@ -6,7 +6,6 @@ from django.db.models.functions import Concat
 from django.utils import timezone
 
 from memoryhub import llm
-from memoryhub.approvals.settling import in_turn
 from memoryhub.core.errors import Unavailable
 from memoryhub.core.transactions import one_transaction, writing
 from memoryhub.harness import agents, loop, registry, runs
@@ -14,6 +13,7 @@ from memoryhub.harness.models import HostedSession, Run
 from memoryhub.harness.steps import Stale, Step
 from memoryhub.jobs.models import Job
 from memoryhub.jobs.registry import RUNS, Later, every, task
+from memoryhub.owners.scope import in_turn
 
 LOST = "Its job was lost, as in a restore from an export."
 

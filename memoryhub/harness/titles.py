@@ -10,7 +10,7 @@ from typing import Any
 
 from memoryhub.memory.models import Fact, Status, Topic
 from memoryhub.memory.sieve import WITHHELD
-from memoryhub.memory.wording import collapsed, folded
+from memoryhub.memory.wording import folded
 from memoryhub.owners.scope import Scope
 from memoryhub.tools.memory import TOOLS
 
@@ -18,27 +18,23 @@ from memoryhub.tools.memory import TOOLS
 _TITLE = re.compile(r'(?<="topic": )(?P<json>"(?:[^"\\\n]|\\["\\])*")|(?<=\n# ).+')
 
 
-def _key(title: str) -> str:
-    return folded(collapsed(title))
-
-
 def emptied(scope: Scope) -> set[str]:
     gone = scope.rows(Fact).filter(status__in=[Status.HELD, Status.FORGOTTEN, Status.ERASED], topic__size=0)
-    titles = set(map(_key, gone.values_list("topic__title", flat=True).distinct()))
+    titles = set(map(folded, gone.values_list("topic__title", flat=True).distinct()))
     # A deleted topic's title may have been taken again.
     used = scope.rows(Topic).filter(size__gt=0).values_list("title", flat=True) if titles else ()
-    return titles - set(map(_key, used))
+    return titles - set(map(folded, used))
 
 
 def without_in_call(titles: Collection[str], name: str, arguments: Any) -> Any:
     if not titles or name not in TOOLS or not isinstance(arguments, dict):
         return arguments
-    return {key: WITHHELD if _key(str(value)) in titles else value for key, value in arguments.items()}
+    return {key: WITHHELD if folded(str(value)) in titles else value for key, value in arguments.items()}
 
 
 def without_in_result(titles: Collection[str], name: str, text: str) -> str:
     def hidden(found: re.Match[str]) -> str:
-        if _key(json.loads(found[0], strict=False) if found["json"] else found[0]) not in titles:
+        if folded(json.loads(found[0], strict=False) if found["json"] else found[0]) not in titles:
             return found[0]
         return json.dumps(WITHHELD) if found["json"] else WITHHELD
 

@@ -7,15 +7,12 @@ from functools import cached_property
 import numpy as np
 
 from memoryhub.meaning import voice
-from memoryhub.meaning.alignment import align
-from memoryhub.meaning.details import Detail, details, missing_figures, values
+from memoryhub.meaning.details import missing_figures, values
 from memoryhub.meaning.evidence import Pair, length, measure
 from memoryhub.meaning.judge import odds, preserved
 from memoryhub.meaning.models import Models
 from memoryhub.meaning.scripts import clauses, passages, readable, sentences
 from memoryhub.meaning.words import bare, fold, key_terms
-
-__all__ = ["Checker", "Detail", "Verdict", "align", "check", "details", "quoted", "supports"]
 
 PRESERVED = 0.8
 # A fact that goes with nothing in its place is seldom a duplicate, and often has a look-alike.
@@ -31,7 +28,7 @@ _AROUND_A_QUOTE = "\"'.,;:!?。、؟،।"
 
 
 @dataclass(frozen=True)
-class Verdict:
+class Flags:
     before: list[list[str]]  # For each text: nothing, "lost" or "unsure".
     after: list[list[str]]  # For each text: nothing, "invented" or "unsure".
 
@@ -43,7 +40,7 @@ class Checker:
         self.models, self.unchanged, self.vectors = models, unchanged, vectors
         self._standing = {bare(text): at for at, text in enumerate(unchanged)}
 
-    def check(self, before: Sequence[str], after: Sequence[str]) -> Verdict:
+    def check(self, before: Sequence[str], after: Sequence[str]) -> Flags:
         """The flags of one hunk. They rest on that hunk and the unchanged facts alone."""
         models = self.models
         lost, invented = (
@@ -60,7 +57,7 @@ class Checker:
                 name = "" if flags or bare(text) in self._standing else voice.leading_name(models, text)
                 if name and key_terms(name) - left:
                     flags.append("lost")
-        return Verdict(lost, invented)
+        return Flags(lost, invented)
 
     def standing_in(self, text: str) -> list[int]:
         """For a text that can go without loss: the unchanged fact that says it, or the few that do together."""
@@ -108,7 +105,7 @@ def check(
     after: Sequence[str],
     unchanged: Sequence[str],
     unchanged_vectors: np.ndarray | None = None,
-) -> Verdict:
+) -> Flags:
     """`Checker.check`, for a single hunk."""
     return Checker(models, unchanged, unchanged_vectors).check(before, after)
 

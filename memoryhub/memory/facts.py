@@ -11,7 +11,7 @@ from memoryhub.memory import wording
 from memoryhub.memory.history import topic_steps
 from memoryhub.memory.models import LIVE, RECALLED, Cause, Fact, FactVersion, Status, Tomb
 from memoryhub.memory.write import Draft, NewFact, Result, commit
-from memoryhub.memory.write.draft import check_bounds, valid_time
+from memoryhub.memory.write.draft import check_bounds
 from memoryhub.owners.scope import Can, Scope
 
 AGENT_FIELDS = {"text", "confidence", "valid_from", "valid_to"}
@@ -60,7 +60,7 @@ def stage_edit(draft: Draft, fact: Fact, *, topic: str | None = None, **changes:
         if fact.status not in LIVE and status not in LIVE:
             raise Conflict("This fact is superseded. Make it active before you edit it.")
     for name in changes.keys() & {"valid_from", "valid_to"}:
-        changes[name] = valid_time(changes[name])
+        changes[name] = limits.valid_time(changes[name])
     check_bounds(
         *(changes.get(name, getattr(fact, name)) for name in ("confidence", "valid_from", "valid_to"))
     )

@@ -9,13 +9,13 @@ from typing import Any
 from django.db.models import Exists, OuterRef, Q, QuerySet, Subquery
 from django.utils import timezone
 
+from memoryhub.core.limits import valid_time
 from memoryhub.core.paging import Page
 from memoryhub.core.sql import select
 from memoryhub.memory import history, topics, wording
 from memoryhub.memory.models import RECALLED, Fact, Source, Status, Topic, TopicSession
 from memoryhub.memory.sieve import Sieve
 from memoryhub.memory.tombstones import with_tombstones
-from memoryhub.memory.write.draft import valid_time
 from memoryhub.owners.scope import Can, Scope
 
 SUMMARY_FACTS = 2

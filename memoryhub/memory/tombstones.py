@@ -31,9 +31,14 @@ class Stone(NamedTuple):
     tombstone: str
     vector: bytes | memoryview | None
 
+    @classmethod
+    def of(cls, fact: Fact, tombstone: str = "") -> "Stone":
+        """`tombstone` is for a fact that is only about to get one."""
+        return cls(fact.id, fact.text, fact.fingerprint, tombstone or fact.tombstone, fact.vector)
+
 
 @dataclass(frozen=True)
-class Verdict:
+class Restatement:
     kind: Literal["refused", "held", "unsure"]
     by: str
 
@@ -71,29 +76,31 @@ class Tombstones:
     def codes(self) -> dict[str, Stone]:
         return {code: stone for stone in self.worded for code in wording.code_keys(stone.text)}
 
-    def by_code(self, text: str) -> Verdict | None:
+    def by_code(self, text: str) -> Restatement | None:
         """An address or a long number gives its fact away, whatever stands around it."""
         found = (self.codes[code] for code in wording.code_keys(text) if code in self.codes)
-        return next((Verdict("held", stone.id) for stone in found), None)
+        return next((Restatement("held", stone.id) for stone in found), None)
 
     def is_pending(self, stone_id: str) -> bool:
         return any(stone.id == stone_id and stone.tombstone == Tomb.PENDING for stone in self.stones)
 
-    def judge(self, texts: Sequence[str], vectors: np.ndarray | None = None) -> list[Verdict | None]:
-        verdicts = [(self.by_wording(text) or self.by_code(text)) if self.stones else None for text in texts]
-        undecided = [at for at, verdict in enumerate(verdicts) if verdict is None]
+    def judge(self, texts: Sequence[str], vectors: np.ndarray | None = None) -> list[Restatement | None]:
+        restated = [(self.by_wording(text) or self.by_code(text)) if self.stones else None for text in texts]
+        undecided = [at for at, restatement in enumerate(restated) if restatement is None]
         if undecided and self.worded:
             theirs = None if vectors is None else vectors[undecided]
             matches = restatements(self.models, self.forgotten, [texts[at] for at in undecided], theirs)
             for at, match in zip(undecided, matches, strict=True):
                 if match:
-                    verdicts[at] = Verdict("held" if match.sure else "unsure", self.worded[match.index].id)
-        return verdicts
+                    restated[at] = Restatement(
+                        "held" if match.sure else "unsure", self.worded[match.index].id
+                    )
+        return restated
 
-    def by_wording(self, text: str) -> Verdict | None:
+    def by_wording(self, text: str) -> Restatement | None:
         """Needs only fingerprints, so it still works after erasure."""
         if stone := self._by_fingerprint.get(wording.fingerprint(self.secret, text)):
-            return Verdict("refused" if stone.tombstone == Tomb.CONFIRMED else "held", stone.id)
+            return Restatement("refused" if stone.tombstone == Tomb.CONFIRMED else "held", stone.id)
         pieces = {
             piece
             for part in (*text.splitlines(), *sentences(text))
@@ -101,7 +108,7 @@ class Tombstones:
         }
         for piece in pieces - {text, ""}:
             if stone := self._by_fingerprint.get(wording.fingerprint(self.secret, piece)):
-                return Verdict("held", stone.id)
+                return Restatement("held", stone.id)
         return None
 
 

@@ -1,7 +1,8 @@
 """An actor bound to one owner with a role. Every read and write takes a scope."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from enum import Enum
 from typing import Any, Literal, TypeVar
@@ -63,6 +64,14 @@ def lock_owner(owner_id: str | None) -> None:
     if owner_id and connection.features.has_select_for_no_key_update and connection.in_atomic_block:
         with connection.cursor() as cursor:
             cursor.execute("SELECT 1 FROM owners_owner WHERE id = %s FOR NO KEY UPDATE", [owner_id])
+
+
+@contextmanager
+def in_turn(owner_id: str | None) -> Iterator[None]:
+    """`writing()`, one at a time for an owner, as SQLite has it anyway. What it reads then stays true."""
+    with writing():
+        lock_owner(owner_id)
+        yield
 
 
 @dataclass

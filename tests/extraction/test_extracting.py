@@ -5,7 +5,7 @@ import pytest
 from django.db.models import F
 
 from memoryhub.extraction import tasks
-from memoryhub.extraction.requests import asks_to_forget
+from memoryhub.extraction.forget_phrases import asks_to_forget
 from memoryhub.jobs.models import Job
 from memoryhub.memory import facts, layout
 from memoryhub.memory.models import Fact, Message

@@ -3,7 +3,7 @@ from datetime import UTC, datetime
 from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
-from memoryhub.meaning import fidelity, pairs
+from memoryhub.meaning import alignment, fidelity, pairs
 from memoryhub.meaning.ranking import Ranking
 from memoryhub.meaning.tombstones import Forgotten, restatements
 
@@ -38,7 +38,7 @@ def test_any_text_gets_an_answer_and_matches_itself(models, first, second):
     found = restatements(models, Forgotten([first], None), texts, vectors)
     assert found[0] or not any(letter.isascii() and letter.isalnum() for letter in first)
     assert fidelity.check(models, texts, texts[:1], []).before[0] == []
-    assert len(fidelity.align(models, [first], [second])) <= 2
+    assert len(alignment.align(models, [first], [second])) <= 2
     assert fidelity.supports(models, first, second, first + second) in (True, False, None)
     assert len(pairs.duplicates(models, texts, vectors)) <= 1
     assert pairs.conflicts(models, texts, vectors) in ([], [(0, 1)])

@@ -2,15 +2,16 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from memoryhub.meaning.fidelity import Verdict, align, check, supports
+from memoryhub.meaning.alignment import align
+from memoryhub.meaning.fidelity import Flags, check, supports
 
 DOG = ["User has a dog named Rex.", "User walks the dog every morning."]
 
 
 def test_a_faithful_merge_and_a_faithful_split_have_no_flags(models):
     merged = ["User has a dog named Rex and walks him every morning."]
-    assert check(models, DOG, merged, []) == Verdict([[], []], [[]])
-    assert check(models, merged, DOG, []) == Verdict([[]], [[], []])
+    assert check(models, DOG, merged, []) == Flags([[], []], [[]])
+    assert check(models, merged, DOG, []) == Flags([[]], [[], []])
 
 
 def test_a_merge_that_keeps_half_loses_the_other_half(models):
@@ -32,7 +33,7 @@ def test_a_merge_that_keeps_half_loses_the_other_half(models):
     ],
 )
 def test_an_altered_fact_is_lost_and_its_replacement_invented(models, before, after):
-    assert check(models, [before], [after], []) == Verdict([["lost"]], [["invented"]])
+    assert check(models, [before], [after], []) == Flags([["lost"]], [["invented"]])
 
 
 @pytest.mark.parametrize(
@@ -63,12 +64,12 @@ def test_a_merge_that_drops_the_end_of_a_list_loses_it(models):
         "John is interested in improving education and infrastructure.",
     ]
     after = ["John is considering politics and is interested in improving education."]
-    assert check(models, before, after, []) == Verdict([[], ["lost"]], [[]])
+    assert check(models, before, after, []) == Flags([[], ["lost"]], [[]])
 
 
 def test_every_sentence_of_a_long_fact_must_survive(models):
     kept = "The service is written in Go. It runs in two regions. Alerts go to the platform team."
-    assert check(models, [kept + " Backups are encrypted."], [kept], []) == Verdict([["lost"]], [[]])
+    assert check(models, [kept + " Backups are encrypted."], [kept], []) == Flags([["lost"]], [[]])
 
 
 @pytest.mark.parametrize("with_vectors", [False, True])
@@ -86,12 +87,12 @@ def test_with_nothing_left_all_is_lost_whatever_the_script(models):
 
 
 def test_what_the_models_cannot_read_is_unsure(models):
-    unsure = Verdict([["unsure"]], [["unsure"]])
+    unsure = Flags([["unsure"]], [["unsure"]])
     assert check(None, ["Has a cat."], ["Owns a cat."], []) == unsure
     assert check(models, ["ผู้ใช้ชอบกาแฟ"], ["ผู้ใช้มีแมว"], []) == unsure
     assert check(models, ["Likes Kyoto."], ["京都が好き。"], []) == unsure
     assert check(models, ["word " * 300 + "cat"], ["word " * 300 + "dog"], []) == unsure
-    assert check(None, ["京都が好き。"], ["京都が好き"], []) == Verdict([[]], [[]])
+    assert check(None, ["京都が好き。"], ["京都が好き"], []) == Flags([[]], [[]])
 
 
 def test_a_rewritten_list_falls_into_independent_hunks(models):

@@ -12,8 +12,8 @@ from memoryhub.approvals.matching.values import MISSING, WHOLE, Truth, find, kin
 
 ALLOW, ASK, DENY = "allow", "ask", "deny"
 MOST_ITEMS = 1_000
-RESERVED = ("memory.merge", "memory.rewrite", "memory.delete_topic", "plan.approve")
 PLAN = "plan.approve"
+RESERVED = ("memory.merge", "memory.rewrite", "memory.delete_topic", PLAN)
 
 
 @dataclass(frozen=True)

@@ -10,7 +10,7 @@ from django.db.models import Model, QuerySet
 
 from memoryhub.exchange import tables
 from memoryhub.memory.models import Fact, Status
-from memoryhub.owners.models import Owner
+from memoryhub.owners.models import Owner, is_owned
 from memoryhub.owners.scope import Scope, ScopeBreach
 
 MARK = f'{{"format": "{tables.FORMAT}"'
@@ -48,10 +48,10 @@ def _listed(lines: Iterable[str]) -> Iterator[str]:
 def _rows(scopes: list[Scope], everything: bool) -> Iterator[str]:
     for model in tables.carried().values() if everything else ():
         rows = model._default_manager.all()
-        yield from _lines(rows.filter(owner=None) if tables.is_owned(model) else rows, None, set())
+        yield from _lines(rows.filter(owner=None) if is_owned(model) else rows, None, set())
     for scope in scopes:
         forgotten = set(scope.rows(Fact).filter(status=Status.FORGOTTEN).values_list("id", flat=True))
-        for model in filter(tables.is_owned, tables.carried().values()):
+        for model in filter(is_owned, tables.carried().values()):
             yield from _lines(scope.rows(model), scope.owner, forgotten)
 
 

@@ -6,13 +6,12 @@ from dataclasses import dataclass
 from django.db import connection
 from django.db.models import QuerySet
 
-from memoryhub.approvals.settling import in_turn
 from memoryhub.core import limits
 from memoryhub.core.errors import Conflict, NotFound, TooLarge
 from memoryhub.harness.files import paths, text
 from memoryhub.harness.models import File, FileVersion
 from memoryhub.memory.models import Session
-from memoryhub.owners.scope import Can, Scope
+from memoryhub.owners.scope import Can, Scope, in_turn
 
 LONGEST = 10_000_000
 

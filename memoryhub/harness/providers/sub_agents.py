@@ -5,7 +5,6 @@ from typing import Any
 from django.db.models import OuterRef, QuerySet, Subquery
 from pydantic import Field
 
-from memoryhub.approvals.settling import in_turn
 from memoryhub.core.errors import Conflict, Invalid, NotFound, Throttled
 from memoryhub.core.ids import new_id
 from memoryhub.harness import agents, runs
@@ -13,6 +12,7 @@ from memoryhub.harness.contract import Offer, Provider, Turn, Wait
 from memoryhub.harness.models import LIVE, Agent, HostedSession, Run
 from memoryhub.memory.sieve import Sieve
 from memoryhub.memory.wording import collapsed
+from memoryhub.owners.scope import in_turn
 from memoryhub.tools.base import Arguments, tool
 
 MOST_DEPTH = 2

@@ -1,9 +1,9 @@
 from dataclasses import replace
 
-from memoryhub.approvals.settling import in_turn
 from memoryhub.harness.contract import Offer, Provider, Turn
 from memoryhub.memory import recall, transcripts
 from memoryhub.memory.models import Message
+from memoryhub.owners.scope import in_turn
 from memoryhub.tools.memory import TOOLS
 
 INSTRUCTIONS = (

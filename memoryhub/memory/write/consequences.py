@@ -82,10 +82,6 @@ def _reset_outdated_summaries(plan: Plan) -> None:
     for topic in plan.scope.each(
         Topic.objects.exclude(summary=""), {fact.topic_id for fact in gone}
     ).values():
-        stones = [
-            Stone(f.id, f.text, f.fingerprint, Tomb.CONFIRMED, f.vector)
-            for f in gone
-            if f.topic_id == topic.id
-        ]
+        stones = [Stone.of(fact, Tomb.CONFIRMED) for fact in gone if fact.topic_id == topic.id]
         if Sieve(Tombstones(plan.scope.owner.secret, stones, plan.models)).catches([topic.summary])[0]:
             _reset_summary(plan, topic)

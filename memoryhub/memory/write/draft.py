@@ -1,12 +1,13 @@
 """What a caller wants changed. Nothing here touches the database."""
 
 from dataclasses import dataclass, field
-from datetime import UTC, datetime
+from datetime import datetime
 from enum import StrEnum
 from typing import Any
 
 from memoryhub.core import limits
 from memoryhub.core.errors import Invalid
+from memoryhub.core.limits import valid_time
 from memoryhub.memory import wording
 from memoryhub.memory.models import Change, Fact, Source, Status, Topic
 from memoryhub.owners.scope import Scope
@@ -37,16 +38,6 @@ class Origin:
     message_id: str = ""
     quote: str = ""
     ref: str = ""
-
-
-def valid_time(value: datetime | None) -> datetime | None:
-    """A time without a zone is UTC."""
-    if value is None:
-        return None
-    if not 2 <= value.year <= 9998:
-        # The first and last years stand for "always", and would overflow in some time zones.
-        return datetime(2, 1, 1, tzinfo=UTC) if value.year < 2 else datetime(9998, 12, 31, tzinfo=UTC)
-    return value.astimezone(UTC) if value.tzinfo else value.replace(tzinfo=UTC)
 
 
 def check_bounds(confidence: float | None, valid_from: datetime | None, valid_to: datetime | None) -> None:

@@ -11,7 +11,7 @@ from memoryhub.memory.local import local_models
 from memoryhub.memory.marks import marks
 from memoryhub.memory.models import LIVE, RECALLED, Cause, Status
 from memoryhub.memory.sieve import Sieve
-from memoryhub.memory.tombstones import Stone, Tombstones, Verdict, tombstones_of, vectors_of
+from memoryhub.memory.tombstones import Restatement, Stone, Tombstones, tombstones_of, vectors_of
 from memoryhub.memory.write import reach
 from memoryhub.memory.write.draft import Draft, FactEdit, NewFact, Origin, Outcome
 from memoryhub.owners.models import Role
@@ -66,13 +66,11 @@ class Plan:
             key: edit for key, edit in self.edits.items() if after(edit, "tombstone") != edit.fact.tombstone
         }
         laid = [
-            Stone(key, edit.fact.text, edit.fact.fingerprint, after(edit, "tombstone"), edit.fact.vector)
-            for key, edit in touched.items()
+            Stone.of(edit.fact, after(edit, "tombstone"))
+            for edit in touched.values()
             if after(edit, "tombstone") and after(edit, "cause") != Cause.CONTESTED
         ]
-        self.laid = laid + [
-            Stone(*(getattr(fact, name) for name in Stone._fields)) for fact in self.draft.sweep
-        ]
+        self.laid = laid + [Stone.of(fact) for fact in self.draft.sweep]
         if not (self.draft.new_facts or self.new_topics or self.topic_edits or self._edits_to_screen()):
             return Tombstones(self.scope.owner.secret, [], None)
         standing = tombstones_of(self.scope, self.marks, self.models)
@@ -104,14 +102,14 @@ class Plan:
         judged = list(
             zip(self.tombstones.judge(texts, vectors), self._packed(vectors, len(texts)), strict=True)
         )
-        for edit, (verdict, vector) in zip(edits, judged, strict=False):
-            self._settle_edit(edit, verdict, vector)
-        for new, (verdict, vector) in zip(news, judged[len(edits) :], strict=True):
-            if verdict and verdict.kind == "refused":
-                self._refuse(new, verdict, tolerated=not new.required)
+        for edit, (restatement, vector) in zip(edits, judged, strict=False):
+            self._settle_edit(edit, restatement, vector)
+        for new, (restatement, vector) in zip(news, judged[len(edits) :], strict=True):
+            if restatement and restatement.kind == "refused":
+                self._refuse(new, restatement, tolerated=not new.required)
                 continue
             title = new.topic if isinstance(new.topic, str) else ""
-            hold = self._hold(verdict, self._cause(f"{new.text}\n{title}", new.hold))
+            hold = self._hold(restatement, self._cause(f"{new.text}\n{title}", new.hold))
             self.additions.append(Addition(new, vector, hold))
         self._keep_what_held_facts_would_absorb()
 
@@ -137,31 +135,31 @@ class Plan:
         )
 
     @staticmethod
-    def _hold(verdict: Verdict | None, cause: str) -> dict[str, Any]:
-        fields = reach.held(verdict) if verdict else {}
+    def _hold(restatement: Restatement | None, cause: str) -> dict[str, Any]:
+        fields = reach.held(restatement) if restatement else {}
         return fields | {"status": Status.HELD, "cause": cause} if cause else fields
 
-    def _refuse(self, item: NewFact | FactEdit, verdict: Verdict, *, tolerated: bool) -> None:
+    def _refuse(self, item: NewFact | FactEdit, restatement: Restatement, *, tolerated: bool) -> None:
         if not tolerated:
             raise Conflict(REFUSAL)
         item.result.outcome, item.result.fact = Outcome.REFUSED, None
-        self.refused_by.append(verdict.by)
+        self.refused_by.append(restatement.by)
 
-    def _settle_edit(self, edit: FactEdit, verdict: Verdict | None, vector: bytes | None) -> None:
+    def _settle_edit(self, edit: FactEdit, restatement: Restatement | None, vector: bytes | None) -> None:
         fact, text = edit.fact, after(edit, "text")
-        if verdict and fact.verified and text == fact.text and self.tombstones.is_pending(verdict.by):
-            verdict = None
-        if verdict and verdict.kind == "refused":
+        if restatement and fact.verified and text == fact.text and self.tombstones.is_pending(restatement.by):
+            restatement = None
+        if restatement and restatement.kind == "refused":
             if fact.status == Status.HELD and not edit.let_in and not edit.typed:
-                verdict = replace(verdict, kind="held")
+                restatement = replace(restatement, kind="held")
             else:
-                self._refuse(edit, verdict, tolerated=edit.typed)
+                self._refuse(edit, restatement, tolerated=edit.typed)
                 del self.edits[fact.id]
                 return
         elif edit.let_in and fact.held_by and text == fact.text:
-            verdict = None
+            restatement = None
         reworded = edit.typed and text != fact.text
-        hold = self._hold(verdict, self._cause(text) if reworded else "")
+        hold = self._hold(restatement, self._cause(text) if reworded else "")
         if hold and reworded and fact.status in RECALLED:
             # The fact stays as it is, and its new wording waits beside it.
             kept = {name: after(edit, name) for name in ("valid_from", "valid_to", "confidence", "pinned")}

@@ -7,21 +7,21 @@ from memoryhub.meaning.tombstones import candidates
 from memoryhub.memory import index
 from memoryhub.memory.models import RECALLED, Fact, FactVersion, Status, Topic
 from memoryhub.memory.sieve import Sieve
-from memoryhub.memory.tombstones import Tombstones, Verdict, vectors_of
+from memoryhub.memory.tombstones import Restatement, Tombstones, vectors_of
 from memoryhub.memory.write.draft import FactEdit
 from memoryhub.owners.scope import Scope
 
 
 @dataclass
 class Copies:
-    facts: list[tuple[Fact, Verdict]]
+    facts: list[tuple[Fact, Restatement]]
     summaries: list[Topic]
     # False when the models, or some facts' vectors, were missing.
     complete: bool
 
 
-def held(verdict: Verdict) -> dict[str, Any]:
-    return {"status": Status.HELD, "held_by": verdict.by, "unsure": verdict.kind == "unsure"}
+def held(restatement: Restatement) -> dict[str, Any]:
+    return {"status": Status.HELD, "held_by": restatement.by, "unsure": restatement.kind == "unsure"}
 
 
 def copies(scope: Scope, stones: Tombstones) -> Copies:
@@ -43,11 +43,11 @@ def copies(scope: Scope, stones: Tombstones) -> Copies:
     # A fact that still names one of these tombstones has been let in by a person.
     facts = [fact for fact in by_id.values() if fact.status in RECALLED and fact.held_by not in own]
     texts = [fact.text for fact in facts]
-    verdicts = stones.judge(texts, vectors_of(stones.models, texts, [fact.vector for fact in facts]))
+    restated = stones.judge(texts, vectors_of(stones.models, texts, [fact.vector for fact in facts]))
     found = [
-        (fact, verdict or Verdict("held", heirs[fact.id]))
-        for fact, verdict in zip(facts, verdicts, strict=True)
-        if verdict or fact.id in heirs
+        (fact, restatement or Restatement("held", heirs[fact.id]))
+        for fact, restatement in zip(facts, restated, strict=True)
+        if restatement or fact.id in heirs
     ]
     return Copies(found, _summaries(scope, stones, summaries), complete)
 

@@ -54,7 +54,7 @@ def _outdated(scope: Scope, gone: set[str]) -> list[Proposal]:
 
 
 def _messages(scope: Scope, fact: Fact) -> tuple[Judged, bool]:
-    stone = Stone(*(getattr(fact, name) for name in Stone._fields))
+    stone = Stone.of(fact)
     quotes = quotes_of(Fact.objects.filter(pk=fact.pk))
     sieve = Sieve(Tombstones(scope.owner.secret, [stone], local_models(), quotes))
     stems = (word[:6] for word in words(fact.text)[:20] if word != "user")

@@ -9,7 +9,7 @@ from django.shortcuts import render
 from django.urls import reverse
 from django.views.decorators.http import require_POST
 
-from memoryhub.consolidation import deciding, reading
+from memoryhub.consolidation import checking, deciding, reading
 from memoryhub.consolidation.models import Hunk, Proposal
 from memoryhub.core.errors import Conflict
 from memoryhub.core.ids import new_id
@@ -39,7 +39,7 @@ def _context(scope: Scope, proposal: Proposal, choices: Choices | None) -> dict[
             for hunk in waiting
             if hunk.id in choices.edits and deciding.edit(hunk, choices.edits[hunk.id])
         ]
-        deciding.recheck(scope, proposal, edited)
+        checking.recheck(scope, proposal, edited)
     sources = queries.sources_of(scope, list(facts))
     shown = [show(hunk, facts, sources, choices) for hunk in hunks]
 
@@ -80,7 +80,7 @@ def detail(request: Request, scope: Scope, proposal_id: str) -> HttpResponse:
     proposal = reading.get(scope, proposal_id)
     if request.method != "POST":
         if proposal.status == Proposal.Status.OPEN:
-            deciding.refresh_flags(scope, proposal)
+            checking.refresh_flags(scope, proposal)
         return render(request, "review/proposal.html", _context(scope, proposal, None))
     choices, comment = (
         Choices.posted(request.POST, reading.waiting(proposal)),

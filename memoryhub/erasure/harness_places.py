@@ -2,7 +2,6 @@
 
 from typing import Any
 
-from memoryhub.approvals.settling import in_turn
 from memoryhub.erasure.scrubbing import Place, leaves, lines, whole
 from memoryhub.harness import registry, runs
 from memoryhub.harness.contract import Erasing
@@ -10,7 +9,7 @@ from memoryhub.harness.files.paths import as_words
 from memoryhub.harness.models import File, FileVersion, HostedSession, Run
 from memoryhub.memory.models import Session
 from memoryhub.memory.sieve import Sieve
-from memoryhub.owners.scope import Scope
+from memoryhub.owners.scope import Scope, in_turn
 
 
 class _Unfiltered(Place):
