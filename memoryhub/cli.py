@@ -8,6 +8,8 @@ import django
 from django.core.exceptions import ImproperlyConfigured
 from django.core.management import execute_from_command_line
 
+from memoryhub.meaning import heap
+
 USAGE = """\
 usage: memoryhub COMMAND [options]
 
@@ -35,6 +37,7 @@ def main() -> None:
     os.environ.setdefault("DJANGO_SETTINGS_MODULE", "memoryhub.settings")
     # Its threads spin after each small product, and take the cores from the requests.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    heap.share_between_threads()
     try:
         django.setup()  # Django's own program would put off a bad setting's error, and end in a traceback.
         execute_from_command_line(["memoryhub", *sys.argv[1:]])

@@ -1,9 +1,7 @@
 """Runs one converted transformer on the CPU, for any number of threads."""
 
 import atexit
-import ctypes
 import os
-import sys
 import threading
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -12,6 +10,8 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+
+from memoryhub.meaning import heap
 
 MAX_TOKENS = 256
 # Small batches are as fast as large ones on a CPU, and keep buffers small.
@@ -50,12 +50,6 @@ class _NativeCalls:
 
 
 _native = _NativeCalls()
-
-
-def release_memory() -> None:
-    """Hand freed memory back to the system. glibc would keep over 100 MB after a conversion or bulk work."""
-    if sys.platform == "linux" and (trim := getattr(ctypes.CDLL(None), "malloc_trim", None)):
-        trim(0)
 
 
 def _session(path: Path, *, careful: bool = False) -> Any:
@@ -107,7 +101,7 @@ class Encoder:
         with ThreadPoolExecutor(BULK_THREADS) as threads:
             list((threads.map if len(batches) > 1 else map)(forward, batches))
         if len(batches) > 16:
-            release_memory()
+            heap.release()
         return results
 
     def _forward(self, encodings: list[Any]) -> np.ndarray:

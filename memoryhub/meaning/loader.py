@@ -14,7 +14,7 @@ from typing import Any, Literal
 from filelock import FileLock
 from platformdirs import user_cache_path
 
-from memoryhub.meaning.encoder import release_memory
+from memoryhub.meaning import heap
 from memoryhub.meaning.models import Models
 
 logger = logging.getLogger(__name__)
@@ -85,7 +85,7 @@ class Loader:
                 self._settled.set()
                 time.sleep(pause)
                 pause = min(pause * 2, LONGEST_PAUSE)
-        release_memory()
+        heap.release()
         self.status = Status("ready")
         self._settled.set()
 

@@ -66,7 +66,7 @@ def with_leads(rows: QuerySet[Topic]) -> QuerySet[Topic]:
 
 
 def describe(scope: Scope, rows: Sequence[Topic], *, sessions: bool = True) -> list[TopicView]:
-    """For topics from `with_leads`."""
+    """Only topics from `with_leads` get a derived summary."""
     keys = defaultdict(list)
     if sessions:
         for topic_id, key in (
@@ -79,7 +79,7 @@ def describe(scope: Scope, rows: Sequence[Topic], *, sessions: bool = True) -> l
         titles, summaries = sieve.texts(titles, UNTITLED), sieve.texts(summaries, "")
     views = []
     for topic, title, summary in zip(scope.checked(rows), titles, summaries, strict=True):
-        leads = filter(None, (getattr(topic, f"lead{n}") for n in range(SUMMARY_FACTS)))
+        leads = filter(None, (getattr(topic, f"lead{n}", None) for n in range(SUMMARY_FACTS)))
         shown = summary or derived_summary(leads)
         views.append(
             TopicView(
@@ -103,8 +103,8 @@ def topic_page(
     return Page(describe(scope, page.items, sessions=sessions), page.next)
 
 
-def topic_view(scope: Scope, topic_id: str, *, sessions: bool = True) -> TopicView:
-    return describe(scope, [scope.get(with_leads(visible_topics(scope)), topic_id)], sessions=sessions)[0]
+def topic_view(scope: Scope, topic_id: str) -> TopicView:
+    return describe(scope, [scope.get(with_leads(visible_topics(scope)), topic_id)])[0]
 
 
 def fact_page(

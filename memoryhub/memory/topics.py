@@ -2,12 +2,14 @@
 
 from django.db.models import QuerySet
 
-from memoryhub.core.errors import Conflict, Invalid, NotFound
-from memoryhub.core.sql import values
+from memoryhub.core.errors import Conflict, Invalid
+from memoryhub.core.sql import select
 from memoryhub.memory import facts, wording
 from memoryhub.memory.models import LIVE, Change, Fact, Gone, Topic, TopicSession
 from memoryhub.memory.write import Draft, NewTopic, commit
 from memoryhub.owners.scope import Can, Scope
+
+NO_SUCH_TITLE = "No topic has this title."
 
 
 def live(scope: Scope) -> QuerySet[Topic]:
@@ -18,19 +20,16 @@ def get(scope: Scope, topic_id: str) -> Topic:
     return scope.get(live(scope), topic_id)
 
 
-def titled(scope: Scope, title: str, *, among: QuerySet[Topic]) -> Topic:
+def find(scope: Scope, title: str) -> Topic | None:
     key = wording.title_key(scope.owner.secret, wording.valid_title(title))
-    for topic in scope.checked(among.filter(key=key)):
+    found = select(Topic, "owner_id = %s AND gone = '' AND key = %s", scope.owner.id, key)
+    return next(iter(scope.checked(found)), None)
+
+
+def titled(scope: Scope, title: str) -> Topic:
+    if topic := find(scope, title):
         return topic
-    raise NotFound("No topic has this title.")
-
-
-def stored_title(scope: Scope, title: str) -> str:
-    """The title as its topic has it, or would have it."""
-    title = wording.valid_title(title)
-    key = wording.title_key(scope.owner.secret, title)
-    found = values(Topic, ("title",), "owner_id = %s AND gone = '' AND key = %s", scope.owner.id, key)
-    return found[0][0] if found else title
+    raise NotFound(NO_SUCH_TITLE)
 
 
 def _draft(scope: Scope, kind: str, topic: Topic, version: int | None, reason: str) -> Draft:

@@ -6,6 +6,7 @@ from typing import Any
 from pydantic import Field
 
 from memoryhub.consolidation import passes
+from memoryhub.core.errors import NotFound
 from memoryhub.memory import facts, layout, queries, recall, recency, topics, transcripts, wording
 from memoryhub.memory.models import LIVE, Cause, Fact, Topic
 from memoryhub.memory.write import NewFact, Origin, Outcome, Result
@@ -61,7 +62,10 @@ class Correction(OneFact):
 
 
 def _topic(use: Use, title: str) -> Topic:
-    return topics.titled(use.scope, title, among=queries.visible_topics(use.scope))
+    topic = topics.titled(use.scope, title)
+    if topic.size or queries.visible_topics(use.scope).filter(pk=topic.pk).exists():
+        return topic
+    raise NotFound(topics.NO_SUCH_TITLE)
 
 
 def _told(result: Result) -> dict[str, Any]:
@@ -89,7 +93,8 @@ def _if_verified(use: Use, arguments: OneFact) -> Consent:
 
 def _as_stored(use: Use, arguments: Titled) -> Consent:
     """Rules judge the topic that a title stands for, however the model typed it."""
-    title = topics.stored_title(use.scope, arguments.topic)
+    topic = topics.find(use.scope, arguments.topic)
+    title = topic.title if topic else wording.valid_title(arguments.topic)
     return Consent(arguments=arguments.model_dump(mode="json") | {"topic": title})
 
 
@@ -119,10 +124,12 @@ def list_memory_topics(use: Use, arguments: Listing) -> list[dict[str, Any]]:
 @tool(Reading, read_only=True, consent=_as_stored)
 def read_memory_topic(use: Use, arguments: Reading) -> str:
     """Read the facts of one topic, with their ids and dates."""
-    topic = queries.topic_view(use.scope, _topic(use, arguments.topic).id, sessions=False)
+    [topic] = queries.describe(use.scope, [_topic(use, arguments.topic)], sessions=False)
     page = queries.fact_page(use.scope, topic_id=topic.id, cursor=arguments.cursor, limit=FACTS_READ)
     recency.note(fact.id for fact in page.items)
-    head = f"# {layout.inert(topic.title)}\n{layout.inert(topic.summary)}\n{layout.FACTS}"
+    # Only a summary that was set: a derived one would repeat the first facts.
+    summary = f"{layout.inert(topic.summary)}\n" if topic.summary else ""
+    head = f"# {layout.inert(topic.title)}\n{summary}{layout.FACTS}"
     body = "".join(map(layout.fact_line, page.items))
     return layout.OPEN + head + body + layout.CLOSE + (f"\n{_more(page.next)}" if page.next else "")
 

@@ -30,7 +30,7 @@ def detail(request: Request, scope: Scope, topic_id: str) -> HttpResponse:
             )
             return done(request, "Saved.", undo=change)
         case "merge":
-            target = topics.titled(scope, form.get("into", ""), among=topics.live(scope))
+            target = topics.titled(scope, form.get("into", ""))
             change = topics.merge(scope, topic.id, into=target.id)
             return done(
                 request, "Topics merged.", to=reverse("topic", args=[scope.owner.id, target.id]), undo=change
