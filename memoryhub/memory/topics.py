@@ -2,7 +2,7 @@
 
 from django.db.models import QuerySet
 
-from memoryhub.core.errors import Conflict, Invalid
+from memoryhub.core.errors import Conflict, Invalid, NotFound
 from memoryhub.core.sql import select
 from memoryhub.memory import facts, wording
 from memoryhub.memory.models import LIVE, Change, Fact, Gone, Topic, TopicSession

@@ -25,7 +25,7 @@ logging.disable(logging.WARNING)
 MODEL = "Xenova/all-MiniLM-L6-v2"
 # mem0's embedded store is not meant for more.
 MEM0_MOST = 10_000
-ROUNDS, CALLS = 6, 10
+ROUNDS, CALLS = 20, 10
 
 
 class Maf:
