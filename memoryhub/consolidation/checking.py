@@ -1,6 +1,6 @@
 """The fidelity check: what a hunk would lose or invent."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from copy import deepcopy
 
 from memoryhub.consolidation import reading
@@ -40,8 +40,11 @@ def recheck(scope: Scope, proposal: Proposal, hunks: Sequence[Hunk]) -> None:
         flag(Snapshot.of(scope, proposal.topic, local_models()), hunks, among=reading.waiting(proposal))
 
 
-def refresh_flags(scope: Scope, proposal: Proposal) -> list[Hunk]:
-    """A fact that vouched for a hunk may have gone since. Returns the hunks that gained a flag."""
+def refresh_flags(scope: Scope, proposal: Proposal, *, accepting: Collection[str] = ()) -> bool:
+    """A fact that vouched for a hunk may have gone since. Returns whether one of `accepting` gained a flag.
+
+    If none of them did, nothing is stored: their decision will do that, and has models to run first.
+    """
     outdated = proposal.checked_version != proposal.topic.version
     waiting = reading.waiting(proposal)
     hunks = [hunk for hunk in waiting if not hunk.stale and (outdated or "unsure" in hunk.flags)]
@@ -55,9 +58,13 @@ def refresh_flags(scope: Scope, proposal: Proposal) -> list[Hunk]:
     # A stale summary was passed over, and can turn fresh with no new version of its topic.
     partial = any(hunk.stale and hunk.kind == Hunk.Kind.SUMMARY for hunk in waiting)
     version = 0 if partial else proposal.topic.version
-    if changed or (hunks and version != proposal.checked_version):
+    worse = any(
+        new.id in accepting and "unsure" not in old.flags and len(new.flags) > len(old.flags)
+        for old, new in changed
+    )
+    if worse or (not accepting and (changed or (hunks and version != proposal.checked_version))):
         _store(proposal, version, changed)
-    return [new for old, new in changed if "unsure" not in old.flags and len(new.flags) > len(old.flags)]
+    return worse
 
 
 def _store(proposal: Proposal, version: int, changed: list[tuple[Hunk, Hunk]]) -> None:

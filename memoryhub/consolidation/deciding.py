@@ -9,7 +9,7 @@ from memoryhub.consolidation.checking import recheck, refresh_flags
 from memoryhub.consolidation.models import Hunk, Proposal
 from memoryhub.consolidation.staging import stage
 from memoryhub.core import limits
-from memoryhub.core.errors import Conflict, Invalid
+from memoryhub.core.errors import Conflict, Invalid, Recorded
 from memoryhub.core.sql import update
 from memoryhub.core.transactions import one_transaction, writing
 from memoryhub.memory import wording
@@ -21,6 +21,10 @@ DECIDED = "This proposal has been decided already."
 
 
 class Stale(Conflict):
+    pass
+
+
+class Reflagged(Stale, Recorded):
     pass
 
 
@@ -60,8 +64,8 @@ def decide(
     accepted = [hunk for hunk in hunks if hunk.id in accept]
     if any(hunk.stale for hunk in accepted):
         raise Stale("A hunk is stale: its facts have changed since it was proposed. Nothing was applied.")
-    if accepted and any(hunk.id in accept for hunk in refresh_flags(scope, proposal)):
-        raise Stale(
+    if accepted and refresh_flags(scope, proposal, accepting=accept):
+        raise Reflagged(
             "The topic has changed, and a hunk would now lose more than it showed. Nothing was applied."
         )
     recheck(scope, proposal, [hunk for hunk in accepted if hunk.id in edits and edit(hunk, edits[hunk.id])])

@@ -37,6 +37,10 @@ class Unavailable(HubError):
     status = 503
 
 
+class Recorded(HubError):
+    """A refusal that has itself stored something. Unlike any other failure, it commits with a keyed reply."""
+
+
 def database_trouble(error: Exception) -> Unavailable:
     """What to tell a caller when the database fails for a reason outside the request."""
     if any(sign in str(error).lower() for sign in ("disk is full", "no space left", "disk i/o error")):

@@ -1,5 +1,7 @@
 """Putting back what an erasure left. A change of its own, since until then the erased texts would hold it again."""
 
+from typing import Any
+
 from memoryhub.core.transactions import one_transaction, writing
 from memoryhub.erasure.models import Receipt
 from memoryhub.memory.models import Fact, Status
@@ -17,7 +19,8 @@ def put_back(scope: Scope, receipt: Receipt) -> None:
     # As typed, so that one which another tombstone refuses is left alone and does not fail the rest.
     for fact in facts:
         if fact.status == Status.HELD and fact.held_by in erased:
-            draft.edit(fact, typed=True, let_in=True, **reach.release(fact) | {"held_by": fact.held_by})
+            state: dict[str, Any] = reach.release(fact) | {"held_by": fact.held_by}
+            draft.edit(fact, typed=True, **state)
         elif fact.status == Status.SUPERSEDED and not erased.isdisjoint(fact.merged_into):
             draft.edit(fact, typed=True, status=Status.ACTIVE, cause="", merged_into=[])
     with one_transaction():

@@ -15,7 +15,7 @@ _ASKS_TO_FORGET = regex.compile(
     | \b(?:do\s*n['’o]?t|stop)\s+(?:sav|stor|record|keep|not)(?:e|ing)?\s+(?:that|this|it|the\s+fact)\b
     | \b(?:delete|erase|remove|wipe|clear|drop)\b.{{0,200}}?\b(?:memory|memories|your\s+(?:notes|records))\b
     | \b(?:delete|erase|remove|wipe)\s+
-        (?:the\s+(?:fact|note)\b|(?:that|what|everything)(?=\s+(?:I|my|you|about)\b))
+        (?:the\s+(?:fact|note)\b|(?:that|what|everything)(?=\s+(?:I|my|you|we|(?:\w+\s+){{0,2}}about)\b))
     | \boff\s+the\s+record\b
     | \b(?:oublie[sz]?|vergiss|vergessen\s+sie|olvida|olvide|olvídate|dimentica|esqueça|esquece|vergeet)\b
     | (?<!\bне\s+)\bзабудь

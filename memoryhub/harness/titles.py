@@ -8,6 +8,8 @@ import re
 from collections.abc import Collection
 from typing import Any
 
+from django.db.models import Q
+
 from memoryhub.memory.models import Fact, Status, Topic
 from memoryhub.memory.sieve import WITHHELD
 from memoryhub.memory.wording import folded
@@ -19,7 +21,8 @@ _TITLE = re.compile(r'(?<="topic": )(?P<json>"(?:[^"\\\n]|\\["\\])*")|(?<=\n# ).
 
 
 def emptied(scope: Scope) -> set[str]:
-    gone = scope.rows(Fact).filter(status__in=[Status.HELD, Status.FORGOTTEN, Status.ERASED], topic__size=0)
+    reached = Q(status__in=[Status.FORGOTTEN, Status.ERASED]) | Q(status=Status.HELD, held_by__gt="")
+    gone = scope.rows(Fact).filter(reached, topic__size=0)
     titles = set(map(folded, gone.values_list("topic__title", flat=True).distinct()))
     # A deleted topic's title may have been taken again.
     used = scope.rows(Topic).filter(size__gt=0).values_list("title", flat=True) if titles else ()

@@ -29,7 +29,7 @@ def convert(source: Path, target: Path, *, classifier: bool) -> None:
     graph = _Transformer(config, weights)
     model = graph.model(graph.classified() if classifier else graph.pooled())
     # In a file of their own the weights are mapped, so a word's row takes memory only once it is used.
-    onnx.save(model, target / "model.onnx", save_as_external_data=True, location="weights")
+    onnx.save(model, target / "model.onnx", save_as_external_data=True, location="model.onnx.weights")
     onnx.save(_probe(), target / "probe.onnx")
     shutil.copyfile(source / "tokenizer.json", target / "tokenizer.json")
 

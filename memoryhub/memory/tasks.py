@@ -1,6 +1,7 @@
 from datetime import timedelta
 
 from django.conf import settings
+from django.db.models import Q
 from django.utils import timezone
 
 from memoryhub.core.errors import Conflict
@@ -10,7 +11,7 @@ from memoryhub.jobs.registry import Later, every, task
 from memoryhub.meaning.models import Models
 from memoryhub.memory.local import local_models
 from memoryhub.memory.marks import void_caches
-from memoryhub.memory.models import Fact, Message, Status
+from memoryhub.memory.models import Cause, Fact, Message, Status
 from memoryhub.memory.write import Draft, commit, reach
 from memoryhub.owners.models import Role
 from memoryhub.owners.scope import Scope
@@ -26,10 +27,13 @@ def recheck(job: Job) -> dict[str, int]:
     embedded = embed_missing(scope, models) if job.arguments.get("embed") else 0
     facts = scope.rows(Fact)
     unswept = list(facts.filter(status=Status.FORGOTTEN, unswept=True).exclude(tombstone=""))
-    draft = Draft(scope, "recheck", sweep=unswept)
-    for fact in facts.filter(status=Status.HELD, unsure=True):
-        draft.edit(fact, **reach.release(fact))
+    draft = Draft(scope, "recheck")
     try:
+        # The sweep comes first. It may find a tombstone contested, which then holds nothing.
+        commit(Draft(scope, "recheck", sweep=unswept))
+        idle = facts.filter(status=Status.FORGOTTEN, cause=Cause.CONTESTED).values("id")
+        for fact in facts.filter(Q(unsure=True) | Q(held_by__in=idle), status=Status.HELD):
+            draft.edit(fact, **reach.release(fact))
         commit(draft)
     except Conflict:
         raise Later(1) from None

@@ -14,6 +14,10 @@ _INVISIBLE = regex.compile(r"[\p{Default_Ignorable_Code_Point}\p{Cf}\u2800]|[^\P
 _CLOSING = regex.compile(r"(?r)[\p{Terminal_Punctuation}\s]*\Z")
 _SPACE = regex.compile(r"(?<!\d) | (?!\d)")
 _CODE = regex.compile(r"(?<![\w.+-])(?:[\w.+-]+@[\w-]+(?:\.[\w-]+)+|\d+(?:[ -]\d+){2,}|[a-z\d]{6,})")
+# Dates and round sums, which unrelated facts share.
+_NO_CODE = re.compile(
+    r"(?:19|20)\d\d(?:-\d\d-\d\d\b|[01]\d[0-3]\d$)|\d\d?-\d\d?-(?:19|20)\d\d\b|\d{4,6}00$|[\d ]+000 ?000$"
+)
 _MAY_HOLD_CODE = re.compile(r"[\d@]")
 _GROUPING = re.compile(r"(?<=\d)[ -](?=\d)")
 
@@ -37,7 +41,7 @@ def plain(text: str) -> str:
 
 def codes(text: str) -> list[str]:
     """Addresses, account and phone numbers and the like, in a plain text. One alone gives its fact away."""
-    found = [(code, sum(map(str.isdigit, code))) for code in _CODE.findall(text)]
+    found = [(code, sum(map(str.isdigit, code))) for code in _CODE.findall(text) if not _NO_CODE.match(code)]
     return [code for code, digits in found if "@" in code or digits >= (6 if code.isalnum() else 9)]
 
 

@@ -8,7 +8,7 @@ from django.db import IntegrityError
 from pydantic import BaseModel
 
 from memoryhub.core import limits
-from memoryhub.core.errors import Forbidden, HubError, Invalid
+from memoryhub.core.errors import HubError, Invalid, Recorded
 from memoryhub.core.sql import insert, select
 from memoryhub.core.transactions import has_written, one_transaction, writing
 from memoryhub.owners.models import Owner, Reply
@@ -19,10 +19,6 @@ Answer = tuple[int, Any]
 Sequel = tuple[Callable[[], None], Callable[[], BaseModel]]
 
 _sequels: ContextVar[list[Sequel] | None] = ContextVar("sequels", default=None)
-
-
-class Denied(Forbidden):
-    """A refusal that was itself recorded. Unlike any other failure, it commits with its reply."""
 
 
 class _Failed(Exception):
@@ -90,8 +86,8 @@ def _acted(act: Callable[[], Answer], sequels: list[Sequel]) -> Answer:
     token = _sequels.set(sequels)
     try:
         status, body = act()
-    except Denied as denial:
-        return denial.status, {"detail": str(denial)}
+    except Recorded as refusal:
+        return refusal.status, {"detail": str(refusal)}
     finally:
         _sequels.reset(token)
     if status >= 400:

@@ -8,17 +8,20 @@ from memoryhub.approvals import requests, verdicts
 from memoryhub.approvals.matching.rules import RESERVED, Call
 from memoryhub.approvals.models import Approval, Decision, Effect
 from memoryhub.approvals.requests import Then
-from memoryhub.core.errors import Conflict, Forbidden, NotFound
+from memoryhub.core.errors import Conflict, Forbidden, NotFound, Recorded
 from memoryhub.core.transactions import one_transaction, writing
 from memoryhub.memory.write import Outcome
 from memoryhub.owners.models import Role
-from memoryhub.owners.replies import Denied
 from memoryhub.owners.scope import Actor, Can, Scope
 from memoryhub.tools.base import Tool, Use
 from memoryhub.tools.memory import TOOLS
 
 PENDING = "This needs a person's approval, and is carried out when they give it. Do not call it again."
 PENDING_READ = "This needs a person's approval. Once they have answered, call again with the same arguments."
+
+
+class Denied(Forbidden, Recorded):
+    pass
 
 
 class _Overtaken(Exception):

@@ -12,6 +12,7 @@ from collections import defaultdict
 from statistics import mean
 
 from memoryhub.meaning import fidelity as checks
+from memoryhub.meaning.alignment import align
 from memoryhub.meaning.loader import DEFAULT_ENTAILMENT, DEFAULT_SIMILARITY, Loader
 from memoryhub.meaning.pairs import conflicts, duplicates
 from memoryhub.meaning.ranking import Ranking
@@ -67,7 +68,7 @@ def flags(models, old, new):
     """Whether each old and each new text is flagged, when the rewrite arrives as a plain list."""
     lost, invented = set(), set()
     unchanged = [text for text in old if text in new]
-    for olds, news in checks.align(models, old, new):
+    for olds, news in align(models, old, new):
         verdict = checks.check(models, [old[at] for at in olds], [new[at] for at in news], unchanged)
         lost |= {at for at, found in zip(olds, verdict.before, strict=True) if found}
         invented |= {at for at, found in zip(news, verdict.after, strict=True) if found}

@@ -301,3 +301,26 @@ def test_the_fact_that_stays_gets_the_sources_of_a_duplicate_that_is_dropped(ali
     assert sessions() == [{"s0", "s1"}, {"s2"}]
     api.post(f"/changes/{decided['change_id']}/undo")
     assert sessions() == [{"s0"}, {"s1"}, {"s2"}, {"s3"}]
+
+
+def keyed_decision(api, proposal, key):
+    body = {"accept": [hunk["id"] for hunk in proposal["hunks"]]}
+    return api.call("POST", f"/proposals/{proposal['id']}/decision", body, headers={"Idempotency-Key": key})
+
+
+def test_a_keyed_decision_on_a_topic_that_has_grown_runs_no_model_under_the_lock(alice, api):
+    remember(alice, LONG)
+    proposal = propose(api, [REWORDED])
+    remember(alice, NUTS)
+    assert keyed_decision(api, proposal, "k").status_code == 200
+    assert recalled(alice) == [NUTS, REWORDED]
+
+
+def test_a_keyed_decision_that_meets_a_new_flag_leaves_it_to_be_seen(alice, api):
+    _, voucher = remember(alice, SHORT, LONG)
+    proposal = propose(api, [LONG])
+    assert not flags(proposal)
+    facts.edit(alice, voucher.id, version=1, text=NUTS)
+    assert keyed_decision(api, proposal, "first").status_code == 409
+    assert flags(api.get(f"/proposals/{proposal['id']}")) == {SHORT: ["lost"]}
+    assert keyed_decision(api, proposal, "second").status_code == 200

@@ -136,6 +136,17 @@ def test_a_reviewer_can_spare_a_rewording_but_not_the_wording(alice):
     assert (fresh(rewording).text, fresh(longer).text) == (REWORDING, "")
 
 
+def test_a_fact_that_one_erasure_spares_still_meets_the_other_tombstones(alice):
+    home, illness, both = remember(
+        alice, "Lives in Berlin.", "Has diabetes.", "Is based in Berlin and has diabetes."
+    )
+    facts.forget(alice, home.id)
+    facts.forget(alice, illness.id)
+    requests.erase_fact(alice, home.id, spare=[both.id])
+    run_jobs()
+    assert (fresh(both).text, fresh(both).held_by, recalled(alice)) == (both.text, illness.id, [])
+
+
 def test_importing_again_does_not_bring_erased_text_back(alice, api):
     import_path(DATA / "maf-store", actor=alice.actor)
     run_jobs()

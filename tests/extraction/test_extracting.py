@@ -106,6 +106,8 @@ def test_asking_to_forget_never_yields_the_fact(alice, agent_api, hosted, messag
         ("Dont save that.", True),
         ("Delete what I just said.", True),
         ("Erase everything about my ex.", True),
+        ("Please delete that information about my diabetes.", True),
+        ("Erase everything we said about my diabetes.", True),
         ("As for the brand, I don't remember it.", False),
         ("I really can’t remember my first address.", False),
         ("She never remembers, and I do not remember that either.", False),

@@ -113,9 +113,12 @@ def test_a_bad_setting_is_named_at_start_but_not_quoted(tmp_path, name, value):
     assert done.returncode == 1 and f"MEMORYHUB_{name}" in line and "hunter2" not in line
 
 
-def test_a_backup_neither_migrates_nor_copies_a_database_that_is_not_there(tmp_path):
+def test_a_backup_says_if_there_was_no_database_and_never_migrates_one(tmp_path):
     hub, copy = Installation(tmp_path / "hub", sqlite=True), tmp_path / "copy"
-    assert "no database" in hub.run("backup", copy, check=False).stderr and not copy.exists()
+    assert (
+        "no database" in Installation(tmp_path / "new", sqlite=True).run("backup", tmp_path / "empty").stderr
+    )
+    (hub.folder / "data").mkdir()
     with closing(sqlite3.connect(hub.folder / "data" / "memoryhub.sqlite3")) as older:
         older.execute("CREATE TABLE older (text)")
     hub.run("backup", copy)

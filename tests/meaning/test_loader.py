@@ -90,7 +90,7 @@ def test_processes_that_start_together_recover_from_a_killed_conversion(tmp_path
     Loader(folder, folder, cache=cache).wait()
     converted = sorted(path for path in cache.iterdir() if path.is_dir())
     for path in converted:
-        (path / "weights").write_bytes(b"half")
+        (path / "model.onnx").write_bytes(b"half")
         path.rename(path.with_suffix(".partial"))
     code = f"""
 from pathlib import Path

@@ -243,6 +243,7 @@ def test_an_agents_correction_into_a_known_fact_retires_the_wrong_one(alice, age
     assert recalled(alice) == [wrong.text, right.text]
     result = facts.edit(agent, wrong.id, version=1, text=right.text)
     assert (result.outcome, result.fact.id, recalled(alice)) == ("duplicate", right.id, [right.text])
+    assert (fresh(wrong).text, right.sources.exclude(via="").count()) == (wrong.text, 0)
     undoing.undo(alice, Change.objects.latest("number").id)
     assert recalled(alice) == [wrong.text, right.text]
 

@@ -25,7 +25,8 @@ class Command(base.Command):
         if connection.vendor != "sqlite":
             raise CommandError("This installation is on PostgreSQL. Use pg_dump, or `memoryhub export`.")
         if not connection.introspection.table_names():
-            raise CommandError(f"There is no database in {settings.DATA_DIR}. Check MEMORYHUB_DATA_DIR.")
+            self.stderr.write(f"{settings.DATA_DIR} had no database, so this backs up an empty one.")
+            base.prepare_database()
         path = path.resolve()
         if path.exists() and (not path.is_dir() or any(path.iterdir())):
             raise CommandError(f"{path} already exists. Name a new or empty folder.")

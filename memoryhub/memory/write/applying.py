@@ -132,16 +132,13 @@ class Applying:
         return fact.status in LIVE and (differs or bool(edit.move_to))
 
     def _edit(self, edit: FactEdit, fact: Fact) -> None:
-        twin = None
         if self._arrives(edit, fact):
             fact.topic_id = (
                 self.topics.titled(edit.move_to) if edit.move_to else self.topics.revived(fact.topic_id)
             ).id
             if twin := self._twin(fact, fact.topic_id):
-                # A person is told, and chooses. An agent's correction must not leave the wrong fact standing.
-                if edit.typed and (self.scope.speaks_for_person or twin.status == Status.HELD):
-                    outcome = Outcome.DUPLICATE if self.scope.speaks_for_person else Outcome.HELD
-                    edit.result.outcome, edit.result.fact = outcome, twin
+                if edit.typed:
+                    self._repeats(edit, fact, twin)
                     return
                 if not fact.verified and twin.status != Status.HELD:
                     fact.status, fact.cause, fact.merged_into = Status.SUPERSEDED, Cause.MERGED, [twin.id]
@@ -155,8 +152,19 @@ class Applying:
             and self.draft.fact_edits.get(fact.id, edit).fields.get("status") != Status.HELD
         )
         edit.result.outcome, edit.result.fact = Outcome.HELD if withheld else Outcome.STORED, fact
-        if edit.typed and twin:
-            edit.result.outcome, edit.result.fact = Outcome.DUPLICATE, twin
+
+    def _repeats(self, edit: FactEdit, typed: Fact, twin: Fact) -> None:
+        """A person is told, and chooses. An agent's correction must not leave the wrong fact standing."""
+        edit.result.outcome, edit.result.fact = Outcome.DUPLICATE, twin
+        if self.scope.speaks_for_person or typed.text == edit.fact.text:
+            return
+        if twin.status == Status.HELD:
+            edit.result.outcome = Outcome.HELD
+            return
+        wrong = copy(edit.fact)
+        wrong.status, wrong.cause = Status.SUPERSEDED, Cause.RETIRED
+        self.ledger.put_fact(edit.fact, wrong)
+        self.ledger.add_sources(twin, [Origin(session=self.draft.session)])
 
     def _earlier_versions(self, facts: list[Fact]) -> dict[tuple[str, str], Fact]:
         """By topic and digest, the facts that once had these texts. One whose adding was undone does not count."""
