@@ -9,7 +9,9 @@ from typing import Any
 
 from a2wsgi import WSGIMiddleware
 from a2wsgi.wsgi import build_environ
+from django.core.handlers.wsgi import WSGIRequest
 from django.core.wsgi import get_wsgi_application
+from django.db import connection
 from starlette.responses import JSONResponse
 from starlette.types import Message, Receive, Scope, Send
 
@@ -21,10 +23,14 @@ THREADS = 16
 wsgi: Any = get_wsgi_application()
 pages: Any = WSGIMiddleware(wsgi, workers=THREADS)
 
-from memoryhub.api.door import PREFIX
+from memoryhub.api.door import OPEN_PATHS, PREFIX, ApiMiddleware
+from memoryhub.core.middleware import observed
 from memoryhub.mcp import server as mcp
 from memoryhub.memory import recency
 from memoryhub.memory.local import loader
+
+# The first two middlewares, which answer every API call. The rest of Django's handler would only cost time.
+api = observed(ApiMiddleware(wsgi.get_response))
 
 
 async def application(scope: Scope, receive: Receive, send: Send) -> None:
@@ -45,7 +51,7 @@ async def application(scope: Scope, receive: Receive, send: Send) -> None:
 
 async def _answer(scope: Scope, receive: Receive, send: Send) -> None:
     headers, path = dict(scope["headers"]), scope["path"]
-    is_api, is_mcp = path.startswith(PREFIX), path in ("/mcp", "/mcp/")
+    is_api, is_mcp = path.startswith(PREFIX) and path not in OPEN_PATHS, path in ("/mcp", "/mcp/")
     size = int(headers.get(b"content-length", 0))
     is_form = headers.get(b"content-type", b"").startswith(b"multipart/") and not (is_api or is_mcp)
     is_upload = is_form and size > limits.REQUEST_BYTES
@@ -82,13 +88,11 @@ async def _answer(scope: Scope, receive: Receive, send: Send) -> None:
 def _whole(scope: Any, body: Any) -> list[Message]:
     """An API call's whole answer in one visit to a thread. Streaming it, as a2wsgi does, takes five."""
     stream: Any = io.BytesIO(body)
-    response = wsgi(build_environ(scope, stream), lambda status, headers: None)
-    try:
-        headers = [(name.lower().encode(), value.encode("latin-1")) for name, value in response.items()]
-        start = {"type": "http.response.start", "status": response.status_code, "headers": headers}
-        return [start, {"type": "http.response.body", "body": b"".join(response)}]
-    finally:
-        response.close()
+    connection.close_if_unusable_or_obsolete()
+    response = api(WSGIRequest(build_environ(scope, stream)))
+    headers = [(name.lower().encode(), value.encode("latin-1")) for name, value in response.items()]
+    start = {"type": "http.response.start", "status": response.status_code, "headers": headers}
+    return [start, {"type": "http.response.body", "body": response.content}]
 
 
 def _replaying(body: bytes, receive: Receive) -> Receive:

@@ -60,8 +60,12 @@ IDEMPOTENCY_KEY = {
 
 
 class Token(HttpBearer):
-    def authenticate(self, request: Any, token: str) -> Any:
-        return request.token  # The door has checked it.
+    """Only describes the token. The door has checked it."""
+
+    def authenticate(self, request: Any, token: str = "") -> Any:
+        return request.token
+
+    __call__ = authenticate
 
 
 class Parsed(Parser):

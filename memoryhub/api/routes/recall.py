@@ -3,7 +3,7 @@ from typing import Any
 from ninja import Router
 
 from memoryhub.api.common import Body
-from memoryhub.api.door import Request
+from memoryhub.api.door import Request, answer
 from memoryhub.client import types
 from memoryhub.core.paging import position_of
 from memoryhub.memory import recall
@@ -28,6 +28,5 @@ def search(request: Request, q: str, limit: int = 10, cursor: str | None = None)
 @router.post("/context", response=types.Context)
 def context(request: Request, body: Turn) -> Any:
     """A block for a prompt: the relevant facts and an index of topics, in at most `budget` characters (6,000)."""
-    return recall.context(
-        request.scope, body.query, budget=recall.BUDGET if body.budget is None else body.budget
-    )
+    budget = recall.BUDGET if body.budget is None else body.budget
+    return answer(200, recall.context(request.scope, body.query, budget=budget))
