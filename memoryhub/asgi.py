@@ -30,7 +30,8 @@ from memoryhub.memory import recency
 from memoryhub.memory.local import loader
 
 # The first two middlewares, which answer every API call. The rest of Django's handler would only cost time.
-api = observed(ApiMiddleware(wsgi.get_response))
+door: Any = ApiMiddleware(wsgi.get_response)
+api = observed(door)
 
 
 async def application(scope: Scope, receive: Receive, send: Send) -> None:
@@ -88,8 +89,9 @@ async def _answer(scope: Scope, receive: Receive, send: Send) -> None:
 def _whole(scope: Any, body: Any) -> list[Message]:
     """An API call's whole answer in one visit to a thread. Streaming it, as a2wsgi does, takes five."""
     stream: Any = io.BytesIO(body)
+    environ: Any = build_environ(scope, stream)
     connection.close_if_unusable_or_obsolete()
-    response = api(WSGIRequest(build_environ(scope, stream)))
+    response = api(WSGIRequest(environ))
     headers = [(name.lower().encode(), value.encode("latin-1")) for name, value in response.items()]
     start = {"type": "http.response.start", "status": response.status_code, "headers": headers}
     return [start, {"type": "http.response.body", "body": response.content}]
