@@ -21,8 +21,6 @@ from memoryhub.memory.models import Message, Session
 from memoryhub.memory.sieve import Sieve
 from memoryhub.owners.scope import Can, Scope
 
-SEARCH_WORDS = 200
-
 
 @dataclass(kw_only=True)
 class NewMessage:
@@ -116,8 +114,8 @@ def matching(scope: Scope, query: str, *, session: str | None = None) -> QuerySe
     """Messages that contain every word of the query, in any case. Unfiltered: for people, not for models."""
     rows = scope.rows(Message).select_related("session")
     words = dict.fromkeys(wording.folded(limits.checked(query, "query", limits.QUERY)).split())
-    if len(words) > SEARCH_WORDS:
-        raise TooLarge(f"The query has {len(words):,} different words; the limit is {SEARCH_WORDS}.")
+    if len(words) > limits.SEARCH_WORDS:
+        raise TooLarge(f"The query has {len(words):,} different words; the limit is {limits.SEARCH_WORDS}.")
     for word in words:
         rows = rows.filter(folded__contains=word[:2000])
     return rows if session is None else rows.filter(session__key=wording.valid_session(session))

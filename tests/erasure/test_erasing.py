@@ -376,3 +376,18 @@ def test_a_provider_is_always_given_a_sieve(alice, monkeypatch):
     requests.erase_owner(alice)
     run_jobs()
     assert told == [[False], [False]]
+
+
+@pytest.mark.parametrize(
+    ("secret", "other"),
+    [
+        ("Salary is 150000 a year.", "The car has done 150000 km."),
+        ("Dentist on 2025-03-14 10:30.", "Call with Bob on 2025-03-14 10:00."),
+        ("The lease ends 14-03-2025 12:00.", "The regatta starts 14-03-2025 12:15."),
+    ],
+)
+def test_a_date_or_a_round_sum_ties_no_facts_together(alice, api, secret, other):
+    fact, _ = remember(alice, secret, other)
+    api.post(f"/facts/{fact.id}/erase")
+    run_jobs()
+    assert recalled(alice) == [other]

@@ -333,21 +333,6 @@ def test_an_agents_keyed_write_of_a_quoted_fact_runs_no_model_under_the_lock(ali
         assert (answer.status_code, b"Berlin" in answer.content) == (200, False)
 
 
-@pytest.mark.parametrize(
-    ("secret", "other"),
-    [
-        ("Salary is 150000 a year.", "The car has done 150000 km."),
-        ("Dentist on 2025-03-14 10:30.", "Call with Bob on 2025-03-14 10:00."),
-        ("The lease ends 14-03-2025 12:00.", "The regatta starts 14-03-2025 12:15."),
-    ],
-)
-def test_a_date_or_a_round_sum_ties_no_facts_together(alice, api, secret, other):
-    fact, _ = remember(alice, secret, other)
-    api.post(f"/facts/{fact.id}/erase")
-    run_jobs()
-    assert recalled(alice) == [other]
-
-
 def test_a_tombstone_that_proves_contested_once_the_models_arrive_holds_nothing(alice, agent, without_models):
     fact, verified, other = remember(alice, BERLIN, REWORDING, "The user's home is in Berlin.")
     facts.edit(alice, verified.id, version=1, verified=True)

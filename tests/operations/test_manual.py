@@ -48,6 +48,7 @@ def test_the_limits_are_those_of_the_code():
         "Characters in a reason or a comment": limits.REASON,
         "Characters in an owner key, a session key or an `Idempotency-Key`": limits.KEY,
         "Characters in a query": limits.QUERY,
+        "Different words in a search of messages": limits.SEARCH_WORDS,
         "Characters in a page's search or filter": limits.FILTER,
         "Characters in a message": limits.MESSAGE,
         "Characters in a context's budget": recall.MOST_BUDGET,
