@@ -23,12 +23,12 @@ def flag(snapshot: Snapshot, hunks: Sequence[Hunk], *, among: Sequence[Hunk]) ->
         if hunk.kind == Hunk.Kind.SUMMARY:
             # A summary leaves things out by nature; it only must not invent.
             facts = snapshot.active
-            verdict = fidelity.check(
+            found = fidelity.check(
                 snapshot.models, [], hunk.texts, [f.text for f in facts], snapshot.vectors(facts)
             )
         else:
-            verdict = checker.check([side["text"] for side in hunk.old], hunk.texts)
-        for side, flags in zip([*hunk.old, *hunk.after], [*verdict.before, *verdict.after], strict=True):
+            found = checker.check([side["text"] for side in hunk.old], hunk.texts)
+        for side, flags in zip([*hunk.old, *hunk.after], [*found.before, *found.after], strict=True):
             side["flags"] = list(flags)
             side.pop("heirs", None)
             if hunk.kind == Hunk.Kind.DROP and not hunk.after and not flags:

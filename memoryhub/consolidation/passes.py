@@ -86,7 +86,7 @@ def run(job: Job) -> dict[str, Any]:
                     break
                 last_outage = done
     if failures:
-        causes = " ".join(list(dict.fromkeys(failures))[:3])
+        causes = language_model.causes(failures)
         raise Unavailable(f"{len(failures)} of {len(topic_ids)} topics failed, and stay due. {causes}")
     if not only:
         with writing():

@@ -12,6 +12,7 @@ from memoryhub.memory import wording
 from memoryhub.memory.models import Fact, FactVersion, Source, Status, Tomb
 from memoryhub.memory.sieve import Sieve
 from memoryhub.memory.tombstones import Stone, Tombstones, quotes_of, vectors_of
+from memoryhub.memory.verbatim import Wordings
 from memoryhub.memory.write.reach import descendants
 from memoryhub.owners.scope import Scope
 
@@ -105,14 +106,14 @@ def facts_quoting(scope: Scope, roots: list[Fact]) -> dict[str, str]:
     said = [*(stone.text for stone in stones.worded), *_own_quotes([fact.id for fact in roots])]
     ever = set(FactVersion.objects.filter(fact__in=roots).values_list("text", flat=True))
     codes = {code for text in ever for code in wording.codes(wording.plain(text))}
-    sieve, coded, found = Sieve(stones, also=[*said, *codes]), Sieve(nothing(scope), also=codes), {}
+    sieve, coded, found = Sieve(stones, also=[*said, *codes]), Wordings(codes), {}
     for fact_id, text in scope.rows(Fact).exclude(text="").values_list("id", "text") if sieve else ():
         if sieve.quotes(text):
             if stones.by_wording(text):
                 found[fact_id] = SAME
             elif any(each.rstrip(".!。") in text for each in said):
                 found[fact_id] = CONTAINS
-            elif coded.quotes(text):
+            elif coded.stand_in(text):
                 found[fact_id] = CODE
     return found
 

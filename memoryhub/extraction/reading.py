@@ -44,14 +44,16 @@ def turns(session: Session, messages: Sequence[Message], sieve: Sieve) -> list[S
     earlier = {row.number: row for row in session.messages.filter(number__in=numbers)}
     found = [_said(message, earlier.get(message.number - 1), sieve) for message in messages]
     for previous, turn in pairwise(found):
+        if not (turn.takes_back or turn.may_take_back):
+            continue
         # A retry's messages need not be neighbours.
         between = session.messages.filter(number__gt=previous.message.number, number__lt=turn.message.number)
-        if (turn.takes_back or turn.may_take_back) and between.filter(role=Message.Role.USER).exists():
+        if between.filter(role=Message.Role.USER).exists():
             continue
         if turn.takes_back:
             previous.unwanted += sentences(previous.text)
             previous.text = ""
-        elif turn.may_take_back:
+        else:
             previous.doubted = previous.text
     return found
 

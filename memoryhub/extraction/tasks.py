@@ -85,7 +85,7 @@ def extract(job: Job) -> dict[str, int]:
         _store(job, draft, batch, failed)
         outcomes.update(fact.result.outcome.value for fact in draft.new_facts)
     if failed:
-        causes = " ".join(list(dict.fromkeys(failed.values()))[:3])
+        causes = language_model.causes(failed.values())
         raise Unavailable(f"{len(failed)} of the messages could not be read. {causes}")
     return dict(outcomes)
 
@@ -122,7 +122,7 @@ def _findings(
     try:
         findings = language_model.ask(job, instructions=INSTRUCTIONS, prompt=prompt, schema=Findings).facts
     except llm.ModelError as error:
-        if error.cause in (*language_model.HOPELESS, llm.Cause.OUTAGE):
+        if error.cause in language_model.OF_THE_SERVER:
             raise Unavailable(str(error)) from None
         if len(piece) == 1:
             failed[piece[0].message.number] = str(error)

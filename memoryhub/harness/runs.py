@@ -16,7 +16,7 @@ from memoryhub.harness.models import LIVE, Agent, HostedSession, Run
 from memoryhub.jobs.queue import enqueue
 from memoryhub.memory import transcripts
 from memoryhub.owners.models import Role
-from memoryhub.owners.scope import Actor, Can, Scope, in_turn, lock_owner
+from memoryhub.owners.scope import Actor, Can, Scope, in_turn
 
 ADVANCE, CLOSE = "harness.advance", "harness.close"
 MOST_QUEUED = 100
@@ -113,7 +113,6 @@ def start(
     definition = agents.named(agents.BUILT_IN if agent is None else agent)
     with writing():
         scope.create_owner()
-        lock_owner(scope.owner.id)
         hosted = host(scope, f"run-{new_id()}" if session is None else session, definition)
         if agent is not None and hosted.agent != definition.name:
             raise Conflict(f"This session belongs to the agent {hosted.agent}.")

@@ -1,5 +1,6 @@
 """The hosted model that the settings name, as jobs use it."""
 
+from collections.abc import Iterable
 from typing import TypeVar
 
 from django.conf import settings
@@ -15,6 +16,8 @@ Schema = TypeVar("Schema", bound=BaseModel)
 NO_MODEL = "No model is set. Set MEMORYHUB_LLM, and start memoryhub again."
 # Failures that every further call would meet too.
 HOPELESS = (llm.Cause.BAD_KEY, llm.Cause.QUOTA, llm.Cause.MISCONFIGURED)
+# Those, and an outage: a smaller prompt would fare no better.
+OF_THE_SERVER = (*HOPELESS, llm.Cause.OUTAGE)
 
 
 def config(name: str = "") -> llm.Config:
@@ -36,6 +39,11 @@ def ask(job: Job, *, instructions: str, prompt: str, schema: type[Schema]) -> Sc
         raise
     finally:
         report(job, input_tokens=usage.input_tokens, output_tokens=usage.output_tokens)
+
+
+def causes(failures: Iterable[str]) -> str:
+    """The first few different ones, for a job's error."""
+    return " ".join(list(dict.fromkeys(failures))[:3])
 
 
 def is_down() -> bool:

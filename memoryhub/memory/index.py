@@ -182,8 +182,8 @@ def current(scope: Scope, models: Models | None) -> Iterator[Index]:
         index.catch_up(scope, models)
         if not before or index.nbytes >> 16 > before >> 16:
             _evict()
-        if ask := bool(models and index.unembedded) and not index.asked_for_vectors:
-            index.asked_for_vectors = True
+        ask = bool(models and index.unembedded) and not index.asked_for_vectors
+        index.asked_for_vectors |= ask
         yield index
     if ask:
         # Not under the index's lock, for which a writer may be waiting with the database's.

@@ -144,9 +144,10 @@ def sources_of(scope: Scope, fact_ids: Sequence[str], *, quotes: bool = True) ->
         " FROM memory_source WHERE fact_id IN (%s)) AS numbered WHERE place <= %s) ORDER BY id"
     )
     found = scope.checked(select(Source, first, list(fact_ids), SOURCES_SHOWN))
-    for source in () if quotes else found:
-        source.quote = ""
-    if not scope.can(Can.READ) and (quoted := [source for source in found if source.quote]):
+    if not quotes:
+        for source in found:
+            source.quote = ""
+    elif not scope.can(Can.READ) and (quoted := [source for source in found if source.quote]):
         for source, quote in zip(
             quoted, Sieve.of(scope).texts([source.quote for source in quoted]), strict=True
         ):

@@ -97,7 +97,7 @@ def _ask(turn: Turn, history: History, conversation: str) -> str:
     try:
         response = llm.request(language_model.config(turn.definition.model), [prompt])
     except llm.ModelError as error:
-        if error.cause in (*language_model.HOPELESS, llm.Cause.OUTAGE):
+        if error.cause in language_model.OF_THE_SERVER:
             raise
         history.spent += error.usage
         return ""  # Asking again would fail again, and the session could never go on.

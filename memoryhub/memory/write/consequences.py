@@ -48,7 +48,9 @@ def _reach_copies(plan: Plan) -> None:
     # An agent's forgetting must hide no verified fact, nor what rests on one. Such a tombstone waits, idle.
     pending = {stone.id for stone in plan.laid if stone.tombstone == Tomb.PENDING}
     # What is unsure is swept again once the models are there.
-    sure = {verdict.by for fact, verdict in found.facts if fact.verified and verdict.kind != "unsure"}
+    sure = {
+        restatement.by for fact, restatement in found.facts if fact.verified and restatement.kind != "unsure"
+    }
     if contested := pending & sure:
         for fact in plan.scope.each(Fact, contested).values():
             plan.edits.setdefault(fact.id, FactEdit(fact, {})).fields["cause"] = Cause.CONTESTED
@@ -61,9 +63,11 @@ def _reach_copies(plan: Plan) -> None:
     plan.swept_fully = found.complete
     # Keeping one rewording out does not take back another that a person let in.
     originals = {after(plan.edits[stone.id], "held_by") for stone in plan.laid if stone.id in plan.edits}
-    for fact, verdict in found.facts:
-        if not (fact.held_by and fact.held_by in originals) and not (fact.verified and verdict.by in pending):
-            _derive(plan, fact, reach.held(verdict))
+    for fact, restatement in found.facts:
+        if not (fact.held_by and fact.held_by in originals) and not (
+            fact.verified and restatement.by in pending
+        ):
+            _derive(plan, fact, reach.held(restatement))
     for topic in found.summaries:
         _reset_summary(plan, topic)
 
