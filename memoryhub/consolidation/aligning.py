@@ -7,29 +7,29 @@ from memoryhub.core import limits
 from memoryhub.core.errors import TooLarge
 from memoryhub.meaning.alignment import align
 from memoryhub.memory.models import Fact
-from memoryhub.memory.wording import collapsed
+from memoryhub.normalize import collapse_spaces
 
 
 def aligned(
     snapshot: Snapshot, old: list[Fact], bullets: Sequence[tuple[str, Sequence[Fact]]]
 ) -> list[Rewrite]:
     """Each bullet comes with the facts that it cites. Where it cites none, the local models pair it up."""
-    kept = {collapsed(text) for text, _ in bullets} & {collapsed(fact.text) for fact in old}
-    gone = {fact.id: fact for fact in old if collapsed(fact.text) not in kept}
-    by_text = {collapsed(fact.text): fact for fact in old}
+    kept = {collapse_spaces(text) for text, _ in bullets} & {collapse_spaces(fact.text) for fact in old}
+    gone = {fact.id: fact for fact in old if collapse_spaces(fact.text) not in kept}
+    by_text = {collapse_spaces(fact.text): fact for fact in old}
     groups: list[Rewrite] = []
     uncited: dict[str, str] = {}
     for text, cites in bullets:
         cited = [fact for fact in cites if fact.id in gone]
-        if cited and collapsed(text) in kept:
-            cited.append(by_text[collapsed(text)])
+        if cited and collapse_spaces(text) in kept:
+            cited.append(by_text[collapse_spaces(text)])
         if cited:
             groups = _joined(groups, Rewrite(cited, [text]))
-        elif collapsed(text) not in kept:
-            uncited.setdefault(collapsed(text), text)
+        elif collapse_spaces(text) not in kept:
+            uncited.setdefault(collapse_spaces(text), text)
 
     placed = {fact.id for group in groups for fact in group.old}
-    said = {collapsed(text) for group in groups for text in group.new}
+    said = {collapse_spaces(text) for group in groups for text in group.new}
     facts = [fact for fact in gone.values() if fact.id not in placed]
     texts = [text for form, text in uncited.items() if form not in said]
     if max(len(facts), len(texts)) > 2 * limits.BATCH:

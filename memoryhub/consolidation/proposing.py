@@ -14,6 +14,7 @@ from memoryhub.memory import queries, wording
 from memoryhub.memory.local import local_models
 from memoryhub.memory.models import Fact, Status
 from memoryhub.memory.sieve import Sieve
+from memoryhub.normalize import collapse_spaces
 from memoryhub.owners.scope import Can, Scope
 
 
@@ -37,7 +38,7 @@ def _hunk(snapshot: Snapshot, rewrite: Rewrite) -> Hunk:
         topic.id,
         str(rewrite.kind),
         sorted(fact.digest for fact in old),
-        sorted(map(wording.collapsed, new)),
+        sorted(map(collapse_spaces, new)),
     ]
     return Hunk(
         owner_id=topic.owner_id,

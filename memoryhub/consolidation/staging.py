@@ -5,9 +5,10 @@ from typing import Any
 
 from memoryhub.consolidation.models import Hunk, Proposal
 from memoryhub.core.errors import Invalid
-from memoryhub.memory import facts, wording
+from memoryhub.memory import facts
 from memoryhub.memory.models import Cause, Fact, Status
 from memoryhub.memory.write import Draft, NewFact
+from memoryhub.normalize import collapse_spaces
 
 
 def stage(
@@ -26,9 +27,9 @@ def stage(
             continue
         old = [current[side["id"]] for side in hunk.old]
         heirs = {side["id"]: side.get("heirs") for side in hunk.old}
-        wanted = {wording.collapsed(text): text for text in hunk.texts}
+        wanted = {collapse_spaces(text): text for text in hunk.texts}
         # A fact whose text stays keeps its id.
-        kept = [fact for fact in old if wanted.pop(wording.collapsed(fact.text), None)]
+        kept = [fact for fact in old if wanted.pop(collapse_spaces(fact.text), None)]
         going = [fact for fact in old if fact not in kept]
         merges = bool(hunk.after) and hunk.kind != Hunk.Kind.SUPERSEDE
         absorbed = [fact for fact in going if merges and fact.id not in forgetting]

@@ -14,6 +14,7 @@ from memoryhub.memory.sieve import Sieve
 from memoryhub.memory.tombstones import Stone, Tombstones, quotes_of, vectors_of
 from memoryhub.memory.verbatim import Wordings
 from memoryhub.memory.write.reach import descendants
+from memoryhub.normalize import fold_wording
 from memoryhub.owners.scope import Scope
 
 BATCH = 2000
@@ -105,7 +106,7 @@ def facts_quoting(scope: Scope, roots: list[Fact]) -> dict[str, str]:
     stones = _stones(scope, ((fact.text, None) for fact in roots), None)
     said = [*(stone.text for stone in stones.worded), *_own_quotes([fact.id for fact in roots])]
     ever = set(FactVersion.objects.filter(fact__in=roots).values_list("text", flat=True))
-    codes = {code for text in ever for code in wording.codes(wording.plain(text))}
+    codes = {code for text in ever for code in wording.codes(fold_wording(text))}
     sieve, coded, found = Sieve(stones, also=[*said, *codes]), Wordings(codes), {}
     for fact_id, text in scope.rows(Fact).exclude(text="").values_list("id", "text") if sieve else ():
         if sieve.quotes(text):

@@ -3,9 +3,9 @@
 import re
 from dataclasses import replace
 
-from memoryhub.memory import wording
 from memoryhub.memory.models import Message
 from memoryhub.memory.write import Origin
+from memoryhub.normalize import fold_wording
 
 # Past this many clauses, further messages are stored but not cited, so that memory stays bounded.
 MOST = 200_000
@@ -47,10 +47,10 @@ class Evidence:
 
     def _keep(self, text: str, origin: Origin) -> None:
         if len(self.origins) < MOST:
-            self.origins.setdefault(hash(wording.plain(text)), origin)
+            self.origins.setdefault(hash(fold_wording(text)), origin)
 
     def cited(self, text: str, origin: Origin) -> Origin:
-        found = self.origins.get(hash(wording.plain(text))) if self.origins else None
+        found = self.origins.get(hash(fold_wording(text))) if self.origins else None
         return replace(found, ref=origin.ref) if found else origin
 
 

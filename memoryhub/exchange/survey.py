@@ -8,6 +8,7 @@ from memoryhub.exchange.formats import Input
 from memoryhub.exchange.items import Item, Said, Skipped
 from memoryhub.memory import wording
 from memoryhub.memory.write import NewFact, NewTopic
+from memoryhub.normalize import fold_case
 from memoryhub.owners.scope import valid_key
 
 SHOWN_TOPICS, SHOWN_FACTS = 30, 3
@@ -57,7 +58,7 @@ class Holdings:
         if not isinstance(item, NewFact | NewTopic):
             return
         title = item.title if isinstance(item, NewTopic) else str(item.topic)
-        self.titles.add(key := hash(wording.folded(title)))
+        self.titles.add(key := hash(fold_case(title)))
         if len(self.shown) < SHOWN_TOPICS:
             self.shown.setdefault(key, TopicPreview(title))
         if isinstance(item, NewFact):

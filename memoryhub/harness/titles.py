@@ -12,7 +12,7 @@ from django.db.models import Q
 
 from memoryhub.memory.models import Fact, Status, Topic
 from memoryhub.memory.sieve import WITHHELD
-from memoryhub.memory.wording import folded
+from memoryhub.normalize import fold_case
 from memoryhub.owners.scope import Scope
 from memoryhub.tools.memory import TOOLS
 
@@ -23,21 +23,21 @@ _TITLE = re.compile(r'(?<="topic": )(?P<json>"(?:[^"\\\n]|\\["\\])*")|(?<=\n# ).
 def emptied(scope: Scope) -> set[str]:
     reached = Q(status__in=[Status.FORGOTTEN, Status.ERASED]) | Q(status=Status.HELD, held_by__gt="")
     gone = scope.rows(Fact).filter(reached, topic__size=0)
-    titles = set(map(folded, gone.values_list("topic__title", flat=True).distinct()))
+    titles = set(map(fold_case, gone.values_list("topic__title", flat=True).distinct()))
     # A deleted topic's title may have been taken again.
     used = scope.rows(Topic).filter(size__gt=0).values_list("title", flat=True) if titles else ()
-    return titles - set(map(folded, used))
+    return titles - set(map(fold_case, used))
 
 
 def without_in_call(titles: Collection[str], name: str, arguments: Any) -> Any:
     if not titles or name not in TOOLS or not isinstance(arguments, dict):
         return arguments
-    return {key: WITHHELD if folded(str(value)) in titles else value for key, value in arguments.items()}
+    return {key: WITHHELD if fold_case(str(value)) in titles else value for key, value in arguments.items()}
 
 
 def without_in_result(titles: Collection[str], name: str, text: str) -> str:
     def hidden(found: re.Match[str]) -> str:
-        if folded(json.loads(found[0], strict=False) if found["json"] else found[0]) not in titles:
+        if fold_case(json.loads(found[0], strict=False) if found["json"] else found[0]) not in titles:
             return found[0]
         return json.dumps(WITHHELD) if found["json"] else WITHHELD
 

@@ -8,7 +8,8 @@ from typing import Literal
 
 import regex
 
-from memoryhub.meaning.words import STOP_WORDS, fold
+from memoryhub.meaning.words import STOP_WORDS
+from memoryhub.normalize import fold_accents
 
 Kind = Literal["number", "date", "name", "negation", "literal"]
 FIGURES: tuple[Kind, ...] = ("number", "date", "literal")
@@ -149,11 +150,11 @@ def _periods(text: str) -> set[str]:
 
 def _read(match: regex.Match[str]) -> tuple[str, Kind] | None:
     if word := match["word"]:
-        return (fold(word), "name") if _is_name(word, match.string, match.start()) else None
+        return (fold_accents(word), "name") if _is_name(word, match.string, match.start()) else None
     if match["literal"]:
         return match["literal"], "literal"
     if match["hour"]:
-        hour = _VALUES.get(fold(match["hour"])) or int(match["hour"])
+        hour = _VALUES.get(fold_accents(match["hour"])) or int(match["hour"])
         if match["half"]:
             hour = hour % 12 + 12 * (match["half"].lower() == "p")
         return f"{hour}:{match['minute'] or '00'}", "number"
@@ -166,9 +167,9 @@ def _read(match: regex.Match[str]) -> tuple[str, Kind] | None:
         # Zeros stay in a phone number, and in a version: 3.10 is not 3.1.
         return regex.sub(r"^0(?=\d$)|\.00$", "", digits), "number"
     if match["spelled"]:
-        return str(_spelled(fold(match["spelled"]))), "number"
+        return str(_spelled(fold_accents(match["spelled"]))), "number"
     if match["date"]:
-        return _DATES[fold(match["date"])[:3]], "date"
+        return _DATES[fold_accents(match["date"])[:3]], "date"
     return "not", "negation"
 
 

@@ -12,7 +12,8 @@ from memoryhub.meaning.evidence import Pair, length, measure
 from memoryhub.meaning.judge import odds, preserved
 from memoryhub.meaning.models import Models
 from memoryhub.meaning.scripts import clauses, passages, readable, sentences
-from memoryhub.meaning.words import bare, fold, key_terms
+from memoryhub.meaning.words import key_terms
+from memoryhub.normalize import fold_accents, strip_full_stop
 
 PRESERVED = 0.8
 # A fact that goes with nothing in its place is seldom a duplicate, and often has a look-alike.
@@ -38,7 +39,7 @@ class Checker:
 
     def __init__(self, models: Models | None, unchanged: Sequence[str], vectors: np.ndarray | None) -> None:
         self.models, self.unchanged, self.vectors = models, unchanged, vectors
-        self._standing = {bare(text): at for at, text in enumerate(unchanged)}
+        self._standing = {strip_full_stop(text): at for at, text in enumerate(unchanged)}
 
     def check(self, before: Sequence[str], after: Sequence[str]) -> Flags:
         """The flags of one hunk. They rest on that hunk and the unchanged facts alone."""
@@ -54,15 +55,19 @@ class Checker:
             # The judge takes a text with no subject to be about whoever the other names.
             left = key_terms(" ".join([*after, *near]))
             for text, flags in zip(before, lost, strict=True):
-                name = "" if flags or bare(text) in self._standing else voice.leading_name(models, text)
+                name = (
+                    ""
+                    if flags or strip_full_stop(text) in self._standing
+                    else voice.leading_name(models, text)
+                )
                 if name and key_terms(name) - left:
                     flags.append("lost")
         return Flags(lost, invented)
 
     def standing_in(self, text: str) -> list[int]:
         """For a text that can go without loss: the unchanged fact that says it, or the few that do together."""
-        if bare(text) in self._standing:
-            return [self._standing[bare(text)]]
+        if strip_full_stop(text) in self._standing:
+            return [self._standing[strip_full_stop(text)]]
         if self.models is None:
             return []
         near = self._nearby(self.models, [text])
@@ -70,9 +75,12 @@ class Checker:
         return [at for at, score in zip(near, scores, strict=True) if score > DUPLICATED] or near
 
     def _unless_copied(self, texts: Sequence[str], others: Sequence[str], flag: str) -> list[list[str]]:
-        copied = {bare(text) for text in others}
+        copied = {strip_full_stop(text) for text in others}
         doubt = "unsure" if others or self.unchanged else flag
-        return [[] if form in copied or form in self._standing else [doubt] for form in map(bare, texts)]
+        return [
+            [] if form in copied or form in self._standing else [doubt]
+            for form in map(strip_full_stop, texts)
+        ]
 
     def _nearby(self, models: Models, texts: list[str]) -> list[int]:
         """The few unchanged facts that could stand in for any of the texts."""
@@ -119,7 +127,7 @@ def supports(models: Models | None, quote: str, fact: str, message: str = "") ->
     said = quoted(quote, message or quote)
     if not said:
         return False
-    if bare(said) == bare(fact):
+    if strip_full_stop(said) == strip_full_stop(fact):
         return True
     if models is None or not readable(said) or not readable(fact):
         return None
@@ -155,7 +163,7 @@ def quoted(quote: str, message: str) -> str:
 
 def _as_quoted(text: str) -> str:
     """Models change case, spacing and the shape of apostrophes when they quote."""
-    return "".join(fold(text).translate(_STRAIGHT).split())
+    return "".join(fold_accents(text).translate(_STRAIGHT).split())
 
 
 def _settle(
@@ -193,8 +201,8 @@ def _cut(claim: str, left: set[str]) -> bool:
 
 def _stated(models: Models, claims: list[str], sources: list[str], needed: float) -> set[str]:
     """The claims that the sources state. Most are settled by their first premise."""
-    verbatim = {bare(sentence) for source in sources for sentence in sentences(source)}
-    stated = {claim for claim in claims if bare(claim) in verbatim}
+    verbatim = {strip_full_stop(sentence) for source in sources for sentence in sentences(source)}
+    stated = {claim for claim in claims if strip_full_stop(claim) in verbatim}
     premises = _premises(models, [claim for claim in claims if claim not in stated], sources)
     while pairs := [(own.pop(0), claim) for claim, own in premises.items() if own and claim not in stated]:
         scores = preserved(models, pairs)
@@ -227,7 +235,7 @@ def _premises(models: Models, claims: list[str], sources: list[str]) -> dict[str
                 together.append(at)
                 wanted -= has[at]
         joined = [
-            " ".join(bare(sources[at]) + "." for at in sorted(some))
+            " ".join(strip_full_stop(sources[at]) + "." for at in sorted(some))
             for some in (together, order[:2])
             if len(some) > 1
         ]

@@ -13,7 +13,8 @@ from memoryhub.meaning.evidence import Measures, Pair, length, likeness, measure
 from memoryhub.meaning.judge import odds, preserved
 from memoryhub.meaning.models import Models
 from memoryhub.meaning.scripts import readable
-from memoryhub.meaning.words import bare, key_terms, words
+from memoryhub.meaning.words import key_terms, words
+from memoryhub.normalize import strip_full_stop
 
 # A rule may apply a merge with nobody looking, so it takes more than a rewrite needs to go unflagged.
 MERGE = 3.0
@@ -56,7 +57,7 @@ def duplicates(models: Models | None, texts: Sequence[str], vectors: np.ndarray 
     """Disjoint groups, in each of which the kept text says all that the dropped ones do."""
     copies = defaultdict(list)
     for at, text in enumerate(texts):
-        copies[bare(text)].append(at)
+        copies[strip_full_stop(text)].append(at)
     groups = {first: rest for first, *rest in copies.values()}
     if models is not None:
         covers = _covers(models, texts, vectors, list(groups))
@@ -64,7 +65,9 @@ def duplicates(models: Models | None, texts: Sequence[str], vectors: np.ndarray 
         for keep in sorted(covers, key=lambda at: (-len(covers[at]), -len(key_terms(texts[at])), at)):
             for drop in covers[keep] if keep in groups else ():
                 # Entailment is not quite transitive, so a text that has taken in others stays.
-                if drop in groups and all(bare(texts[at]) == bare(texts[drop]) for at in groups[drop]):
+                if drop in groups and all(
+                    strip_full_stop(texts[at]) == strip_full_stop(texts[drop]) for at in groups[drop]
+                ):
                     groups[keep] += [drop, *groups.pop(drop)]
     return [Merge(keep, sorted(drop)) for keep, drop in sorted(groups.items()) if drop]
 
@@ -119,7 +122,11 @@ def _may_conflict(first: str, second: str, cosine: float) -> bool:
     terse = min(len(ours), len(theirs)) <= 5
     if terse and (_CHANGE.search(first) or _CHANGE.search(second)):
         return True
-    return bare(first) != bare(second) and cosine >= 0.5 and shared >= (0.25 if terse else 0.5)
+    return (
+        strip_full_stop(first) != strip_full_stop(second)
+        and cosine >= 0.5
+        and shared >= (0.25 if terse else 0.5)
+    )
 
 
 def _covers(

@@ -16,7 +16,8 @@ from memoryhub.meaning.judge import odds
 from memoryhub.meaning.models import Models
 from memoryhub.meaning.overlap import Overlap
 from memoryhub.meaning.scripts import FOREIGN, passages, readable, sentences
-from memoryhub.meaning.words import grams, key_terms, spelling, visible
+from memoryhub.meaning.words import grams, key_terms
+from memoryhub.normalize import fold_spelling, strip_invisible
 
 # A tombstone is near a text when their cosine, plus a bonus for shared words, reaches this.
 NEAR = 0.43
@@ -64,7 +65,7 @@ class Forgotten:
 
     @cached_property
     def spellings(self) -> dict[str, int]:
-        return {key: index for index, text in enumerate(self.texts) if (key := spelling(text))}
+        return {key: index for index, text in enumerate(self.texts) if (key := fold_spelling(text))}
 
     def aims(self, models: Models) -> np.ndarray:
         """The impersonal vectors. A text with no English in it has zeros."""
@@ -124,7 +125,7 @@ def candidates(
         # One vector says little of a single claim in a long text, or in another script.
         if not vectors_tell or len(text) > 120 or not text.isascii() or not vectors[at].any():  # type: ignore[index]
             chosen[at] = (
-                not forgotten.words.isdisjoint(key_terms(text)) or spelling(text) in forgotten.spellings
+                not forgotten.words.isdisjoint(key_terms(text)) or fold_spelling(text) in forgotten.spellings
             )
     return np.flatnonzero(chosen).tolist()
 
@@ -135,7 +136,7 @@ def _has_english(text: str) -> bool:
 
 def _parts(text: str) -> list[str]:
     """The text, then its sentences and their clauses."""
-    text = visible(text).strip()
+    text = strip_invisible(text).strip()
     said = dict.fromkeys(each for sentence in sentences(text) for each in (sentence, _BLOB.sub("", sentence)))
     found = [passage for sentence in said if sentence for passage in passages(sentence)]
     found += [clause for sentence in found for clause in voice.statements(sentence)]
@@ -146,7 +147,7 @@ def _parts(text: str) -> list[str]:
 def _copy(forgotten: Forgotten, text: str, parts: list[str], unloaded: bool) -> Match | None:
     """What can be told from the letters alone."""
     for part in parts:
-        if (index := forgotten.spellings.get(spelling(part))) is not None:
+        if (index := forgotten.spellings.get(fold_spelling(part))) is not None:
             return Match(index, sure=True)
     english = readable(text)
     if english and not unloaded and forgotten.readable.all():

@@ -8,7 +8,8 @@ import numpy as np
 from memoryhub.meaning.details import plain_figures
 from memoryhub.meaning.models import Models, unit
 from memoryhub.meaning.scripts import clauses, main_clauses
-from memoryhub.meaning.words import STOP_WORDS, visible
+from memoryhub.meaning.words import STOP_WORDS
+from memoryhub.normalize import strip_invisible
 
 _STAND_INS = ("Sam", "Alex", "Robin")
 _MARK = "\ue000"
@@ -157,7 +158,7 @@ def _name_direction(models: Models) -> np.ndarray:
 
 
 def _marked(text: str) -> str:
-    text = _USER.sub(_MARK, plain_figures(visible(text)).replace("’", "'"))
+    text = _USER.sub(_MARK, plain_figures(strip_invisible(text)).replace("’", "'"))
     for pattern, replacement in _FIRST_PERSON:
         text = pattern.sub(replacement, text)
     return text

@@ -2,10 +2,11 @@
 
 import re
 import threading
-import unicodedata
 
 import regex
 import Stemmer
+
+from memoryhub.normalize import fold_accents
 
 STOP_WORDS = frozenset(
     """a about after again all also am an and any are as at be because been before being both but by can could
@@ -28,11 +29,6 @@ _TOKEN = regex.compile(
 )
 _ASCII_TOKEN = re.compile(r"[a-z0-9]+(?:(?<=\d)[.:]\d+)*(?:\+\+|#(?!\w))?")
 _THOUSANDS = re.compile(r",(?<=\d,)(?=\d{3}\b)")
-# Invisible characters, accents and the optional vowel marks of Arabic and Hebrew.
-_IGNORED = regex.compile(
-    r"[\p{Default_Ignorable_Code_Point}\u0300-\u0305\u0307-\u036f\u0591-\u05c7\u064b-\u065f\u0640]"
-)
-_INVISIBLE = regex.compile(r"[\p{Default_Ignorable_Code_Point}\p{Private_Use}\p{Surrogate}]")
 _HAN = regex.compile(r"\p{Han}")
 _HIRAGANA = regex.compile(r"\p{Hiragana}")
 
@@ -49,18 +45,6 @@ class _Stemmers(threading.local):
 _stemmers = _Stemmers()
 
 
-def fold(text: str) -> str:
-    """Without differences of case, width, accents and invisible characters."""
-    if text.isascii():
-        return text.lower()
-    return unicodedata.normalize("NFC", _IGNORED.sub("", unicodedata.normalize("NFKD", text))).casefold()
-
-
-def visible(text: str) -> str:
-    """Without invisible characters and stylised letters, which would hide words from the models."""
-    return text if text.isascii() else unicodedata.normalize("NFKC", _INVISIBLE.sub("", text))
-
-
 def stem(word: str) -> str:
     if "а" <= word[0] <= "я":
         return _stemmers.russian.stemWord(word)
@@ -71,7 +55,7 @@ def stem(word: str) -> str:
 
 def words(text: str) -> list[str]:
     """The folded words that carry content. A run of a script without spaces is one word."""
-    text = _THOUSANDS.sub("", fold(text))
+    text = _THOUSANDS.sub("", fold_accents(text))
     found = _ASCII_TOKEN.findall(text) if text.isascii() else [a or b for a, b in _TOKEN.findall(text)]
     return [word for word in found if word not in STOP_WORDS]
 
@@ -91,20 +75,10 @@ def key_terms(text: str) -> set[str]:
     return set(terms(text)) - {"user"}
 
 
-def bare(text: str) -> str:
-    """The text without differences of spacing and closing punctuation. Case stays: mW is not MW."""
-    return " ".join(unicodedata.normalize("NFC", text).split()).rstrip(".!。！ ")
-
-
-def spelling(text: str) -> str:
-    """The text's words and symbols, without differences of case, spacing and closing punctuation."""
-    return "".join(fold(visible(text)).split()).strip(".!。-*•")
-
-
 def grams(text: str) -> dict[str, float]:
     """Character n-grams with weights that add up to one. Long and short words count about the same."""
     weights: dict[str, float] = {}
-    for word in words(_USER.sub(" ", fold(text))):
+    for word in words(_USER.sub(" ", fold_accents(text))):
         if _unspaced(word):
             # Hiragana mostly spells endings and particles.
             run = _run_grams(word)

@@ -12,6 +12,7 @@ from memoryhub.memory.local import local_models
 from memoryhub.memory.marks import marks
 from memoryhub.memory.tombstones import Tombstones, tombstones_of
 from memoryhub.memory.verbatim import Wordings
+from memoryhub.normalize import fold_wording
 from memoryhub.owners.scope import Scope
 
 WITHHELD = "[withheld: this stated something that was forgotten]"
@@ -53,7 +54,7 @@ class Sieve:
         self.tombstones = tombstones
         self._wordings = tombstones.wordings
         if also:
-            self._wordings = Wordings([*self._wordings.texts, *map(wording.plain, also)])
+            self._wordings = Wordings([*self._wordings.texts, *map(fold_wording, also)])
 
     def literal(self) -> "Sieve":
         """One that catches the same wordings, and no rewording."""

@@ -18,6 +18,7 @@ from memoryhub.memory import wording
 from memoryhub.memory.marks import Marks
 from memoryhub.memory.models import Cause, Fact, Source, Status, Tomb
 from memoryhub.memory.verbatim import Wordings
+from memoryhub.normalize import fold_wording
 from memoryhub.owners.scope import Scope
 
 _LEAD_IN = regex.compile(r"""^\W+|:\s+|["“”「」]|\s[-–—|]\s|\bthat\s""")
@@ -68,9 +69,9 @@ class Tombstones:
     @cached_property
     def wordings(self) -> Wordings:
         """What gives these facts away word for word: their texts, their quotes, and the codes in them."""
-        texts = {wording.plain(stone.text) for stone in self.worded}
+        texts = {fold_wording(stone.text) for stone in self.worded}
         codes = (code for text in texts for code in wording.codes(text))
-        return Wordings([*texts, *map(wording.plain, self.quotes), *codes])
+        return Wordings([*texts, *map(fold_wording, self.quotes), *codes])
 
     @cached_property
     def codes(self) -> dict[str, Stone]:

@@ -19,6 +19,7 @@ from memoryhub.jobs.queue import enqueue
 from memoryhub.memory import wording
 from memoryhub.memory.models import Message, Session
 from memoryhub.memory.sieve import Sieve
+from memoryhub.normalize import fold_case
 from memoryhub.owners.scope import Can, Scope
 
 
@@ -82,7 +83,7 @@ def append(
                 number=number,
                 role=new.role,
                 text=new.text,
-                folded=wording.folded(new.text),
+                folded=fold_case(new.text),
                 calls=new.calls,
                 at=new.at or now,
                 unextracted=extract and new.role == Message.Role.USER and bool(new.text.strip()),
@@ -113,7 +114,7 @@ def extract_later(scope: Scope, session_id: str, messages: QuerySet[Message]) ->
 def matching(scope: Scope, query: str, *, session: str | None = None) -> QuerySet[Message]:
     """Messages that contain every word of the query, in any case. Unfiltered: for people, not for models."""
     rows = scope.rows(Message).select_related("session")
-    words = dict.fromkeys(wording.folded(limits.checked(query, "query", limits.QUERY)).split())
+    words = dict.fromkeys(fold_case(limits.checked(query, "query", limits.QUERY)).split())
     if len(words) > limits.SEARCH_WORDS:
         raise TooLarge(f"The query has {len(words):,} different words; the limit is {limits.SEARCH_WORDS}.")
     for word in words:

@@ -2,16 +2,13 @@
 
 import hashlib
 import re
-import unicodedata
 
 import regex
 
 from memoryhub.core import limits
 from memoryhub.core.errors import Invalid
+from memoryhub.normalize import collapse_spaces, fold_case, fold_wording
 
-_INVISIBLE = regex.compile(r"[\p{Default_Ignorable_Code_Point}\p{Cf}\u2800]|[^\P{Cc}\s]")
-# Anchored and searched backwards, so that a long run of dots costs no more than its length.
-_CLOSING = regex.compile(r"(?r)[\p{Terminal_Punctuation}\s]*\Z")
 _SPACE = regex.compile(r"(?<!\d) | (?!\d)")
 _CODE = regex.compile(r"(?<![\w.+-])(?:[\w.+-]+@[\w-]+(?:\.[\w-]+)+|\d+(?:[ -]\d+){2,}|[a-z\d]{6,})")
 # Dates and round sums, which unrelated facts share.
@@ -22,23 +19,6 @@ _MAY_HOLD_CODE = re.compile(r"[\d@]")
 _GROUPING = re.compile(r"(?<=\d)[ -](?=\d)")
 
 
-def collapsed(text: str) -> str:
-    """The form in which duplicates are equal."""
-    return " ".join(unicodedata.normalize("NFC", text).split())
-
-
-def folded(text: str) -> str:
-    """The form in which titles are equal."""
-    return collapsed(collapsed(text).casefold())
-
-
-def plain(text: str) -> str:
-    """Without case, invisible characters, extra spaces or closing punctuation."""
-    visible = unicodedata.normalize("NFKC", _INVISIBLE.sub("", text))
-    words = " ".join(unicodedata.normalize("NFKC", visible.casefold()).split())
-    return _CLOSING.sub("", words, count=1) or words
-
-
 def codes(text: str) -> list[str]:
     """Addresses, account and phone numbers and the like, in a plain text. One alone gives its fact away."""
     found = [(code, sum(map(str.isdigit, code))) for code in _CODE.findall(text) if not _NO_CODE.match(code)]
@@ -47,7 +27,9 @@ def codes(text: str) -> list[str]:
 
 def code_keys(text: str) -> list[str]:
     """A text's codes, in the form in which 415-555-0134 is 415 555 0134."""
-    return [_GROUPING.sub("", code) for code in codes(plain(text))] if _MAY_HOLD_CODE.search(text) else []
+    return (
+        [_GROUPING.sub("", code) for code in codes(fold_wording(text))] if _MAY_HOLD_CODE.search(text) else []
+    )
 
 
 def keyed(secret: str, text: str) -> str:
@@ -55,20 +37,20 @@ def keyed(secret: str, text: str) -> str:
 
 
 def digest(secret: str, text: str) -> str:
-    return keyed(secret, collapsed(text))
+    return keyed(secret, collapse_spaces(text))
 
 
 def fingerprint(secret: str, text: str) -> str:
     """Equal for the same wording however it is spaced. A space between digits stays: 1 5 is not 15."""
-    return keyed(secret, _SPACE.sub("", plain(text)))
+    return keyed(secret, _SPACE.sub("", fold_wording(text)))
 
 
 def title_key(secret: str, title: str) -> str:
-    return keyed(secret, folded(title))
+    return keyed(secret, fold_case(title))
 
 
 def _visible(text: str, name: str, limit: int) -> str:
-    if not plain(limits.checked(text, name, limit)):
+    if not fold_wording(limits.checked(text, name, limit)):
         raise Invalid(f"The {name} has no visible characters.")
     return text
 

@@ -12,7 +12,7 @@ from typing import Any
 from memoryhub.approvals.matching import commands, paths, patterns
 from memoryhub.approvals.matching.shell import LONGEST_LINE, parse
 from memoryhub.approvals.matching.values import Truth, canonical, kind
-from memoryhub.memory.wording import folded
+from memoryhub.normalize import fold_case
 
 
 class Op:
@@ -66,7 +66,7 @@ class OneOf(Op):
         self.shape = self.kinds = frozenset(map(kind, value))
 
     def key(self, value: Any) -> str:
-        return canonical(folded(value) if self.caseless and isinstance(value, str) else value)
+        return canonical(fold_case(value) if self.caseless and isinstance(value, str) else value)
 
     def test(self, value: Any) -> Truth:
         return Truth.of(self.key(value) in self.keys)

@@ -12,6 +12,7 @@ from memoryhub.exchange.items import Item, Skipped, fact, iso_time, made
 from memoryhub.exchange.readers.blocks import FENCE, RULE, Block, dedented, indent, marked
 from memoryhub.memory import wording
 from memoryhub.memory.write import NewTopic
+from memoryhub.normalize import collapse_spaces
 
 MEMORIES = re.compile(r"^[ \t]*##[ \t]+memories:?[ \t]*$", re.IGNORECASE | re.MULTILINE)
 JOINED = "The lines below this bullet were kept as part of it. A blank row would set a note apart."
@@ -57,8 +58,8 @@ def _unescaped(text: str) -> str:
 
 def _set_summary(header: Header, bullets: list[str]) -> str:
     """Nothing for a summary that MAF only derived, so that it goes on following the facts."""
-    summary = wording.collapsed(_unescaped(" ".join(header.summary)))
-    derived = ("No summary yet.", *(wording.collapsed(" ".join(bullets[:count])) for count in (1, 2)))
+    summary = collapse_spaces(_unescaped(" ".join(header.summary)))
+    derived = ("No summary yet.", *(collapse_spaces(" ".join(bullets[:count])) for count in (1, 2)))
     return "" if summary in derived else summary
 
 

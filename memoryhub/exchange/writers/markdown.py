@@ -4,8 +4,8 @@ import re
 from collections.abc import Iterator
 
 from memoryhub.exchange.writers import shown
-from memoryhub.memory import wording
 from memoryhub.memory.models import Message
+from memoryhub.normalize import collapse_spaces, fold_case
 from memoryhub.owners.scope import Scope
 
 MARK = "<!-- memoryhub export, for reading -->"
@@ -22,14 +22,14 @@ def escaped(text: str, margin: str = "") -> str:
 
 def _title(text: str) -> str:
     # Hashes at the end of a heading would be taken for its closing mark.
-    return re.sub(r"(?<=\s)#(?=#*$)", r"\\#", escaped(wording.collapsed(text)))
+    return re.sub(r"(?<=\s)#(?=#*$)", r"\\#", escaped(collapse_spaces(text)))
 
 
 def document(scopes: list[Scope]) -> Iterator[str]:
     yield MARK + "\n"
     for scope in scopes:
         yield f"\n# Memory of {_title(scope.owner.key)}\n"
-        for topic in sorted(shown.topics(scope), key=lambda topic: wording.folded(topic.title)):
+        for topic in sorted(shown.topics(scope), key=lambda topic: fold_case(topic.title)):
             yield f"\n## {_title(topic.title)}\n\n"
             if topic.summary_is_set:
                 yield f"{escaped(topic.summary)}\n\n"

@@ -4,7 +4,7 @@ from memoryhub.harness.contract import Offer, Provider, Turn
 from memoryhub.harness.files import tools
 from memoryhub.harness.files.store import Folder
 from memoryhub.harness.files.view import View
-from memoryhub.memory.wording import collapsed
+from memoryhub.normalize import collapse_spaces
 
 INSTRUCTIONS = (
     "The file_memory tools keep working files for this session alone. They outlast the conversation being "
@@ -40,7 +40,7 @@ class FileMemory(Provider):
         folder = _folder(turn)
         files = list(folder.files().order_by("path")[: INDEXED + 1])
         lines = [
-            f"- {file.path}: {collapsed(file.description)}".removesuffix(": ")
+            f"- {file.path}: {collapse_spaces(file.description)}".removesuffix(": ")
             for file in (View(folder).shown(files[:INDEXED]) if files else ())
         ]
         if len(files) > INDEXED:

@@ -11,7 +11,7 @@ from memoryhub.harness import agents, runs
 from memoryhub.harness.contract import Offer, Provider, Turn, Wait
 from memoryhub.harness.models import LIVE, Agent, HostedSession, Run
 from memoryhub.memory.sieve import Sieve
-from memoryhub.memory.wording import collapsed
+from memoryhub.normalize import collapse_spaces
 from memoryhub.owners.scope import in_turn
 from memoryhub.tools.base import Arguments, tool
 
@@ -190,7 +190,7 @@ class SubAgents(Provider):
         roster = [f"- {name}: {described.get(name, '')}".removesuffix(": ") for name in names]
         tasks = list(map(_shown, _tasks(turn).values())) if turn.hosted.tasks.exists() else []
         lines = [
-            collapsed(f"- {task['task_id']} [{task['status']}] {task['description']}")
+            collapse_spaces(f"- {task['task_id']} [{task['status']}] {task['description']}")
             for task in (Sieve.of(turn.scope).value(tasks[-LISTED:]) if tasks else ())
         ]
         if len(tasks) > LISTED:

@@ -5,7 +5,7 @@ from pydantic import Field, StringConstraints
 from memoryhub.core.errors import TooLarge
 from memoryhub.harness.contract import Offer, Provider, Turn
 from memoryhub.memory.sieve import Sieve
-from memoryhub.memory.wording import collapsed
+from memoryhub.normalize import collapse_spaces
 from memoryhub.tools.base import Arguments, tool
 
 SOURCE = "todos"
@@ -98,7 +98,7 @@ def todos_get_all(turn: Turn, arguments: Arguments) -> list[dict[str, Any]]:
 def _line(item: dict[str, Any]) -> str:
     detail = item.get("reason") or item["description"]
     line = f"- {item['id']} [{'done' if item['is_complete'] else 'open'}] {item['title']}"
-    return collapsed(f"{line} | {detail}" if detail else line)
+    return collapse_spaces(f"{line} | {detail}" if detail else line)
 
 
 class Todos(Provider):
