@@ -1,103 +1,96 @@
-"""The whole server as one ASGI app. Django runs as WSGI behind it, which is three times as fast."""
+"""The whole server as one ASGI app. Django runs as WSGI behind it, which is three times as fast as its ASGI mode."""
 
-import asyncio
-import contextvars
 import gc
-import io
 import os
 from typing import Any
 
 from a2wsgi import WSGIMiddleware
-from a2wsgi.wsgi import build_environ
-from django.core.handlers.wsgi import WSGIRequest
 from django.core.wsgi import get_wsgi_application
-from django.db import connection
 from starlette.responses import JSONResponse
 from starlette.types import Message, Receive, Scope, Send
 
 from memoryhub.core import limits
 
 os.environ.setdefault("DJANGO_SETTINGS_MODULE", "memoryhub.settings")
+
 THREADS = 16
+# The type stubs of Django, a2wsgi and Starlette each describe these protocols in their own way.
+wsgi_application: Any = get_wsgi_application()
+django_application: Any = WSGIMiddleware(wsgi_application, workers=THREADS)
 
-wsgi: Any = get_wsgi_application()
-pages: Any = WSGIMiddleware(wsgi, workers=THREADS)
-
-from memoryhub.api.door import OPEN_PATHS, PREFIX, ApiMiddleware
-from memoryhub.core.middleware import observed
+from memoryhub.api.middleware import is_api_call
 from memoryhub.mcp import server as mcp
 from memoryhub.memory import recency
-from memoryhub.memory.local import loader
+from memoryhub.memory.model_loader import loader
 
-# The first two middlewares, which answer every API call. The rest of Django's handler would only cost time.
-door: Any = ApiMiddleware(wsgi.get_response)
-api = observed(door)
+MCP_PATHS = ("/mcp", "/mcp/")
 
 
 async def application(scope: Scope, receive: Receive, send: Send) -> None:
     if scope["type"] == "lifespan":
-        gc.freeze()  # Otherwise a full collection walks every imported module, in the middle of a request.
-        loader.start()
-        recency.keep_flushing()
-        await receive()
-        async with mcp.manager.run():
-            await send({"type": "lifespan.startup.complete"})
-            await receive()
-        await send({"type": "lifespan.shutdown.complete"})
+        await _live(receive, send)
     elif scope["type"] == "http":
         await _answer(scope, receive, send)
     else:
-        await pages(scope, receive, send)
+        await django_application(scope, receive, send)
+
+
+async def _live(receive: Receive, send: Send) -> None:
+    gc.freeze()  # Otherwise a full collection walks every imported module, in the middle of a request.
+    loader.start()
+    recency.keep_flushing()
+    await receive()
+    async with mcp.manager.run():
+        await send({"type": "lifespan.startup.complete"})
+        await receive()
+    await send({"type": "lifespan.shutdown.complete"})
 
 
 async def _answer(scope: Scope, receive: Receive, send: Send) -> None:
+    """Enforce the size limits, and hand the request to the MCP server or to Django."""
     headers, path = dict(scope["headers"]), scope["path"]
-    is_api, is_mcp = path.startswith(PREFIX) and path not in OPEN_PATHS, path in ("/mcp", "/mcp/")
+    is_page = not is_api_call(path) and path not in MCP_PATHS
+    is_form = is_page and headers.get(b"content-type", b"").startswith(b"multipart/")
     size = int(headers.get(b"content-length", 0))
-    is_form = headers.get(b"content-type", b"").startswith(b"multipart/") and not (is_api or is_mcp)
     is_upload = is_form and size > limits.REQUEST_BYTES
     limit = limits.UPLOAD_BYTES if is_upload else limits.REQUEST_BYTES
-    body = bytearray()
     if size <= limit and not is_upload:
-        # Read here: a2wsgi would hand Django a chunked body as empty, and a slow sender would hold a thread.
-        while len(body) <= limit:
-            message = await receive()
-            if message["type"] == "http.disconnect":
-                return
-            body += message.get("body", b"")
-            if not message.get("more_body"):
-                break
-        size, receive = len(body), _replaying(bytes(body), receive)
-        others = [
-            pair for pair in scope["headers"] if pair[0] not in (b"content-length", b"transfer-encoding")
-        ]
-        scope = {**scope, "headers": [*others, (b"content-length", b"%d" % size)]}
-
+        # The body is read here: a2wsgi would pass a chunked one on as empty, and a slow sender would hold a thread.
+        body = await _read_body(receive, limit)
+        if body is None:
+            return
+        size = len(body)
+        scope = _with_content_length(scope, size)
+        receive = _replaying(body, receive)
     if size > limit:
         refusal = JSONResponse({"detail": f"The request is past the limit of {limit:,} bytes."}, 413)
         await refusal(scope, receive, send)
-    elif is_api:
-        work = contextvars.copy_context().run
-        for message in await asyncio.get_running_loop().run_in_executor(
-            pages.executor, work, _whole, scope, body
-        ):
-            await send(message)
+    elif path in MCP_PATHS:
+        await mcp.application(scope, receive, send)
     else:
-        await (mcp.application if is_mcp else pages)(scope, receive, send)
+        await django_application(scope, receive, send)
 
 
-def _whole(scope: Any, body: Any) -> list[Message]:
-    """An API call's whole answer in one visit to a thread. Streaming it, as a2wsgi does, takes five."""
-    stream: Any = io.BytesIO(body)
-    environ: Any = build_environ(scope, stream)
-    connection.close_if_unusable_or_obsolete()
-    response = api(WSGIRequest(environ))
-    headers = [(name.lower().encode(), value.encode("latin-1")) for name, value in response.items()]
-    start = {"type": "http.response.start", "status": response.status_code, "headers": headers}
-    return [start, {"type": "http.response.body", "body": response.content}]
+async def _read_body(receive: Receive, limit: int) -> bytes | None:
+    """The body, up to a little past the limit. None if the client has left."""
+    body = bytearray()
+    while len(body) <= limit:
+        message = await receive()
+        if message["type"] == "http.disconnect":
+            return None
+        body += message.get("body", b"")
+        if not message.get("more_body"):
+            break
+    return bytes(body)
+
+
+def _with_content_length(scope: Scope, size: int) -> Scope:
+    others = [pair for pair in scope["headers"] if pair[0] not in (b"content-length", b"transfer-encoding")]
+    return {**scope, "headers": [*others, (b"content-length", b"%d" % size)]}
 
 
 def _replaying(body: bytes, receive: Receive) -> Receive:
+    """A `receive` that first gives the body that has been read."""
     waiting = [{"type": "http.request", "body": body}]
 
     async def replay() -> Message:

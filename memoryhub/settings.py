@@ -109,6 +109,7 @@ INSTALLED_APPS = [
     "memoryhub",
     "memoryhub.owners",
     "memoryhub.jobs",
+    "memoryhub.webhook",
     "memoryhub.memory",
     "memoryhub.approvals",
     "memoryhub.exchange",
@@ -121,7 +122,8 @@ INSTALLED_APPS = [
 ]
 MIDDLEWARE = [
     "memoryhub.core.middleware.observed",
-    "memoryhub.api.door.ApiMiddleware",
+    # This one answers API calls. Those below it are for pages, so one that is for both goes above it.
+    "memoryhub.api.middleware.ApiMiddleware",
     "django.middleware.security.SecurityMiddleware",
     "whitenoise.middleware.WhiteNoiseMiddleware",
     "csp.middleware.CSPMiddleware",

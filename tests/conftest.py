@@ -8,18 +8,24 @@ import pytest
 from django.contrib.auth.models import User
 from django.db import connection
 from django.test import Client
-from hypothesis import HealthCheck, settings
+from hypothesis import HealthCheck, Phase, settings
 
 from memoryhub.meaning.encoder import Encoder
 from memoryhub.meaning.loader import Status
-from memoryhub.memory.local import loader
+from memoryhub.memory.model_loader import loader
 from memoryhub.owners.models import Member, Role
 from tests.live import Installation
 from tests.scripted_model import ScriptedModel
 from tests.support import Api, missing, scope_of
 
+# Shrinking a failed history takes minutes, so a failure is reported as it was found.
 settings.register_profile(
-    "seeded", derandomize=True, database=None, deadline=None, suppress_health_check=list(HealthCheck)
+    "seeded",
+    phases=[Phase.explicit, Phase.generate],
+    derandomize=True,
+    database=None,
+    deadline=None,
+    suppress_health_check=list(HealthCheck),
 )
 settings.load_profile("seeded")
 

@@ -13,7 +13,7 @@ from memoryhub.jobs import runner
 from memoryhub.jobs.models import Job
 from memoryhub.memory import facts
 from memoryhub.memory.models import RECALLED, Fact
-from memoryhub.memory.write import NewFact, Origin
+from memoryhub.memory.write import NewFact, NewSource
 from memoryhub.owners import tokens
 from memoryhub.owners.models import Role
 from memoryhub.owners.scope import Actor, Scope
@@ -28,13 +28,15 @@ def missing(reason):
 
 def scope_of(key, role=Role.REVIEWER):
     scope = Scope.of(key, actor=Actor("token" if role == Role.AGENT else "person", str(role)), role=role)
-    scope.create_owner()
+    scope.lock_owner()
     return scope
 
 
 def write(scope, text, topic="Notes", session="", **more):
     """The result of writing one fact."""
-    return facts.add(scope, [NewFact(topic=topic, text=text, origins=[Origin(session=session)], **more)])[0]
+    return facts.add(scope, [NewFact(topic=topic, text=text, sources=[NewSource(session=session)], **more)])[
+        0
+    ]
 
 
 def remember(scope, *texts, topic="Notes"):

@@ -14,7 +14,7 @@ from ninja.renderers import JSONRenderer
 from ninja.security import HttpBearer
 from pydantic_core import to_json
 
-from memoryhub.api.door import problem
+from memoryhub.api.middleware import problem
 from memoryhub.client.types import Problem
 from memoryhub.core.errors import Invalid
 

@@ -12,7 +12,7 @@ from memoryhub.approvals.matching.values import WHOLE
 from memoryhub.approvals.models import Approval, Decision, Effect, Rule
 from memoryhub.core import limits
 from memoryhub.core.errors import Conflict, Invalid
-from memoryhub.owners.scope import Scope, in_turn
+from memoryhub.owners.scope import Scope, owner_transaction
 
 
 @dataclass(frozen=True)
@@ -77,7 +77,7 @@ def decide(
         if decision == Decision.DENY:
             raise Invalid("Edited arguments go with an allow.")
         approval.edited_arguments = arguments
-    with in_turn(scope.owner.id):
+    with owner_transaction(scope.owner.id):
         # Otherwise editing the arguments would be a way past a deny, the installation's included.
         found = verdicts.consult(scope, approval.call)
         if decision == Decision.ALLOW and found.effect == Effect.DENY:

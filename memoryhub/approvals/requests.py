@@ -15,13 +15,13 @@ from memoryhub.approvals.models import Approval, Decision, Effect
 from memoryhub.approvals.verdicts import Verdict, valid_name
 from memoryhub.core import limits, sql
 from memoryhub.core.errors import Conflict
-from memoryhub.jobs import webhook
-from memoryhub.memory.wording import keyed
-from memoryhub.owners.scope import Can, Scope, in_turn
+from memoryhub.memory.digests import keyed
+from memoryhub.owners.scope import Can, Scope, owner_transaction
+from memoryhub.webhook.announcing import announce
 
 
 @dataclass(frozen=True)
-class Then:
+class FollowUpJob:
     """A job to queue, as the requester, when a pending approval is settled either way.
 
     It gets `approval_id` beside these arguments. No job is queued for an answer that came at once.
@@ -83,8 +83,8 @@ def verdict(scope: Scope, call: Call) -> Verdict:
     """
     found = verdicts.consult(scope, call)
     if found.effect != Effect.ASK:
-        scope.create_owner()
-        with in_turn(scope.owner.id):
+        scope.lock_owner()
+        with owner_transaction(scope.owner.id):
             found = verdicts.take(scope, call)
             if found.effect != Effect.ASK:
                 _store(_draft(scope, call, ""), found)
@@ -98,7 +98,7 @@ def request(
     call_id: str = "",
     default: Effect = Effect.ASK,
     needs_person: bool = False,
-    then: Then | None = None,
+    then: FollowUpJob | None = None,
     life: timedelta | None = None,
 ) -> Approval:
     """An approval that the rules have decided, or else that waits in the inbox for `life`.
@@ -115,15 +115,15 @@ def request(
         approval.decision, approval.decided_by = Decision.ALLOW, Approval.By.DEFAULT
         return approval
     if not scope.exists:
-        scope.create_owner()
+        scope.lock_owner()
         approval = _draft(scope, call, call_id)  # Another request may have made the owner, and its secret.
     approval.needs_person, approval.then = needs_person, asdict(then) if then else None
     try:
-        with in_turn(scope.owner.id):
+        with owner_transaction(scope.owner.id):
             found = verdicts.take(scope, call, default=default, needs_person=needs_person)
             if found.effect == Effect.ASK:
                 approval.expires_at = approval.created_at + (life or timedelta(hours=settings.APPROVAL_HOURS))
-                webhook.announce(scope, "approval", [approval.id])
+                announce(scope, "approval", [approval.id])
             _store(approval, found)
     except IntegrityError:
         if earlier := _earlier(scope, approval):
@@ -160,7 +160,7 @@ def unanswered(scope: Scope, call: Call) -> Approval | None:
 
 def hand_over(approval: Approval) -> bool:
     """Use up an answer that was waiting for its caller. False if another call has."""
-    with in_turn(approval.owner_id):
+    with owner_transaction(approval.owner_id):
         unused = Approval.objects.filter(pk=approval.pk).exclude(expires_at=None)
         return bool(unused.update(expires_at=None))
 

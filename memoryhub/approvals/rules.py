@@ -14,7 +14,7 @@ from memoryhub.core.errors import Conflict, Forbidden, Invalid, NotFound, TooLar
 from memoryhub.core.limits import valid_time
 from memoryhub.core.transactions import writing
 from memoryhub.owners.people import actor_of
-from memoryhub.owners.scope import Actor, Can, Scope, in_turn, record
+from memoryhub.owners.scope import Actor, Can, Scope, owner_transaction, record
 
 MOST_CONDITIONS = 50
 MOST_RULES = 20_000
@@ -85,7 +85,7 @@ def _authorise(place: Place) -> None:
 def save(rule: Rule, *, actor: Actor, kind: str) -> Rule:
     """Store the rule's next version, and let it settle what waits."""
     state = rule.terms | {"status": rule.status, "version": rule.version + 1}
-    with in_turn(rule.owner_id):
+    with owner_transaction(rule.owner_id):
         if rule._state.adding:
             rule.version += 1
             rule.save()
@@ -108,7 +108,7 @@ def create(place: Place, *, action: str, effect: str, **terms: Any) -> Rule:
     rule = validated(Rule(action=action, effect=effect, **terms))
     with writing():
         if isinstance(place, Scope):
-            place.create_owner()
+            place.lock_owner()
             rule.owner = place.owner
         if rulebook.in_force().filter(owner_id=rule.owner_id).count() >= MOST_RULES:
             raise TooLarge(f"{MOST_RULES:,} rules are in force here, which is the limit. Revoke some first.")

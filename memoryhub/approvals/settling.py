@@ -10,7 +10,7 @@ from memoryhub.approvals import verdicts
 from memoryhub.approvals.matching.values import Truth
 from memoryhub.approvals.models import Approval, Decision, Effect, Rule
 from memoryhub.jobs.queue import enqueue
-from memoryhub.owners.scope import in_turn
+from memoryhub.owners.scope import owner_transaction
 
 
 def count(approval: Approval) -> None:
@@ -27,7 +27,7 @@ def count(approval: Approval) -> None:
 def settle(approval: Approval, decision: str, *, by: str, **fields: Any) -> bool:
     """Decide it and queue the job that waits for it. False if it was decided already."""
     fields = {"decision": decision, "decided_by": by, "decided_at": timezone.now(), "rule_id": None} | fields
-    with in_turn(approval.owner_id):
+    with owner_transaction(approval.owner_id):
         won = Approval.objects.filter(pk=approval.pk, decision=Decision.PENDING).update(**fields)
         approval.refresh_from_db()
         if won:
@@ -70,7 +70,7 @@ def by_rule(rule: Rule) -> int:
     for approval in pending.select_related("owner").order_by("id").iterator(100):
         if matcher.test(approval.call) != Truth.YES:
             continue
-        with in_turn(approval.owner_id):
+        with owner_transaction(approval.owner_id):
             found = verdicts.take(approval.requester, approval.call, needs_person=approval.needs_person)
             if found.effect != Effect.ASK and settle(
                 approval, found.effect, by=Approval.By.RULE, rule_id=found.rule_id

@@ -8,7 +8,7 @@ from memoryhub.consolidation.models import Hunk, Proposal
 from memoryhub.consolidation.snapshot import Snapshot
 from memoryhub.core.transactions import writing
 from memoryhub.meaning import fidelity
-from memoryhub.memory.local import local_models
+from memoryhub.memory.model_loader import local_models
 from memoryhub.owners.scope import Scope
 
 

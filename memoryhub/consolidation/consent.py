@@ -10,8 +10,8 @@ from memoryhub.consolidation import checking, deciding, reading, staging
 from memoryhub.consolidation.models import Hunk, Proposal
 from memoryhub.core.errors import Conflict
 from memoryhub.core.transactions import one_transaction
-from memoryhub.memory.models import Fact
-from memoryhub.memory.write import Draft, commit
+from memoryhub.memory.models import ChangeKind, Fact
+from memoryhub.memory.write import Draft, Outcome, commit
 from memoryhub.owners.models import Role
 from memoryhub.owners.scope import Actor, Scope
 
@@ -43,19 +43,19 @@ def _apply(scope: Scope, proposal: Proposal, action: str) -> None:
         if verdict.allowed
         else f"Denied by rule {verdict.rule_id}"
     )
-    draft = Draft(rule, "consolidate", reason=reason)
+    draft = Draft(rule, ChangeKind.CONSOLIDATE, reason=reason)
     accepted, rejected = (hunks, []) if verdict.allowed else ([], hunks)
     # The facts that vouch for these hunks must stay as they were checked.
     draft.topic_versions[proposal.topic_id] = proposal.topic.version
     staging.stage(draft, proposal, accepted, current)
     with one_transaction():
-        commit(draft)
-        if (
-            any(new.result.outcome == "held" for new in draft.new_facts)
-            or requests.verdict(scope, call) != verdict
-        ):
+        committed = commit(draft)
+        held = any(result.outcome == Outcome.HELD for result in committed.added)
+        if held or requests.verdict(scope, call) != verdict:
             raise Conflict
-        deciding.settle(draft, proposal, accepted, rejected, last=len(hunks) == len(waiting))
+        deciding.settle(
+            draft, committed.change, proposal, accepted, rejected, last=len(hunks) == len(waiting)
+        )
 
 
 def _safe(scope: Scope, proposal: Proposal, hunks: list[Hunk], current: Mapping[str, Fact]) -> list[Hunk]:

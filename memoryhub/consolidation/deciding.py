@@ -12,8 +12,8 @@ from memoryhub.core import limits
 from memoryhub.core.errors import Conflict, Invalid, Recorded
 from memoryhub.core.sql import update
 from memoryhub.core.transactions import one_transaction, writing
-from memoryhub.memory import wording
-from memoryhub.memory.models import Fact
+from memoryhub.memory import validation
+from memoryhub.memory.models import Change, ChangeKind, Fact
 from memoryhub.memory.write import Draft, commit
 from memoryhub.owners.scope import Can, Scope
 
@@ -33,11 +33,11 @@ def edit(hunk: Hunk, texts: Sequence[str]) -> bool:
     if hunk.kind == Hunk.Kind.SUMMARY:
         if len(texts) != 1 or not texts[0].strip():
             raise Invalid("A summary is one text.")
-        texts = [wording.valid_summary(texts[0])]
+        texts = [validation.valid_summary(texts[0])]
     elif len(texts) > limits.BATCH:
         raise Invalid(f"A hunk may have at most {limits.BATCH:,} texts.")
     else:
-        texts = list(dict.fromkeys(map(wording.valid_text, texts)))
+        texts = list(dict.fromkeys(map(validation.valid_text, texts)))
     if texts == hunk.texts:
         return False
     hunk.after = [{"text": text, "flags": []} for text in texts]
@@ -70,13 +70,14 @@ def decide(
         )
     recheck(scope, proposal, [hunk for hunk in accepted if hunk.id in edits and edit(hunk, edits[hunk.id])])
 
-    draft = Draft(scope, "consolidate", reason=comment)
+    draft = Draft(scope, ChangeKind.CONSOLIDATE, reason=comment)
     stage(draft, proposal, accepted, current, forget=forget)
     with one_transaction():
-        commit(draft)
+        change = commit(draft).change
         # A stale hunk was not turned down on its merits, so it may be proposed again.
         settle(
             draft,
+            change,
             proposal,
             accepted,
             [hunk for hunk in hunks if hunk.id not in accept and not hunk.stale],
@@ -93,11 +94,11 @@ def accept_unflagged(scope: Scope, proposal_id: str, *, batch: str = "") -> Prop
     accepted = reading.unflagged(hunks, current)
     if not accepted:
         raise Conflict("No hunk of this proposal is unflagged any more. Open it to see why.")
-    draft = Draft(scope, "consolidate", batch=batch)
+    draft = Draft(scope, ChangeKind.CONSOLIDATE, batch=batch)
     stage(draft, proposal, accepted, current)
     with one_transaction():
-        commit(draft)
-        settle(draft, proposal, accepted, [], last=len(accepted) == len(hunks))
+        change = commit(draft).change
+        settle(draft, change, proposal, accepted, [], last=len(accepted) == len(hunks))
     return proposal
 
 
@@ -110,18 +111,24 @@ def _open(scope: Scope, proposal_id: str) -> tuple[Proposal, dict[str, Fact]]:
 
 
 def settle(
-    draft: Draft, proposal: Proposal, accepted: Sequence[Hunk], rejected: Sequence[Hunk], *, last: bool
+    draft: Draft,
+    change: Change | None,
+    proposal: Proposal,
+    accepted: Sequence[Hunk],
+    rejected: Sequence[Hunk],
+    *,
+    last: bool,
 ) -> None:
     """Record the decisions, in the transaction of their change. Of two deciders at once, the second fails."""
     for hunks, decision in ((accepted, Hunk.Decision.ACCEPTED), (rejected, Hunk.Decision.REJECTED)):
         for hunk in hunks:
             hunk.decision, hunk.decided_by = decision, str(draft.scope.actor)
-    if draft.change:
-        proposal.change_id = draft.change.id
+    if change:
+        proposal.change_id = change.id
     if last:
         applied = any(hunk.decision == Hunk.Decision.ACCEPTED for hunk in proposal.hunks.all())
         proposal.status = Proposal.Status.APPLIED if applied else Proposal.Status.REJECTED
-        proposal.decided_at, proposal.comment = timezone.now(), draft.reason
+        proposal.decided_at, proposal.comment = timezone.now(), draft.reason.strip()
     fields = {name: getattr(proposal, name) for name in ("status", "decided_at", "comment", "change_id")}
     with writing():
         still_open = Proposal.objects.filter(pk=proposal.pk, status=Proposal.Status.OPEN).update(**fields)
@@ -130,7 +137,7 @@ def settle(
             raise Conflict(DECIDED)
         update(accepted, ("decision", "decided_by", "before", "after"))
         update(rejected, ("decision", "decided_by"))
-        if last and not draft.change:
+        if last and not change:
             draft.scope.record("proposal.rejected", proposal=proposal.id)
 
 

@@ -7,19 +7,18 @@ from django.conf import settings
 from django.db.models import Count, F, Q
 from django.utils import timezone
 
-from memoryhub import llm
+from memoryhub import hosted_model, llm
 from memoryhub.consolidation import consent, local, proposing, reading, written
 from memoryhub.consolidation.models import Hunk, Proposal
 from memoryhub.consolidation.snapshot import Snapshot
 from memoryhub.core.errors import Conflict, HubError, Unavailable
 from memoryhub.core.transactions import writing
-from memoryhub.jobs import language_model
 from memoryhub.jobs.models import Job
 from memoryhub.jobs.queue import enqueue, report
-from memoryhub.jobs.registry import Later
+from memoryhub.jobs.registry import RetryLater
 from memoryhub.meaning.models import Models
 from memoryhub.memory import queries, topics
-from memoryhub.memory.local import models_for_job
+from memoryhub.memory.model_loader import models_for_job
 from memoryhub.memory.models import Session, Topic
 from memoryhub.owners.models import Owner, Role
 from memoryhub.owners.scope import Actor, Can, Scope
@@ -40,7 +39,7 @@ def request(scope: Scope, *, topic_id: str | None = None) -> Job:
     if topic_id is not None:
         chosen = chosen.filter(pk=scope.get(queries.visible_topics(scope), topic_id).pk)
     with writing():
-        scope.create_owner()
+        scope.lock_owner()
         chosen.exclude(consolidated_version=0).update(consolidated_version=0)
         return enqueue(scope, NAME, {"topic": topic_id} if topic_id else {}, key=key(scope.owner.id))
 
@@ -75,18 +74,18 @@ def run(job: Job) -> dict[str, Any]:
         try:
             made += [p.id for topic in due.filter(pk=topic_id) if (p := _consolidate(job, topic, models))]
         except Conflict:
-            raise Later from None  # The topic stays due, and is read again.
+            raise RetryLater from None  # The topic stays due, and is read again.
         except (llm.ModelError, HubError) as error:
             failures.append(str(error))
             cause = getattr(error, "cause", None)
-            if cause in language_model.HOPELESS:
+            if cause in hosted_model.HOPELESS:
                 break
             if cause == llm.Cause.OUTAGE:
-                if last_outage == done - 1 and language_model.is_down():
+                if last_outage == done - 1 and hosted_model.is_down():
                     break
                 last_outage = done
     if failures:
-        causes = language_model.causes(failures)
+        causes = hosted_model.causes(failures)
         raise Unavailable(f"{len(failures)} of {len(topic_ids)} topics failed, and stay due. {causes}")
     if not only:
         with writing():

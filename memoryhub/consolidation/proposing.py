@@ -9,13 +9,13 @@ from memoryhub.consolidation.snapshot import Rewrite, Snapshot, state_of
 from memoryhub.core.errors import Conflict
 from memoryhub.core.sql import insert
 from memoryhub.core.transactions import writing
-from memoryhub.jobs import webhook
-from memoryhub.memory import queries, wording
-from memoryhub.memory.local import local_models
+from memoryhub.memory import digests, queries, validation
+from memoryhub.memory.forgetting.sieve import Sieve
+from memoryhub.memory.model_loader import local_models
 from memoryhub.memory.models import Fact, Status
-from memoryhub.memory.sieve import Sieve
 from memoryhub.normalize import collapse_spaces
 from memoryhub.owners.scope import Can, Scope
+from memoryhub.webhook.announcing import announce
 
 
 def _hunk(snapshot: Snapshot, rewrite: Rewrite) -> Hunk:
@@ -45,7 +45,7 @@ def _hunk(snapshot: Snapshot, rewrite: Rewrite) -> Hunk:
         kind=rewrite.kind or shape,
         before=before,
         after=[{"text": text, "flags": []} for text in new],
-        key=wording.keyed(secret, repr(proposed)),
+        key=digests.keyed(secret, repr(proposed)),
     )
 
 
@@ -103,7 +103,7 @@ def store(snapshot: Snapshot, hunks: list[Hunk], *, author: str) -> Proposal:
                 for hunk in ordered
             ]
         )
-        webhook.announce(snapshot.scope, "proposal", [proposal.id] if hunks else [])
+        announce(snapshot.scope, "proposal", [proposal.id] if hunks else [])
     return proposal
 
 
@@ -115,8 +115,8 @@ def from_outside(
     topic = scope.get(queries.visible_topics(scope), topic_id)
     if version != topic.version:
         raise Conflict(f"The topic is at version {topic.version}, not {version}. Read it again.")
-    bullets = [(wording.valid_text(text), ()) for text in facts]
-    summarised = Rewrite([], [wording.valid_summary(summary or "")], Hunk.Kind.SUMMARY)
+    bullets = [(validation.valid_text(text), ()) for text in facts]
+    summarised = Rewrite([], [validation.valid_summary(summary or "")], Hunk.Kind.SUMMARY)
     snapshot = Snapshot.of(scope, topic, local_models())
     hunks = checked(snapshot, [*aligned(snapshot, snapshot.facts, bullets), summarised])
     return store(snapshot, hunks, author=Proposal.Author.OUTSIDE)

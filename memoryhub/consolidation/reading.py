@@ -7,8 +7,8 @@ from django.db.models import QuerySet
 
 from memoryhub.consolidation.models import Hunk, Proposal
 from memoryhub.consolidation.snapshot import state_of
+from memoryhub.memory.forgetting.sieve import Sieve
 from memoryhub.memory.models import Fact
-from memoryhub.memory.sieve import Sieve
 from memoryhub.owners.scope import Can, Scope
 
 

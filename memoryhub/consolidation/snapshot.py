@@ -7,9 +7,9 @@ import numpy as np
 from django.utils import timezone
 
 from memoryhub.meaning.models import Models
-from memoryhub.memory import queries, wording
+from memoryhub.memory import digests, queries
+from memoryhub.memory.model_loader import vectors_of
 from memoryhub.memory.models import RECALLED, Fact, Status, Topic
-from memoryhub.memory.tombstones import vectors_of
 from memoryhub.owners.scope import Scope
 
 # What a hunk's meaning rests on. A hold that has been released again leaves these as they were.
@@ -60,4 +60,4 @@ class Snapshot:
 
 
 def state_of(secret: str, fact: Fact) -> str:
-    return wording.keyed(secret, repr([str(getattr(fact, name)) for name in _STATE]))
+    return digests.keyed(secret, repr([str(getattr(fact, name)) for name in _STATE]))

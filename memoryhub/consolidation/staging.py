@@ -5,7 +5,7 @@ from typing import Any
 
 from memoryhub.consolidation.models import Hunk, Proposal
 from memoryhub.core.errors import Invalid
-from memoryhub.memory import facts
+from memoryhub.memory.forgetting.actions import forgotten_fields
 from memoryhub.memory.models import Cause, Fact, Status
 from memoryhub.memory.write import Draft, NewFact
 from memoryhub.normalize import collapse_spaces
@@ -35,7 +35,7 @@ def stage(
         absorbed = [fact for fact in going if merges and fact.id not in forgetting]
         for fact in going:
             if fact.id in forgetting:
-                draft.edit(fact, **facts.forgotten(draft.scope, fact))
+                draft.edit(fact, **forgotten_fields(draft.scope, fact))
                 forgetting.remove(fact.id)
             elif merges:
                 draft.edit(

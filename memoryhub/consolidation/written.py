@@ -6,16 +6,16 @@ from collections.abc import Iterator
 import numpy as np
 from pydantic import BaseModel, Field
 
-from memoryhub import llm
+from memoryhub import hosted_model, llm
 from memoryhub.consolidation.aligning import aligned
 from memoryhub.consolidation.models import Hunk
 from memoryhub.consolidation.snapshot import Rewrite, Snapshot
 from memoryhub.core.errors import Invalid, TooLarge
-from memoryhub.jobs import language_model
+from memoryhub.core.text import shorten
 from memoryhub.jobs.models import Job
-from memoryhub.memory import queries, wording
+from memoryhub.memory import queries, validation
+from memoryhub.memory.forgetting.sieve import Sieve
 from memoryhub.memory.models import Fact
-from memoryhub.memory.sieve import Sieve
 
 # With the reply, a part fits a context of 4,096 tokens, which local servers often default to.
 PART_FACTS = 40
@@ -66,22 +66,22 @@ def rewrites(job: Job, snapshot: Snapshot) -> list[Rewrite]:
                 for n, fact in numbered.items()
             ]
             prompt = json.dumps({"topic": title, "facts": facts}, ensure_ascii=False)
-            reply = language_model.ask(job, instructions=INSTRUCTIONS, prompt=prompt, schema=Tighter)
+            reply = hosted_model.ask(job, instructions=INSTRUCTIONS, prompt=prompt, schema=Tighter)
             bullets = [
-                (wording.valid_text(bullet.text), [numbered[n] for n in bullet.cites if n in numbered])
+                (validation.valid_text(bullet.text), [numbered[n] for n in bullet.cites if n in numbered])
                 for bullet in reply.facts
                 if bullet.text.strip()
             ]
             found += aligned(snapshot, list(numbered.values()), bullets)
-            summaries.append(wording.shortened(reply.summary, 300))
+            summaries.append(shorten(reply.summary, 300))
         if len(summaries) > 1:
             told = Sieve.of(snapshot.scope).texts(summaries[:PART_FACTS], "")
             prompt = json.dumps({"topic": title, "summaries": told}, ensure_ascii=False)
             summaries = [
-                language_model.ask(job, instructions=SUMMARISING, prompt=prompt, schema=Summary).summary
+                hosted_model.ask(job, instructions=SUMMARISING, prompt=prompt, schema=Summary).summary
             ]
         return found + [
-            Rewrite([], [wording.valid_summary(summary)], Hunk.Kind.SUMMARY) for summary in summaries
+            Rewrite([], [validation.valid_summary(summary)], Hunk.Kind.SUMMARY) for summary in summaries
         ]
     except (Invalid, TooLarge) as error:
         raise llm.ModelError(llm.Cause.MALFORMED, str(error).rstrip(".")) from None

@@ -5,7 +5,7 @@ from django.db import connection
 
 from memoryhub.core.transactions import writing
 from memoryhub.erasure.models import Receipt
-from memoryhub.jobs.registry import Later
+from memoryhub.jobs.registry import RetryLater
 from memoryhub.owners.models import is_owned
 
 # Milliseconds. While a checkpoint waits for readers, it keeps every writer out.
@@ -22,7 +22,7 @@ def compact(receipt: Receipt) -> None:
         with writing():
             Receipt.objects.filter(pk__in=waiting).update(rewritten=True)
     if connection.vendor == "sqlite" and not _empty_log():
-        raise Later(2)  # A long read, such as an export, still needs the old pages.
+        raise RetryLater(2)  # A long read, such as an export, still needs the old pages.
 
 
 def _rewrite() -> None:

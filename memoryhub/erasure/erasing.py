@@ -17,17 +17,33 @@ from memoryhub.erasure.places import CHAINED, PLACES
 from memoryhub.erasure.scrubbing import BATCH, Place
 from memoryhub.harness.contract import Erasing
 from memoryhub.meaning.models import Models
-from memoryhub.memory.marks import void_caches
-from memoryhub.memory.models import Fact, FactVersion, Session, Source, Status, Tomb, Topic
-from memoryhub.memory.sieve import Sieve
+from memoryhub.memory.forgetting.sieve import Sieve
+from memoryhub.memory.models import (
+    ChangeKind,
+    Fact,
+    FactVersion,
+    Session,
+    Source,
+    Status,
+    TombstoneState,
+    Topic,
+    fact_fields,
+)
+from memoryhub.memory.models.fact_fields import Content
+from memoryhub.memory.revisions import invalidate_caches
 from memoryhub.memory.write import Draft, commit
 from memoryhub.owners.scope import Scope
 
 LISTED = 200
-ERASED_FACT = {
+# What erasure leaves in the fields that held text, in a fact and in each of its versions.
+BLANK = {
+    field.name: field.get_default()
+    for field in FactVersion._meta.fields
+    if field.name in fact_fields.holding(Content.TEXT)
+}
+ERASED_FACT = BLANK | {
     "status": Status.ERASED,
-    "text": "",
-    "tombstone": Tomb.CONFIRMED,
+    "tombstone": TombstoneState.CONFIRMED,
     "held_by": "",
     "unsure": False,
 }
@@ -68,7 +84,7 @@ class Erasure:
 
     def run(self, receipt: Receipt) -> None:
         # First, so that a hosted model's reply to what is about to go is not stored.
-        void_caches(self.scope)
+        invalidate_caches(self.scope)
         harness_places.stop_runs(self.scope, self.session)
         self.sessions = harness_places.session_keys(self.scope, self.session)
         harness_places.tell_providers(Erasing(self.scope, self.sieve, self.sessions))
@@ -126,7 +142,9 @@ class Erasure:
 
     def _erase_facts(self, receipt: Receipt, edits: Edits) -> None:
         scrubbed = [key for _, key, _ in edits]
-        draft = Draft(self.scope, "erase", always=True, detail={"receipt": receipt.id, "scrubbed": scrubbed})
+        draft = Draft(
+            self.scope, ChangeKind.ERASE, always=True, detail={"receipt": receipt.id, "scrubbed": scrubbed}
+        )
         for fact in self.scope.each(Fact, self.targets).values():
             draft.edit(fact, move_to="", typed=False, let_in=False, **ERASED_FACT)
         for topic in (
@@ -141,9 +159,9 @@ class Erasure:
         with one_transaction():
             commit(draft)
             with writing():
-                self._own_versions().update(text="")
+                self._own_versions().update(**BLANK)
                 _save(receipt, edits, counts)
-                void_caches(self.scope)
+                invalidate_caches(self.scope)
 
 
 def _joined(first: Edits, then: Edits) -> Edits:

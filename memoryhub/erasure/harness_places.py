@@ -7,9 +7,9 @@ from memoryhub.harness import registry, runs
 from memoryhub.harness.contract import Erasing
 from memoryhub.harness.files.paths import as_words
 from memoryhub.harness.models import File, FileVersion, HostedSession, Run
+from memoryhub.memory.forgetting.sieve import Sieve
 from memoryhub.memory.models import Session
-from memoryhub.memory.sieve import Sieve
-from memoryhub.owners.scope import Scope, in_turn
+from memoryhub.owners.scope import Scope, owner_transaction
 
 
 class _Unfiltered(Place):
@@ -84,7 +84,7 @@ def session_keys(scope: Scope, session: Session | None) -> set[str]:
 
 
 def stop_runs(scope: Scope, session: Session | None) -> None:
-    with in_turn(scope.owner.id):
+    with owner_transaction(scope.owner.id):
         runs.cancel_all(_family(scope, session))
 
 

@@ -11,8 +11,9 @@ from memoryhub.consolidation.models import Hunk, Proposal
 from memoryhub.erasure import harness_places
 from memoryhub.erasure.scrubbing import Place, leaves, named, spelled, whole
 from memoryhub.jobs.models import Job
-from memoryhub.memory.models import Change, FactVersion, Message, Source, TopicVersion
-from memoryhub.memory.sieve import ERASED, Sieve, strings
+from memoryhub.memory.forgetting.sieve import ERASED, Sieve, strings
+from memoryhub.memory.models import Change, FactVersion, Message, Source, TopicVersion, fact_fields
+from memoryhub.memory.models.fact_fields import Content
 from memoryhub.memory.transcripts import without_arguments
 from memoryhub.owners.models import Reply
 
@@ -96,13 +97,15 @@ PLACES = (
 
 # The chain covers these, so they are scrubbed in one transaction with the change that says so.
 CHAINED = (
-    Place("fact versions", FactVersion, {"text": whole}),
+    Place(
+        "fact versions", FactVersion, dict.fromkeys(fact_fields.holding(Content.TEXT, versioned=True), whole)
+    ),
     Place("topic versions", TopicVersion, {"title": whole, "summary": whole}),
     Place("change reasons", Change, {"reason": whole}),
 )
 
 # These go through the write path, in that same change.
-CURRENT = {"memory.Fact": ("text", "vector"), "memory.Topic": ("title", "summary")}
+CURRENT = {"memory.Fact": fact_fields.holding(Content.TEXT), "memory.Topic": ("title", "summary")}
 
 # Ids, keys, names that people or programs chose for themselves, digests and counts. All go with their owner.
 HARMLESS = {
@@ -114,11 +117,11 @@ HARMLESS = {
     "erasure.Receipt": ("actor", "counts", "returning"),
     "exchange.Import": ("name", "formats", "actor", "owner_key", "skipped", "error"),
     "jobs.Job": ("name", "arguments", "key", "actor"),
-    "jobs.Mark": ("name",),
+    "jobs.LastRun": ("name",),
     "jobs.Worker": ("slots",),
     "memory.Change": ("actor", "session", "detail"),
-    "memory.Fact": ("merged_into", "replaces"),
-    "memory.FactVersion": ("merged_into",),
+    "memory.Fact": fact_fields.holding(Content.IDS),
+    "memory.FactVersion": fact_fields.holding(Content.IDS, versioned=True),
     "memory.Session": ("key",),
     "memory.Source": ("actor", "session"),
     "memory.TopicVersion": ("detail",),

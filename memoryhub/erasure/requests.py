@@ -11,7 +11,8 @@ from memoryhub.erasure import targets
 from memoryhub.jobs.models import Job
 from memoryhub.jobs.queue import enqueue
 from memoryhub.memory import facts
-from memoryhub.memory.models import Fact, Session, Status
+from memoryhub.memory.forgetting.actions import forgotten_fields
+from memoryhub.memory.models import ChangeKind, Fact, Session, Status
 from memoryhub.memory.write import Draft, commit
 from memoryhub.owners.scope import Can, Scope
 from memoryhub.owners.tokens import digest
@@ -36,9 +37,9 @@ def preview(scope: Scope, *, fact_id: str = "", session_id: str = "", with_facts
 
 def _start(scope: Scope, roots: list[Fact], reason: str, arguments: dict[str, Any]) -> Job:
     """Forget first, so that no model sees the text while the job waits."""
-    draft = Draft(scope, "forget", reason=reason)
+    draft = Draft(scope, ChangeKind.FORGET, reason=reason)
     for fact in roots:
-        draft.edit(fact, **facts.forgotten(scope, fact))
+        draft.edit(fact, **forgotten_fields(scope, fact))
     with one_transaction():
         commit(draft)
         return enqueue(scope, ERASE, arguments, key=f"erase:{scope.owner.id}")

@@ -8,7 +8,7 @@ from typing import Any
 from django.db.models import Model, QuerySet
 
 from memoryhub.harness.files.paths import as_words
-from memoryhub.memory.sieve import ERASED, Sieve
+from memoryhub.memory.forgetting.sieve import ERASED, Sieve
 from memoryhub.owners.scope import Scope
 
 BATCH = 200

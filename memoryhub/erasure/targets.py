@@ -8,12 +8,14 @@ from django.db.models import Exists, OuterRef
 from memoryhub.erasure import merges
 from memoryhub.meaning.models import Models
 from memoryhub.meaning.tombstones import candidates
-from memoryhub.memory import wording
-from memoryhub.memory.models import Fact, FactVersion, Source, Status, Tomb
-from memoryhub.memory.sieve import Sieve
-from memoryhub.memory.tombstones import Stone, Tombstones, quotes_of, vectors_of
-from memoryhub.memory.verbatim import Wordings
-from memoryhub.memory.write.reach import descendants
+from memoryhub.memory import digests
+from memoryhub.memory.forgetting.codes import find_codes
+from memoryhub.memory.forgetting.copies import descendants
+from memoryhub.memory.forgetting.sieve import Sieve
+from memoryhub.memory.forgetting.tombstones import Tombstone, Tombstones, quotes_of
+from memoryhub.memory.forgetting.verbatim import Wordings
+from memoryhub.memory.model_loader import vectors_of
+from memoryhub.memory.models import Fact, FactVersion, Source, Status, TombstoneState
 from memoryhub.normalize import fold_wording
 from memoryhub.owners.scope import Scope
 
@@ -46,12 +48,12 @@ def _stones(
     scope: Scope, wordings: Iterable[tuple[str, bytes | memoryview | None]], models: Models | None
 ) -> Tombstones:
     secret = scope.owner.secret
-    stones = {
-        text: Stone("", text, wording.fingerprint(secret, text), Tomb.CONFIRMED, vector)
+    tombstones = {
+        text: Tombstone("", text, digests.fingerprint(secret, text), TombstoneState.CONFIRMED, vector)
         for text, vector in wordings
         if text
     }
-    return Tombstones(secret, list(stones.values()), models)
+    return Tombstones(secret, list(tombstones.values()), models)
 
 
 def nothing(scope: Scope) -> Tombstones:
@@ -74,16 +76,18 @@ def facts_stating(scope: Scope, roots: list[Fact], models: Models | None) -> dic
     )
     found |= dict.fromkeys(waiting, HELD)
 
-    stones = _stones(scope, ((fact.text, fact.vector) for fact in roots), models)
+    tombstones = _stones(scope, ((fact.text, fact.vector) for fact in roots), models)
     last = ""
-    while stones and (
+    while tombstones and (
         batch := list(facts.filter(id__gt=last).order_by("id").values_list("id", "text", "vector")[:BATCH])
     ):
         ids, texts, blobs = zip(*batch, strict=True)
         vectors = vectors_of(models, texts, blobs)
         assert vectors is not None
-        near = candidates(stones.forgotten, texts, vectors)
-        for at, verdict in zip(near, stones.judge([texts[at] for at in near], vectors[near]), strict=True):
+        near = candidates(tombstones.forgotten, texts, vectors)
+        for at, verdict in zip(
+            near, tombstones.judge([texts[at] for at in near], vectors[near]), strict=True
+        ):
             if verdict:
                 found.setdefault(ids[at], SAME if verdict.kind == "refused" else REWORDING)
         last = ids[-1]
@@ -103,14 +107,17 @@ def facts_quoting(scope: Scope, roots: list[Fact]) -> dict[str, str]:
 
     Within a sentence only with its own capitals: "Her brother is vegetarian." is not "Is vegetarian.".
     """
-    stones = _stones(scope, ((fact.text, None) for fact in roots), None)
-    said = [*(stone.text for stone in stones.worded), *_own_quotes([fact.id for fact in roots])]
+    tombstones = _stones(scope, ((fact.text, None) for fact in roots), None)
+    said = [
+        *(tombstone.text for tombstone in tombstones.with_text),
+        *_own_quotes([fact.id for fact in roots]),
+    ]
     ever = set(FactVersion.objects.filter(fact__in=roots).values_list("text", flat=True))
-    codes = {code for text in ever for code in wording.codes(fold_wording(text))}
-    sieve, coded, found = Sieve(stones, also=[*said, *codes]), Wordings(codes), {}
+    codes = {code for text in ever for code in find_codes(fold_wording(text))}
+    sieve, coded, found = Sieve(tombstones, also=[*said, *codes]), Wordings(codes), {}
     for fact_id, text in scope.rows(Fact).exclude(text="").values_list("id", "text") if sieve else ():
         if sieve.quotes(text):
-            if stones.by_wording(text):
+            if tombstones.by_wording(text):
                 found[fact_id] = SAME
             elif any(each.rstrip(".!。") in text for each in said):
                 found[fact_id] = CONTAINS
@@ -125,5 +132,5 @@ def sieve_for(scope: Scope, targets: Collection[str], roots: list[Fact], models:
     texts = list(dict.fromkeys(versions.values_list("fact_id", "text")))
     asked = {fact.id for fact in roots}
     earlier = [(text, None) for fact_id, text in texts if fact_id in asked][:EARLIER_WORDINGS]
-    stones = _stones(scope, [*earlier, *((fact.text, fact.vector) for fact in roots)], models)
-    return Sieve(stones, also=[*(text for _, text in texts), *_own_quotes(targets)])
+    tombstones = _stones(scope, [*earlier, *((fact.text, fact.vector) for fact in roots)], models)
+    return Sieve(tombstones, also=[*(text for _, text in texts), *_own_quotes(targets)])

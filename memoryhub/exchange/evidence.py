@@ -4,7 +4,7 @@ import re
 from dataclasses import replace
 
 from memoryhub.memory.models import Message
-from memoryhub.memory.write import Origin
+from memoryhub.memory.write import NewSource
 from memoryhub.normalize import fold_wording
 
 # Past this many clauses, further messages are stored but not cited, so that memory stays bounded.
@@ -16,7 +16,7 @@ _CLAUSES = re.compile(r"(?<=[.!?:])\s+|(?<=[。！？：])|\n")
 
 class Evidence:
     def __init__(self) -> None:
-        self.origins: dict[int, Origin] = {}
+        self.sources: dict[int, NewSource] = {}
         self.asked: Message | None = None
 
     def note(self, session: str, message: Message) -> None:
@@ -29,28 +29,28 @@ class Evidence:
                     # A word or two, such as "Yes.", is no evidence of anything.
                     if 8 <= end - start <= QUOTE:
                         said = message.text[start:end].strip()
-                        self._keep(said, Origin(session, message.id, said))
+                        self._keep(said, NewSource(session, message.id, said))
         for call in message.calls:
             arguments = call.get("arguments")
             saved = arguments.get("memory") if isinstance(arguments, dict) else None
             if call.get("name") == "write_memory" and isinstance(saved, str):
                 self._keep(saved, self._prompt_for(saved, session, message))
 
-    def _prompt_for(self, saved: str, session: str, reply: Message) -> Origin:
+    def _prompt_for(self, saved: str, session: str, reply: Message) -> NewSource:
         """The user's sentence that shares most words with what was saved, or else the call itself."""
         if self.asked and self.asked.session_id == reply.session_id:
             wanted = _words(saved)
             best = max(_SENTENCES.split(self.asked.text)[:50], key=lambda said: len(wanted & _words(said)))
             if wanted & _words(best) and len(best) <= QUOTE:
-                return Origin(session, self.asked.id, best.strip())
-        return Origin(session, reply.id)
+                return NewSource(session, self.asked.id, best.strip())
+        return NewSource(session, reply.id)
 
-    def _keep(self, text: str, origin: Origin) -> None:
-        if len(self.origins) < MOST:
-            self.origins.setdefault(hash(fold_wording(text)), origin)
+    def _keep(self, text: str, origin: NewSource) -> None:
+        if len(self.sources) < MOST:
+            self.sources.setdefault(hash(fold_wording(text)), origin)
 
-    def cited(self, text: str, origin: Origin) -> Origin:
-        found = self.origins.get(hash(fold_wording(text))) if self.origins else None
+    def cited(self, text: str, origin: NewSource) -> NewSource:
+        found = self.sources.get(hash(fold_wording(text))) if self.sources else None
         return replace(found, ref=origin.ref) if found else origin
 
 

@@ -5,14 +5,15 @@ from django.utils import timezone
 
 from memoryhub.consolidation import passes
 from memoryhub.core import limits
+from memoryhub.core.text import shorten
 from memoryhub.core.transactions import one_transaction, writing
 from memoryhub.exchange.evidence import Evidence
 from memoryhub.exchange.items import Item, Said, Schedule
 from memoryhub.exchange.models import Appended, Import, Share
 from memoryhub.exchange.transcript import Erased, Transcript
 from memoryhub.jobs.queue import enqueue
-from memoryhub.memory import topics, transcripts, wording
-from memoryhub.memory.models import Session
+from memoryhub.memory import topics, transcripts
+from memoryhub.memory.models import ChangeKind, Session
 from memoryhub.memory.write import Draft, NewFact, NewTopic, commit
 from memoryhub.owners.models import Owner
 from memoryhub.owners.scope import Scope
@@ -24,7 +25,7 @@ COUNTS = ("stored", "duplicate", "held", "refused", "messages")
 class Intake:
     def __init__(self, scope: Scope, record: Import) -> None:
         self.scope, self.record = scope, record
-        scope.create_owner()
+        scope.lock_owner()
         with writing():
             self.share = Share.objects.get_or_create(owner=scope.owner, batch=record)[0]
         # Counts commit with their facts, so an interrupted import knows where to go on.
@@ -49,7 +50,7 @@ class Intake:
             case NewFact() if self.counted:
                 self.counted -= 1
             case NewFact():
-                item.origins = [self.evidence.cited(item.text, origin) for origin in item.origins]
+                item.sources = [self.evidence.cited(item.text, origin) for origin in item.sources]
                 self.facts.append(item)
             case Schedule():
                 self._schedule(item)
@@ -61,13 +62,20 @@ class Intake:
             self._store_messages()
         if not (self.facts or self.topics):
             return
-        reason = wording.shortened(f"Import of {self.record.name}", limits.REASON)
-        draft = Draft(self.scope, "import", reason=reason, batch=self.record.id, match_history=True)
-        draft.new_facts, draft.new_topics, self.facts, self.topics = self.facts, self.topics, [], []
+        reason = shorten(f"Import of {self.record.name}", limits.REASON)
+        draft = Draft(
+            self.scope,
+            ChangeKind.IMPORT,
+            reason=reason,
+            batch=self.record.id,
+            match_history=True,
+            new_facts=self.facts,
+            new_topics=self.topics,
+        )
+        self.facts, self.topics = [], []
         with one_transaction():
-            commit(draft)
-            for new in draft.new_facts:
-                setattr(self.share, new.result.outcome, getattr(self.share, new.result.outcome) + 1)
+            for result in commit(draft).added:
+                setattr(self.share, result.outcome, getattr(self.share, result.outcome) + 1)
             self.share.written_at = timezone.now()
             self.share.save(update_fields=(*COUNTS, "written_at"))
 

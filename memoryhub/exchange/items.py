@@ -8,7 +8,7 @@ from typing import Any
 from memoryhub.core.errors import HubError
 from memoryhub.core.limits import valid_time
 from memoryhub.memory.transcripts import NewMessage
-from memoryhub.memory.write import NewFact, NewTopic, Origin
+from memoryhub.memory.write import NewFact, NewSource, NewTopic
 
 # For facts whose source gives them no topic.
 UNSORTED = "General"
@@ -52,8 +52,8 @@ def fact(
     place: str, *, topic: str, text: str, ref: str, session: str = "", at: datetime | None = None
 ) -> Item:
     """`ref` has no line number or outer folder, so that it is the same source when imported again."""
-    origins = [Origin(ref=ref, session=session)]
-    return made(place, NewFact, topic=topic, text=text, origins=origins, observed_at=at)
+    origins = [NewSource(ref=ref, session=session)]
+    return made(place, NewFact, topic=topic, text=text, sources=origins, observed_at=at)
 
 
 def guarded(place: str, items: Iterator[Item]) -> Iterator[Item]:

@@ -20,7 +20,7 @@ from memoryhub.exchange.files import File
 from memoryhub.exchange.models import Import, Share
 from memoryhub.exchange.readers import json_input
 from memoryhub.exchange.survey import OwnerPreview, Preview
-from memoryhub.memory.local import ask_for_recheck
+from memoryhub.memory.model_loader import ask_for_recheck
 from memoryhub.memory.verifying import problems
 from memoryhub.owners.models import Owner, Role, is_owned
 from memoryhub.owners.scope import Actor, Scope, valid_key

@@ -9,14 +9,14 @@ from memoryhub.core.errors import Conflict
 from memoryhub.core.transactions import writing
 from memoryhub.exchange import importing
 from memoryhub.exchange.models import Import, Share
-from memoryhub.jobs.models import Mark
+from memoryhub.jobs.models import LastRun
 from memoryhub.jobs.queue import enqueue
-from memoryhub.jobs.registry import Later
+from memoryhub.jobs.registry import RetryLater
 from memoryhub.memory import facts, transcripts
-from memoryhub.memory.local import local_models
+from memoryhub.memory.model_loader import local_models
 from memoryhub.memory.models import Fact, Message, Status
 from memoryhub.memory.transcripts import NewMessage
-from memoryhub.memory.write import NewFact, Origin
+from memoryhub.memory.write import NewFact, NewSource
 from memoryhub.owners.models import Owner, Role
 from memoryhub.owners.removal import remove_owner
 from memoryhub.owners.scope import Actor, Scope
@@ -58,7 +58,7 @@ RELAPSES = {
 def load_once() -> None:
     """For `serve --demo`: only into an empty database, and never again once they have been there."""
     with writing():
-        if not Owner.objects.exists() and not Mark.objects.filter(name=MARK).exists():
+        if not Owner.objects.exists() and not LastRun.objects.filter(name=MARK).exists():
             load()
 
 
@@ -69,7 +69,7 @@ def load() -> None:
         free = [key for key in keys if not Owner.objects.filter(key=key).exists()]
         if not free:
             raise Conflict("The sample owners' keys are taken already.")
-        Mark.objects.update_or_create(name=MARK, defaults={"at": timezone.now()})
+        LastRun.objects.update_or_create(name=MARK, defaults={"at": timezone.now()})
         for key in free:
             owner = Owner.objects.create(key=key, is_sample=True)
             enqueue(Scope(ACTOR, owner, Role.REVIEWER), "exchange.sample")
@@ -86,7 +86,7 @@ def fill(scope: Scope) -> None:
     if relapse := RELAPSES.get(key):
         # Without the models, a forgetting holds every fact that shares a word with it: here, the name.
         if local_models() is None:
-            raise Later(1)
+            raise RetryLater(1)
         _act_out(scope, relapse)
 
 
@@ -99,8 +99,10 @@ def _act_out(scope: Scope, relapse: Relapse) -> None:
         said = scope.rows(Message).filter(session__key=relapse.session).first()
         new = [NewMessage(role="user", text=relapse.said)]
         said = said or transcripts.append(agent, relapse.session, new, imported=True)[0]
-        origin = Origin(relapse.session, said.id, quote=relapse.said.rpartition(". ")[2].rpartition("? ")[2])
-        facts.add(agent, [NewFact(topic=fact.topic, text=relapse.rewording, origins=[origin])])
+        origin = NewSource(
+            relapse.session, said.id, quote=relapse.said.rpartition(". ")[2].rpartition("? ")[2]
+        )
+        facts.add(agent, [NewFact(topic=fact.topic, text=relapse.rewording, sources=[origin])])
 
 
 def remove() -> int:

@@ -4,9 +4,9 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 from memoryhub.core.errors import Invalid
+from memoryhub.core.text import shorten
 from memoryhub.exchange.formats import Input
 from memoryhub.exchange.items import Item, Said, Skipped
-from memoryhub.memory import wording
 from memoryhub.memory.write import NewFact, NewTopic
 from memoryhub.normalize import fold_case
 from memoryhub.owners.scope import valid_key
@@ -65,7 +65,7 @@ class Holdings:
             self.facts += 1
             if topic := self.shown.get(key):
                 topic.facts += 1
-                topic.first += [wording.shortened(item.text, 200)] * (topic.facts <= SHOWN_FACTS)
+                topic.first += [shorten(item.text, 200)] * (topic.facts <= SHOWN_FACTS)
 
 
 class Survey:

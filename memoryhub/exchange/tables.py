@@ -6,6 +6,7 @@ from typing import Any
 from django.apps import apps
 from django.db.models import Field, Model
 
+from memoryhub.memory.models import fact_fields
 from memoryhub.owners.models import is_owned
 
 FORMAT, VERSION = "memoryhub", 1
@@ -17,7 +18,7 @@ LEFT_OUT = {
     "exchange.import",
     "exchange.share",
     "jobs.job",
-    "jobs.mark",
+    "jobs.lastrun",
     "jobs.spending",
     "jobs.worker",
     "owners.event",
@@ -30,7 +31,7 @@ LEFT_OUT = {
 # Models without an `owner` that an export of everything carries, as it does rows whose owner is null.
 OF_THE_INSTALLATION = {"harness.agent"}
 # An owner's id and generation key the caches, so a restored owner gets new ones.
-COLUMNS_LEFT_OUT = {"owners.owner": {"id", "generation"}, "memory.fact": {"vector"}}
+COLUMNS_LEFT_OUT = {"owners.owner": {"id", "generation"}, "memory.fact": fact_fields.NOT_EXPORTED}
 
 
 @cache

@@ -5,10 +5,10 @@ from dataclasses import dataclass
 
 from memoryhub.exchange.items import Said
 from memoryhub.memory import transcripts
-from memoryhub.memory.marks import marks
+from memoryhub.memory.forgetting.sieve import Sieve
+from memoryhub.memory.forgetting.tombstones import Tombstone, Tombstones
 from memoryhub.memory.models import Fact, Message, Status
-from memoryhub.memory.sieve import Sieve
-from memoryhub.memory.tombstones import Stone, Tombstones
+from memoryhub.memory.revisions import current_revision
 from memoryhub.memory.transcripts import NewMessage
 from memoryhub.owners.scope import Scope
 
@@ -30,11 +30,11 @@ class Erased:
         self.scope, self.stamp = scope, -1
 
     def catches(self, messages: list[NewMessage]) -> list[bool]:
-        if (stamp := marks(self.scope).tombstones_changed) != self.stamp:
+        if (stamp := current_revision(self.scope).tombstones_changed) != self.stamp:
             erased = self.scope.rows(Fact).filter(status=Status.ERASED).exclude(tombstone="")
-            stones = [Stone(*row) for row in erased.values_list(*Stone._fields)]
+            tombstones = Tombstone.of_each(erased)
             # Only fingerprints are left of these, so no model runs.
-            self.sieve, self.stamp = Sieve(Tombstones(self.scope.owner.secret, stones, None)), stamp
+            self.sieve, self.stamp = Sieve(Tombstones(self.scope.owner.secret, tombstones, None)), stamp
         return self.sieve.catches([[each.text, each.calls] for each in messages])
 
 

@@ -6,11 +6,11 @@ from itertools import pairwise
 
 import regex
 
-from memoryhub.extraction import forget_phrases
 from memoryhub.meaning.scripts import sentences
 from memoryhub.memory import layout
+from memoryhub.memory.forgetting import phrases
+from memoryhub.memory.forgetting.sieve import Sieve
 from memoryhub.memory.models import Message, Session
-from memoryhub.memory.sieve import Sieve
 
 PROMPT_CHARACTERS = 6000
 LEAD_IN = 400
@@ -61,12 +61,12 @@ def turns(session: Session, messages: Sequence[Message], sieve: Sieve) -> list[S
 def _said(message: Message, before: Message | None, sieve: Sieve) -> Said:
     own = _INJECTED.sub("\n", message.text)
     parts = sentences(own)
-    asking = [part for part in parts if forget_phrases.asks_to_forget(part)]
+    asking = [part for part in parts if phrases.asks_to_forget(part)]
     # "Forget that." takes back what stands before it: in this message, or else in the one before.
-    taken = max((at for at, part in enumerate(parts) if forget_phrases.points_back(part)), default=None)
-    unwanted = [forget_phrases.claim_in(part) for part in asking if not forget_phrases.points_back(part)]
+    taken = max((at for at, part in enumerate(parts) if phrases.points_back(part)), default=None)
+    unwanted = [phrases.claim_in(part) for part in asking if not phrases.points_back(part)]
     unwanted += [part for part in parts[: taken or 0] if part not in asking]
-    maybe = [at for at, part in enumerate(parts) if forget_phrases.may_point_back(part)]
+    maybe = [at for at, part in enumerate(parts) if phrases.may_point_back(part)]
     doubted = "\n".join(parts[: maybe[-1] + 1]) if maybe else ""
     parts = parts[taken:]
     if asking or sieve.catches([own])[0]:

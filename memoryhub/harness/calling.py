@@ -17,10 +17,10 @@ from memoryhub.harness.models import Run
 from memoryhub.harness.prompt import Prompter
 from memoryhub.harness.steps import Step
 from memoryhub.harness.text import as_text, storable
-from memoryhub.jobs.registry import Later
-from memoryhub.memory.local import models_for_job
-from memoryhub.memory.marks import marks
+from memoryhub.jobs.registry import RetryLater
+from memoryhub.memory.model_loader import models_for_job
 from memoryhub.memory.models import Message
+from memoryhub.memory.revisions import current_revision
 from memoryhub.memory.transcripts import NewMessage
 from memoryhub.tools import gate
 from memoryhub.tools.base import Interrupted, Tool
@@ -39,7 +39,7 @@ def take(step: Step, prompter: Prompter) -> bool:
     if reply is None:  # Dropped for its age.
         step.save(reply=None, sent=0, approval=None)
         return True
-    if marks(step.turn.scope).tombstones_changed:
+    if current_revision(step.turn.scope).tombstones_changed:
         models_for_job()
     if prompter.tools is None:
         prompter.gather(step.turn)
@@ -52,7 +52,7 @@ class _Calling:
         self.call = reply.calls[self.run.answered]
         # Ours, since models reuse their own ids.
         self.id = f"{reply.id}.{self.run.answered}"
-        self.then = requests.Then(runs.ADVANCE, {"run": self.run.id}, runs.job_key(self.run.id))
+        self.then = requests.FollowUpJob(runs.ADVANCE, {"run": self.run.id}, runs.job_key(self.run.id))
 
     def take(self, tools: dict[str, Tool]) -> bool:
         try:
@@ -60,7 +60,7 @@ class _Calling:
         except Wait:
             self.step.save(status=Run.Status.WAITING, approval=None)
             return False
-        except (Later, DatabaseError):
+        except (RetryLater, DatabaseError):
             raise
         except HubError as error:
             failure = str(error)

@@ -2,20 +2,18 @@
 
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from memoryhub.harness import modes
+from memoryhub.harness.history import History, Window
 from memoryhub.harness.models import Agent, HostedSession, Run
-from memoryhub.memory.sieve import Sieve
+from memoryhub.memory.forgetting.sieve import Sieve
 from memoryhub.owners.scope import Scope
-from memoryhub.tools.base import Tool, Use
-
-if TYPE_CHECKING:
-    from memoryhub.harness.history import History
+from memoryhub.tools.base import Tool, ToolContext
 
 
 @dataclass(frozen=True, kw_only=True)
-class Turn(Use):
+class Turn(ToolContext):
     """What hooks and tools are given. For a sub-agent, `session` is the key of the user's session."""
 
     run: Run
@@ -38,14 +36,6 @@ class Turn(Use):
         """A provider's JSON for this session. Change it in place; it is stored with the step."""
         state: dict[str, Any] = self.hosted.states.setdefault(source_id, {})
         return state
-
-
-@dataclass(frozen=True)
-class Window:
-    """The part of a transcript that the model sees: after one message, with results collapsed up to another."""
-
-    after: int = 0
-    collapsed_to: int = 0
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -96,6 +86,6 @@ class Provider:
         """The model has given its answer. Return a message to make it go on instead."""
         return ""
 
-    def make_room(self, turn: Turn, history: "History", size: int, *, refused: bool) -> bool:
+    def make_room(self, turn: Turn, history: History, size: int, *, refused: bool) -> bool:
         """A request of `size` tokens is ready, or was refused as too long. Return True to have it built again."""
         return False

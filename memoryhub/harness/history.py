@@ -6,12 +6,11 @@ from typing import TYPE_CHECKING, Any
 
 from django.db.models import Q
 
-from memoryhub.harness import titles
-from memoryhub.harness.contract import Window
 from memoryhub.harness.text import as_text, cut, sifted, tokens
 from memoryhub.llm import Usage
+from memoryhub.memory.forgetting.sieve import ERASED, Sieve
 from memoryhub.memory.models import Message
-from memoryhub.memory.sieve import ERASED, Sieve
+from memoryhub.tools import titles
 
 if TYPE_CHECKING:
     from pydantic_ai.messages import ModelMessage
@@ -29,6 +28,14 @@ def _trimmed(value: Any) -> Any:
     if isinstance(value, list):
         return list(map(_trimmed, value))
     return cut(value, RESULT_SHOWN) if isinstance(value, str) else value
+
+
+@dataclass(frozen=True)
+class Window:
+    """The part of a transcript that the model sees: after one message, with results collapsed up to another."""
+
+    after: int = 0
+    collapsed_to: int = 0
 
 
 @dataclass
@@ -105,10 +112,8 @@ class History:
             text = ERASED if erased else text
             if role == Message.Role.TOOL and calls:
                 if self._calling:
-                    text = titles.without_in_result(
-                        self.emptied, calls[0].get("name", ""), cut(text, RESULT_SHOWN)
-                    )
-                    self._calling.answer(calls[0]["call_id"], sifted(self.sieve, text))
+                    text = titles.hide_in_result(self.emptied, calls[0].get("name", ""), text)
+                    self._calling.answer(calls[0]["call_id"], sifted(self.sieve, cut(text, RESULT_SHOWN)))
             elif calls or text.strip():
                 text = text if number in self.typed else sifted(self.sieve, text)
                 calls = [call | {"arguments": self._arguments(call)} for call in calls]
@@ -116,7 +121,7 @@ class History:
                 self._calling = self.groups[-1] if calls else self._calling
 
     def _arguments(self, call: dict[str, Any]) -> Any:
-        arguments = titles.without_in_call(self.emptied, call["name"], _trimmed(call.get("arguments")))
+        arguments = titles.hide_in_arguments(self.emptied, call["name"], _trimmed(call.get("arguments")))
         return self.sieve.value(arguments)
 
     def size_of(self, group: Group) -> int:

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 from django.db.models import F
 from django.utils import timezone
 
-from memoryhub import llm
+from memoryhub import hosted_model, llm
 from memoryhub.approvals.verdicts import ARGUMENTS_LIMIT
 from memoryhub.core import limits
 from memoryhub.core.errors import HubError, Invalid, Unavailable
@@ -17,12 +17,11 @@ from memoryhub.harness.models import LIVE, HostedSession, Run
 from memoryhub.harness.prompt import Prompter, Request
 from memoryhub.harness.steps import Stale, Step
 from memoryhub.harness.text import encodable, storable
-from memoryhub.jobs import language_model
 from memoryhub.jobs.models import Job
 from memoryhub.jobs.queue import report
-from memoryhub.jobs.registry import RUNS, Later
-from memoryhub.memory.marks import marks
+from memoryhub.jobs.registry import RUNS, RetryLater
 from memoryhub.memory.models import Message
+from memoryhub.memory.revisions import current_revision
 from memoryhub.memory.transcripts import NewMessage
 
 if TYPE_CHECKING:
@@ -56,7 +55,7 @@ def advance(job: Job) -> None:
         if time.monotonic() - began > SLICE:
             due = Job.objects.filter(queue=RUNS, status=Job.Status.QUEUED, run_after__lte=timezone.now())
             if due.exclude(key=job.key).exists():
-                raise Later
+                raise RetryLater
             began = time.monotonic()
         run = load(job)
 
@@ -108,7 +107,7 @@ class Loop:
             fresh = Run.objects.filter(pk__in=[each.pk for each in arrived], status__in=LIVE, number=None)
             arrived = list(fresh.order_by("id"))
             if run.number is None and runs.head(session.id) != run:
-                raise Later(1)  # A failed run ahead of it has just been retried.
+                raise RetryLater(1)  # A failed run ahead of it has just been retried.
             for each in arrived:
                 if each.mode:
                     modes.switch(session, modes.named(step.turn.definition, each.mode))
@@ -135,7 +134,7 @@ class Loop:
             raise Unavailable(
                 f"The run reached its limit of {agent.max_tokens:,} tokens. A retry grants more."
             )
-        config, request = language_model.config(agent.model), self.prompter.build(step.turn)
+        config, request = hosted_model.config(agent.model), self.prompter.build(step.turn)
         try:
             if not self._make_room(step, request, refused=False):
                 self._store(step, request, llm.request(config, request.messages, request.tools))
@@ -167,7 +166,7 @@ class Loop:
 
     def _unerased(self, step: Step, request: Request) -> None:
         """A reply to what has been erased since could bring it back."""
-        if marks(step.turn.scope).generation != request.generation:
+        if current_revision(step.turn.scope).generation != request.generation:
             raise Stale
 
     def _store(self, step: Step, request: Request, response: "ModelResponse") -> None:

@@ -7,13 +7,14 @@ from itertools import chain
 from typing import TYPE_CHECKING
 
 from memoryhub.core.errors import Unavailable
-from memoryhub.harness import registry, sources, titles
-from memoryhub.harness.contract import Offer, Provider, Turn, Window
-from memoryhub.harness.history import History
+from memoryhub.harness import registry, sources
+from memoryhub.harness.contract import Offer, Provider, Turn
+from memoryhub.harness.history import History, Window
 from memoryhub.harness.text import sifted, tokens
-from memoryhub.memory.local import models_for_job
-from memoryhub.memory.marks import marks
-from memoryhub.memory.sieve import Sieve
+from memoryhub.memory.forgetting.sieve import Sieve
+from memoryhub.memory.forgetting.titles import emptied_titles
+from memoryhub.memory.model_loader import models_for_job
+from memoryhub.memory.revisions import Revision, current_revision
 from memoryhub.tools.base import Tool, asking, freely
 
 if TYPE_CHECKING:
@@ -65,20 +66,20 @@ class Prompter:
 
     def build(self, turn: Turn) -> Request:
         while True:
-            before = marks(turn.scope)[1:]
-            if before[0]:
+            before = current_revision(turn.scope).of_forgetting
+            if before.tombstones_changed:
                 models_for_job()
             request = self._build(turn, before)
             # Sifting takes a while, in which more may have been forgotten.
-            if marks(turn.scope)[1:] == before:
+            if current_revision(turn.scope).of_forgetting == before:
                 return request
 
-    def _build(self, turn: Turn, stamp: tuple[int, int]) -> Request:
+    def _build(self, turn: Turn, revision: Revision) -> Request:
         from pydantic_ai import messages as wire
 
         run, offers = turn.run, self.gather(turn)
         window = next((offer.window for offer in offers if offer.window), Window())
-        if self._stamp != (now := (stamp, window.after, run.current)):
+        if self._stamp != (now := (revision, window.after, run.current)):
             sieve, self._stamp = Sieve.of(turn.scope), now
             pinned = {run.number or 0, *run.current}
             self._sifted = cache(partial(sifted, sieve))
@@ -88,7 +89,7 @@ class Prompter:
                 after=window.after,
                 pinned=pinned,
                 typed=run.current,
-                emptied=titles.emptied(turn.scope) if sieve else (),
+                emptied=emptied_titles(turn.scope) if sieve else (),
             )
         self._history.window = window
         self._history.catch_up()
@@ -107,7 +108,7 @@ class Prompter:
         )
         tools = [self._defined(tool) for tool in (self.tools or {}).values() if turn.permits(tool)]
         size += tokens(instructions) + tokens(leading + latest) + sum(each for _, each in tools)
-        return Request(list(messages), [tool for tool, _ in tools], size, self._history, stamp[1])
+        return Request(list(messages), [tool for tool, _ in tools], size, self._history, revision.generation)
 
     def _data(self, offers: list[Offer], *, leading: bool) -> str:
         return "\n\n".join(

@@ -16,7 +16,7 @@ from memoryhub.harness.models import LIVE, Agent, HostedSession, Run
 from memoryhub.jobs.queue import enqueue
 from memoryhub.memory import transcripts
 from memoryhub.owners.models import Role
-from memoryhub.owners.scope import Actor, Can, Scope, in_turn
+from memoryhub.owners.scope import Actor, Can, Scope, owner_transaction
 
 ADVANCE, CLOSE = "harness.advance", "harness.close"
 MOST_QUEUED = 100
@@ -85,7 +85,7 @@ def host(scope: Scope, key: str, agent: Agent, **fields: Any) -> HostedSession:
 def add(scope: Scope, hosted: HostedSession, text: str, **fields: Any) -> Run:
     """Put a run at the end of a session's line."""
     limits.checked(text, "input", limits.MESSAGE)
-    with in_turn(scope.owner.id):
+    with owner_transaction(scope.owner.id):
         if hosted.runs.filter(closed=False, status__in=LIVE).count() >= MOST_QUEUED:
             raise Throttled(f"This session has {MOST_QUEUED} runs waiting already.")
         run = Run.objects.create(
@@ -112,7 +112,7 @@ def start(
     limits.checked(text, "input", limits.MESSAGE)
     definition = agents.named(agents.BUILT_IN if agent is None else agent)
     with writing():
-        scope.create_owner()
+        scope.lock_owner()
         hosted = host(scope, f"run-{new_id()}" if session is None else session, definition)
         if agent is not None and hosted.agent != definition.name:
             raise Conflict(f"This session belongs to the agent {hosted.agent}.")
@@ -125,7 +125,7 @@ def follow_up(scope: Scope, run_id: str, text: str) -> Run:
     """Say more in a run's session. A run under way reads it before its next request to the model."""
     scope.require(Can.WRITE)
     hosted = get(scope, run_id).hosted
-    with in_turn(scope.owner.id):
+    with owner_transaction(scope.owner.id):
         return add(scope, hosted, text, joins=hosted.runs.filter(closed=False, status__in=LIVE).exists())
 
 
@@ -133,7 +133,7 @@ def set_mode(scope: Scope, run_id: str, name: str) -> None:
     """Switch a run's session at once."""
     scope.require(Can.WRITE)
     hosted = get(scope, run_id).hosted
-    with in_turn(scope.owner.id):
+    with owner_transaction(scope.owner.id):
         modes.switch(hosted, _mode_for(scope, hosted, name))
         scope.record("run.mode", run=run_id, mode=hosted.mode)
 
@@ -169,7 +169,7 @@ def cancel_all(sessions: list[HostedSession]) -> None:
 def cancel(scope: Scope, run_id: str) -> None:
     """Stop a run and, if it has begun, its session's sub-agents. What it has done stays done."""
     scope.require(Can.WRITE)
-    with in_turn(scope.owner.id):
+    with owner_transaction(scope.owner.id):
         run = get(scope, run_id).host
         if not end(run.id, Run.Status.CANCELLED):
             raise Conflict("This run has ended already.")
@@ -181,7 +181,7 @@ def cancel(scope: Scope, run_id: str) -> None:
 def retry(scope: Scope, run_id: str) -> None:
     """Go on from the step that failed."""
     scope.require(Can.WRITE)
-    with in_turn(scope.owner.id):
+    with owner_transaction(scope.owner.id):
         run = get(scope, run_id).host
         if run.status != Run.Status.FAILED:
             raise Conflict("Only a failed run can be retried.")

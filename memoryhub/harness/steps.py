@@ -13,7 +13,7 @@ from memoryhub.harness.models import LIVE, Agent, HostedSession, Run
 from memoryhub.memory import transcripts
 from memoryhub.memory.models import Message
 from memoryhub.memory.transcripts import NewMessage
-from memoryhub.owners.scope import in_turn
+from memoryhub.owners.scope import owner_transaction
 
 
 class Stale(BaseException):
@@ -48,7 +48,7 @@ class Step:
     @contextmanager
     def saving(self, **fields: Any) -> Iterator[None]:
         """One transaction for these fields of the run, the providers' states, and what the block writes."""
-        with in_turn(self.run.owner_id):
+        with owner_transaction(self.run.owner_id):
             fields = {"status": Run.Status.RUNNING} | fields
             if not Run.objects.filter(pk=self.run.pk, status__in=LIVE).update(**fields):
                 raise Stale

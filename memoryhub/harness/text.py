@@ -5,7 +5,7 @@ from contextlib import suppress
 from typing import Any
 
 from memoryhub.core import limits
-from memoryhub.memory.sieve import Sieve
+from memoryhub.memory.forgetting.sieve import Sieve
 
 
 def tokens(text: str) -> int:

@@ -68,7 +68,7 @@ class Worker(Row):
     seen_at = models.DateTimeField()
 
 
-class Mark(models.Model):
+class LastRun(models.Model):
     """When something that concerns the whole installation last happened."""
 
     name = models.CharField(primary_key=True, max_length=120)

@@ -39,7 +39,7 @@ def enqueue(
     """
     with writing():
         if scope:
-            scope.create_owner()
+            scope.lock_owner()
         job = Job(
             owner=scope.owner if scope else None,
             name=name,

@@ -1,4 +1,4 @@
-"""What a job's name means. Each app declares its handlers in `tasks.py`."""
+"""What a job's name means. Each app declares its handlers in `handlers.py`."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -16,20 +16,20 @@ Handler = Callable[[Job], Any]
 
 
 @dataclass(frozen=True)
-class Task:
+class JobType:
     run: Handler
     queue: str
     on_failure: Callable[[Job, str], None]
 
 
-class Later(Exception):
+class RetryLater(Exception):
     """Raised by a handler to give up its slot and run again after a pause."""
 
     def __init__(self, seconds: float = 0) -> None:
         self.seconds = seconds
 
 
-_tasks: dict[str, Task] = {}
+_job_types: dict[str, JobType] = {}
 _chores: dict[Callable[[], None], int] = {}
 
 
@@ -41,13 +41,13 @@ def _unknown(job: Job) -> None:
     raise Unavailable(f"This worker knows no job named {job.name}. Run one version everywhere, then retry.")
 
 
-def task(
+def job(
     name: str, *, queue: str = UPKEEP, on_failure: Callable[[Job, str], None] | None = None
 ) -> Callable[[Handler], Handler]:
     """Declare a handler. It may be interrupted and run again; what it returns is the job's result."""
 
     def declare(run: Handler) -> Handler:
-        _tasks[name] = Task(run, queue, on_failure or _nothing)
+        _job_types[name] = JobType(run, queue, on_failure or _nothing)
         return run
 
     return declare
@@ -65,12 +65,12 @@ def every(seconds: int) -> Callable[[Callable[[], None]], Callable[[], None]]:
 
 @cache
 def _discover() -> None:
-    autodiscover_modules("tasks")
+    autodiscover_modules("handlers")
 
 
-def named(name: str) -> Task:
+def named(name: str) -> JobType:
     _discover()
-    return _tasks.get(name) or Task(_unknown, UPKEEP, _nothing)
+    return _job_types.get(name) or JobType(_unknown, UPKEEP, _nothing)
 
 
 def chores() -> dict[Callable[[], None], int]:

@@ -15,7 +15,7 @@ from memoryhub.core.transactions import fenced, writing
 from memoryhub.jobs import registry
 from memoryhub.jobs.models import Job
 from memoryhub.jobs.queue import LEASE, wake
-from memoryhub.owners.scope import lock_owner
+from memoryhub.owners.scope import lock_owner_row
 
 log = logging.getLogger(__name__)
 
@@ -59,7 +59,7 @@ def run(job_id: str) -> None:
 
 def _attempt(job: Job) -> None:
     def fence() -> None:
-        lock_owner(job.owner_id)
+        lock_owner_row(job.owner_id)
         if not this_attempt(job).update(lease_until=timezone.now() + LEASE):
             raise LeaseLost
 
@@ -69,7 +69,7 @@ def _attempt(job: Job) -> None:
         with fenced(fence):
             result = registry.named(job.name).run(job)
         _release(job, status=Job.Status.DONE, result=result, finished_at=timezone.now())
-    except registry.Later as later:
+    except registry.RetryLater as later:
         _release(job, status=Job.Status.QUEUED, run_after=timezone.now() + timedelta(seconds=later.seconds))
     except LeaseLost:
         log.warning("The job was taken over by another attempt.")
@@ -90,7 +90,7 @@ def _attempt(job: Job) -> None:
 
 def fail(job: Job, cause: str) -> None:
     with writing():
-        lock_owner(job.owner_id)
+        lock_owner_row(job.owner_id)
         if _release(job, status=Job.Status.FAILED, error=cause, finished_at=timezone.now()):
             registry.named(job.name).on_failure(job, cause)
 

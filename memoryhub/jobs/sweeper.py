@@ -15,7 +15,7 @@ from django.utils import timezone
 from memoryhub.core.ids import new_id
 from memoryhub.core.transactions import writing
 from memoryhub.jobs import registry, runner
-from memoryhub.jobs.models import Job, Mark, Worker
+from memoryhub.jobs.models import Job, LastRun, Worker
 from memoryhub.jobs.queue import LEASE, capacity, wake
 
 log = logging.getLogger(__name__)
@@ -92,11 +92,11 @@ def is_due(name: str, seconds: float) -> bool:
     """True for one caller in the whole installation, once in each interval."""
     now = timezone.now()
     recent = Q(at__gt=now - timedelta(seconds=seconds))
-    if Mark.objects.filter(recent, name=name).exists():
+    if LastRun.objects.filter(recent, name=name).exists():
         return False
     with writing():
-        _, created = Mark.objects.get_or_create(name=name, defaults={"at": now})
-        return created or bool(Mark.objects.filter(~recent, name=name).update(at=now))
+        _, created = LastRun.objects.get_or_create(name=name, defaults={"at": now})
+        return created or bool(LastRun.objects.filter(~recent, name=name).update(at=now))
 
 
 class Sweeper:

@@ -16,9 +16,9 @@ from django.conf import settings
 from memoryhub.core.sql import values
 from memoryhub.meaning.models import Models
 from memoryhub.meaning.ranking import Ranking
-from memoryhub.memory.local import ask_for_recheck
-from memoryhub.memory.marks import Marks, marks
+from memoryhub.memory.model_loader import ask_for_recheck
 from memoryhub.memory.models import RECALLED, Fact, Topic
+from memoryhub.memory.revisions import Revision, current_revision
 from memoryhub.owners.scope import Scope
 
 BYTES_A_FACT = 700
@@ -47,7 +47,7 @@ class TopicEntry:
     rows: dict[int, None] = field(default_factory=dict)
     # Its line in a context's index, once made. Any change to the topic makes a new entry.
     line: str = ""
-    # The tombstones that its title and summary have passed, as `Marks.tombstones_changed`.
+    # The tombstones that its title and summary have passed, as `Revision.tombstones_changed`.
     passed: int = 0
 
 
@@ -59,7 +59,7 @@ class Index:
 
     def _reset(self, models: Models | None, generation: int) -> None:
         self.models = models
-        self.marks = Marks(generation=generation)
+        self.revision = Revision(generation=generation)
         self.ranking = Ranking(models.dimensions if models else 1)
         self.entries: list[Entry | None] = []
         self.row_of: dict[str, int] = {}
@@ -85,22 +85,22 @@ class Index:
         return (spans[:, 0] <= at.timestamp()) & (at.timestamp() < spans[:, 1])
 
     def catch_up(self, scope: Scope, models: Models | None) -> None:
-        now = marks(scope)
+        now = current_revision(scope)
         mostly_dead = len(self.entries) > 2 * len(self.row_of) + 1000
-        if now.generation != self.marks.generation or models is not self.models or mostly_dead:
+        if now.generation != self.revision.generation or models is not self.models or mostly_dead:
             self._reset(models, now.generation)
-        if now.number == self.marks.number:
+        if now.number == self.revision.number:
             return
         try:
             self._read(scope)
         except BaseException:
             self._reset(None, -1)
             raise
-        self.marks = now
+        self.revision = now
         self.nbytes = BYTES_AN_OWNER + self.ranking.nbytes + BYTES_A_FACT * len(self.entries)
 
     def _read(self, scope: Scope) -> None:
-        since, columns = self.marks.number, (*Entry._fields, "vector")
+        since, columns = self.revision.number, (*Entry._fields, "vector")
         newer, recalled = "owner_id = %s AND number > %s", list(RECALLED)
         # Facts before topics, so that every fact's topic is there even if a write lands in between.
         if since:

@@ -12,10 +12,11 @@ from django.utils import timezone
 from memoryhub.core.limits import valid_time
 from memoryhub.core.paging import Page
 from memoryhub.core.sql import select
-from memoryhub.memory import history, topics, wording
+from memoryhub.core.text import shorten
+from memoryhub.memory import history, topics
+from memoryhub.memory.forgetting.sieve import Sieve
+from memoryhub.memory.forgetting.tombstones import with_tombstones
 from memoryhub.memory.models import RECALLED, Fact, Source, Status, Topic, TopicSession
-from memoryhub.memory.sieve import Sieve
-from memoryhub.memory.tombstones import with_tombstones
 from memoryhub.owners.scope import Can, Scope
 
 SUMMARY_FACTS = 2
@@ -37,7 +38,7 @@ class TopicView:
 
 
 def derived_summary(texts: Iterable[str]) -> str:
-    return wording.shortened(" ".join(texts), SUMMARY_LENGTH)
+    return shorten(" ".join(texts), SUMMARY_LENGTH)
 
 
 def true_at(moment: datetime) -> Q:

@@ -10,12 +10,12 @@ from django.utils import timezone
 from memoryhub.core import limits
 from memoryhub.core.errors import Invalid
 from memoryhub.memory import index, layout, recency
+from memoryhub.memory.forgetting.sieve import Sieve
+from memoryhub.memory.forgetting.tombstones import tombstones_of
 from memoryhub.memory.index import Entry, Index, TopicEntry
-from memoryhub.memory.local import local_models
+from memoryhub.memory.model_loader import local_models
 from memoryhub.memory.models import Status
 from memoryhub.memory.queries import SUMMARY_FACTS, UNTITLED, derived_summary
-from memoryhub.memory.sieve import Sieve
-from memoryhub.memory.tombstones import tombstones_of
 from memoryhub.owners.scope import Scope
 
 BUDGET = 6000
@@ -74,7 +74,7 @@ def context(scope: Scope, query: str, *, budget: int = BUDGET, noted: bool = Tru
         )
         listed = list(_with_lines(memory, order, valid, budget))
         lines = {topic.id: topic.line for topic in listed}
-        topic_count, now = memory.filled_topics, memory.marks
+        topic_count, now = memory.filled_topics, memory.revision
         unsifted = {topic: len(topic.rows) for topic in listed if topic.passed != now.tombstones_changed}
     if unsifted:
         sieve = Sieve(tombstones_of(scope, now, models))

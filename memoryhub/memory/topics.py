@@ -4,8 +4,9 @@ from django.db.models import QuerySet
 
 from memoryhub.core.errors import Conflict, Invalid, NotFound
 from memoryhub.core.sql import select
-from memoryhub.memory import facts, wording
-from memoryhub.memory.models import LIVE, Change, Fact, Gone, Topic, TopicSession
+from memoryhub.memory import digests, validation
+from memoryhub.memory.forgetting.actions import forgotten_fields
+from memoryhub.memory.models import LIVE, Change, ChangeKind, Fact, Gone, Topic, TopicSession
 from memoryhub.memory.write import Draft, NewTopic, commit
 from memoryhub.owners.scope import Can, Scope
 
@@ -21,7 +22,7 @@ def get(scope: Scope, topic_id: str) -> Topic:
 
 
 def find(scope: Scope, title: str) -> Topic | None:
-    key = wording.title_key(scope.owner.secret, wording.valid_title(title))
+    key = digests.title_key(scope.owner.secret, validation.valid_title(title))
     found = select(Topic, "owner_id = %s AND gone = '' AND key = %s", scope.owner.id, key)
     return next(iter(scope.checked(found)), None)
 
@@ -32,10 +33,12 @@ def titled(scope: Scope, title: str) -> Topic:
     raise NotFound(NO_SUCH_TITLE)
 
 
-def _draft(scope: Scope, kind: str, topic: Topic, version: int | None, reason: str) -> Draft:
+def _draft(
+    scope: Scope, kind: ChangeKind, topic: Topic, version: int | None, *, reason: str = "", session: str = ""
+) -> Draft:
     if version not in (None, topic.version):
         raise Conflict(f"The topic is at version {topic.version}, not {version}. Read it again.")
-    return Draft(scope, kind, reason=reason, topic_versions={topic.id: topic.version})
+    return Draft(scope, kind, reason=reason, session=session, topic_versions={topic.id: topic.version})
 
 
 def edit(
@@ -49,13 +52,15 @@ def edit(
     """Rename a topic or set its summary. An empty summary is derived from the facts again."""
     scope.require(Can.REVIEW)
     topic = get(scope, topic_id)
-    fields = {} if title is None else {"title": wording.valid_title(title)}
-    fields |= {} if summary is None else {"summary": wording.valid_summary(summary)}
-    draft = _draft(
-        scope, "summary" if fields.get("title", topic.title) == topic.title else "rename", topic, version, ""
-    )
+    fields = {}
+    if title is not None:
+        fields["title"] = validation.valid_title(title)
+    if summary is not None:
+        fields["summary"] = validation.valid_summary(summary)
+    renamed = fields.get("title", topic.title) != topic.title
+    draft = _draft(scope, ChangeKind.RENAME if renamed else ChangeKind.SUMMARY, topic, version)
     draft.edit_topic(topic, lenient=False, **fields)
-    return commit(draft)
+    return commit(draft).change
 
 
 def merge(
@@ -65,13 +70,13 @@ def merge(
     topic, target = get(scope, topic_id), get(scope, into)
     if topic == target:
         raise Invalid("A topic cannot be merged into itself.")
-    draft = _draft(scope, "merge_topic", topic, version, reason)
+    draft = _draft(scope, ChangeKind.MERGE_TOPIC, topic, version, reason=reason)
     for fact in Fact.objects.filter(topic=topic, status__in=LIVE):
         draft.edit(fact, topic_id=target.id)
     draft.edit_topic(topic, gone=Gone.MERGED)
     sessions = TopicSession.objects.filter(topic=topic).order_by("id").values_list("session", flat=True)
     draft.new_topics.append(NewTopic(title=target.title, sessions=list(sessions)))
-    return commit(draft)
+    return commit(draft).change
 
 
 def delete(
@@ -80,9 +85,8 @@ def delete(
     """Forget a topic's facts, and remove it. Needs a reviewer, or a rule that acts as one."""
     scope.require(Can.REVIEW)
     topic = get(scope, topic_id)
-    draft = _draft(scope, "delete_topic", topic, version, reason)
-    draft.session = session
+    draft = _draft(scope, ChangeKind.DELETE_TOPIC, topic, version, reason=reason, session=session)
     for fact in Fact.objects.filter(topic=topic, status__in=LIVE):
-        draft.edit(fact, **facts.forgotten(scope, fact))
+        draft.edit(fact, **forgotten_fields(scope, fact))
     draft.edit_topic(topic, gone=Gone.DELETED, summary="")
-    return commit(draft)
+    return commit(draft).change

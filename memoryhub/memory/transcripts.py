@@ -16,9 +16,9 @@ from memoryhub.core.paging import Page, cursor_at
 from memoryhub.core.sql import insert, update
 from memoryhub.core.transactions import writing
 from memoryhub.jobs.queue import enqueue
-from memoryhub.memory import wording
+from memoryhub.memory import digests, validation
+from memoryhub.memory.forgetting.sieve import Sieve
 from memoryhub.memory.models import Message, Session
-from memoryhub.memory.sieve import Sieve
 from memoryhub.normalize import fold_case
 from memoryhub.owners.scope import Can, Scope
 
@@ -37,7 +37,7 @@ class NewMessage:
         limits.checked(self.text, "message", limits.MESSAGE, required=False)
 
     def digest(self, secret: str) -> str:
-        return wording.keyed(secret, json.dumps([self.role, self.text, self.calls], sort_keys=True))
+        return digests.keyed(secret, json.dumps([self.role, self.text, self.calls], sort_keys=True))
 
 
 def without_arguments(calls: list[dict[str, Any]]) -> list[dict[str, Any]]:
@@ -46,7 +46,7 @@ def without_arguments(calls: list[dict[str, Any]]) -> list[dict[str, Any]]:
 
 
 def session_named(scope: Scope, key: str) -> Session:
-    for session in scope.checked(scope.rows(Session).filter(key=wording.valid_session(key))):
+    for session in scope.checked(scope.rows(Session).filter(key=validation.valid_session(key))):
         return session
     raise NotFound("No such session.")
 
@@ -54,9 +54,9 @@ def session_named(scope: Scope, key: str) -> Session:
 def open_session(scope: Scope, key: str) -> Session:
     """The session with this key, created if need be and locked until the caller's transaction ends."""
     scope.require(Can.WRITE)
-    wording.valid_session(key, required=True)
+    validation.valid_session(key, required=True)
     with writing():
-        scope.create_owner()
+        scope.lock_owner()
         insert([Session(owner_id=scope.owner.id, key=key, unconsolidated=False)], skip_existing=True)
         return scope.rows(Session).select_for_update(no_key=True).get(key=key)
 
@@ -119,7 +119,7 @@ def matching(scope: Scope, query: str, *, session: str | None = None) -> QuerySe
         raise TooLarge(f"The query has {len(words):,} different words; the limit is {limits.SEARCH_WORDS}.")
     for word in words:
         rows = rows.filter(folded__contains=word[:2000])
-    return rows if session is None else rows.filter(session__key=wording.valid_session(session))
+    return rows if session is None else rows.filter(session__key=validation.valid_session(session))
 
 
 def search(

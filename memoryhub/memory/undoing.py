@@ -9,17 +9,18 @@ from django.db.models import Q, QuerySet
 from memoryhub.core.errors import Conflict
 from memoryhub.memory import history
 from memoryhub.memory.models import (
-    FACT_STATE,
     LIVE,
     TOPIC_STATE,
     Cause,
     Change,
+    ChangeKind,
     Fact,
     FactState,
     Gone,
     Source,
     Status,
     Topic,
+    fact_fields,
 )
 from memoryhub.memory.write import Draft, commit
 from memoryhub.owners.scope import Can, Scope
@@ -35,39 +36,46 @@ class Undone:
 
 
 def _state(row: FactState) -> dict[str, Any]:
-    return {name: getattr(row, name) for name in FACT_STATE}
+    return {name: getattr(row, name) for name in fact_fields.STATE}
 
 
 def undo(scope: Scope, change_id: str, *, reason: str = "") -> Change:
     """Reverse one change, whole or not at all."""
     scope.require(Can.REVIEW)
     change = scope.get(Change, change_id)
-    if change.kind == "erase":
+    if change.kind == ChangeKind.ERASE:
         raise Conflict("An erasure cannot be undone.")
     draft = Draft(
-        scope, "undo", reason=reason or f"Undo of change {change.number}", detail={"undoes": change.number}
+        scope,
+        ChangeKind.UNDO,
+        reason=reason or f"Undo of change {change.number}",
+        detail={"undoes": change.number},
     )
-    if _stage(draft, [change], whole=True) or not commit(draft):
+    blocked = _stage(draft, [change], whole=True)
+    made = None if blocked else commit(draft).change
+    if made is None:
         raise Conflict(
             "This change cannot be undone: it has been undone already, or what it touched has changed since."
         )
-    assert draft.change
-    return draft.change
+    return made
 
 
 def undo_all(scope: Scope, changes: QuerySet[Change], *, reason: str, keep: Collection[str] = ()) -> Undone:
     """Reverse many changes as one. Facts that have changed since are left, and those in `keep` stay added."""
     scope.require(Can.REVIEW)
-    draft = Draft(scope, "undo", reason=reason)
+    draft = Draft(scope, ChangeKind.UNDO, reason=reason)
     skipped = _stage(
-        draft, scope.checked(changes.exclude(kind="erase").order_by("-number")), whole=False, keep=keep
+        draft,
+        scope.checked(changes.exclude(kind=ChangeKind.ERASE).order_by("-number")),
+        whole=False,
+        keep=keep,
     )
-    return Undone(commit(draft), skipped)
+    return Undone(commit(draft).change, skipped)
 
 
 def written_by_others(fact_ids: QuerySet[Any, Any], *, own: Q) -> set[str]:
     """Those of the facts that have a source besides the `own` ones. An edit does not say the same again."""
-    others = Source.objects.filter(fact_id__in=fact_ids).exclude(own | Q(kind="edit"))
+    others = Source.objects.filter(fact_id__in=fact_ids).exclude(own | Q(kind=ChangeKind.EDIT))
     return set(others.values_list("fact_id", flat=True))
 
 

@@ -71,7 +71,7 @@ def set_member(scope: Scope, *, user: User, role: str | None) -> None:
     """Give a person a role for this owner, or with None take it away."""
     scope.require(Can.ADMINISTER)
     with writing():
-        scope.create_owner()
+        scope.lock_owner()
         if role is None:
             scope.rows(Member).filter(user=user).delete()
             scope.record("member.removed", name=user.username)

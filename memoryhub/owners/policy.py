@@ -9,7 +9,7 @@ def change(scope: Scope, **settings: Any) -> None:
     """Set whether agents' facts are held, and when a consolidation is due."""
     scope.require(Can.REVIEW)
     with writing():
-        scope.create_owner()
+        scope.lock_owner()
         Owner.objects.filter(pk=scope.owner.id).update(**settings)
         scope.record("policy.changed", **settings)
     vars(scope.owner).update(settings)

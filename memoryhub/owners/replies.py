@@ -48,7 +48,7 @@ def once(
             if not has_written():
                 return status, body  # A read is answered afresh.
             with writing():
-                scope.create_owner()
+                scope.lock_owner()
                 sealed = digest(scope.owner.secret + request)
                 (now,) = select(Owner, "id = %s", scope.owner.id)
                 fields = {"request": sealed, "status": status, "tombstones_changed": now.tombstones_changed}
@@ -64,7 +64,7 @@ def once(
     for work, answer in sequels:
         work()
         with writing():  # Read under the lock, so that no erasure is written over.
-            scope.create_owner()
+            scope.lock_owner()
             body = answer().model_dump(mode="json")
             Reply.objects.filter(key=key).update(body=body)
     return status, body

@@ -59,7 +59,7 @@ def valid_key(key: str | None) -> str:
     return limits.storable(key, "owner key")
 
 
-def lock_owner(owner_id: str | None) -> None:
+def lock_owner_row(owner_id: str | None) -> None:
     """A transaction takes its owner's row before any other, so that two of them cannot deadlock."""
     if owner_id and connection.features.has_select_for_no_key_update and connection.in_atomic_block:
         with connection.cursor() as cursor:
@@ -67,10 +67,10 @@ def lock_owner(owner_id: str | None) -> None:
 
 
 @contextmanager
-def in_turn(owner_id: str | None) -> Iterator[None]:
+def owner_transaction(owner_id: str | None) -> Iterator[None]:
     """`writing()`, one at a time for an owner, as SQLite has it anyway. What it reads then stays true."""
     with writing():
-        lock_owner(owner_id)
+        lock_owner_row(owner_id)
         yield
 
 
@@ -92,14 +92,14 @@ class Scope:
     def exists(self) -> bool:
         return not self.owner._state.adding
 
-    def create_owner(self) -> None:
+    def lock_owner(self) -> None:
         """Call in a transaction before it writes for this owner. Creates the owner if need be, and locks it."""
         if not self.exists:
             with writing():
                 # The same id and secret, so that rows and fingerprints made beforehand stay valid.
                 same = {"id": self.owner.id, "secret": self.owner.secret, "is_sample": self.owner.is_sample}
                 self.owner = Owner.objects.get_or_create(key=self.owner.key, defaults=same)[0]
-        lock_owner(self.owner.id)
+        lock_owner_row(self.owner.id)
 
     def can(self, ability: Can) -> bool:
         return self.role in ability.value

@@ -15,7 +15,7 @@ class Arguments(BaseModel):
 
 
 @dataclass(frozen=True)
-class Use:
+class ToolContext:
     """On whose behalf a tool runs. A model chooses none of this."""
 
     scope: Scope
@@ -39,11 +39,11 @@ class Consent:
     arguments: dict[str, Any] | None = None
 
 
-def freely(use: Use, arguments: Any) -> Consent:
+def freely(context: ToolContext, arguments: Any) -> Consent:
     return Consent()
 
 
-def asking(use: Use, arguments: Any) -> Consent:
+def asking(context: ToolContext, arguments: Any) -> Consent:
     return Consent(asks=True)
 
 
@@ -56,7 +56,7 @@ class Tool:
     name: str
     description: str
     arguments: type[BaseModel]
-    # Takes a `Use` and the arguments. Returns text or JSON, or raises `HubError` with what to tell the model.
+    # Takes a `ToolContext` and the arguments. Returns text or JSON, or raises `HubError` with what to tell the model.
     run: Callable[[Any, Any], Any]
     read_only: bool = False
     destructive: bool = False

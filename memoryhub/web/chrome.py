@@ -7,7 +7,7 @@ from django.urls import reverse
 from django.utils.functional import SimpleLazyObject
 
 from memoryhub.jobs.queue import live_workers
-from memoryhub.memory.local import loader
+from memoryhub.memory.model_loader import loader
 from memoryhub.owners.scope import Can
 from memoryhub.web.access import Request
 from memoryhub.web.inbox.items import count

@@ -5,7 +5,7 @@ from django.db import connection
 from django.test.utils import CaptureQueriesContext
 from django.utils import timezone
 
-from memoryhub.approvals import deciding, requests, rules, settling, tasks, verdicts
+from memoryhub.approvals import deciding, handlers, requests, rules, settling, verdicts
 from memoryhub.approvals.matching.rules import RESERVED, Call
 from memoryhub.approvals.models import Approval, Effect, Rule
 from memoryhub.core.errors import Forbidden
@@ -16,7 +16,7 @@ from memoryhub.owners.scope import Actor, Scope
 from tests.support import Api, fresh
 
 BODY = {"action": "t", "arguments": {"a": 1, "b": 2}, "session": "s", "call_id": "c"}
-RESUME = requests.Then("memory.recheck", {"run": "r1"}, key="r1")
+RESUME = requests.FollowUpJob("memory.recheck", {"run": "r1"}, key="r1")
 
 
 def decide(api, approval, decision="allow", **more):
@@ -160,7 +160,7 @@ def test_however_it_is_settled_its_job_is_queued_once_as_the_requester(alice, ag
         deciding.decide(alice, approval.id, decision="allow")
     elif way == "rule":
         rules.create(alice, action="plan.*", effect="allow")
-    tasks.expire_approvals()
+    handlers.expire_approvals()
     settling.withdraw(Approval.objects.all())
     job = Job.objects.get()
     assert fresh(approval).decided_by == way

@@ -2,7 +2,7 @@ from datetime import timedelta
 
 from django.utils import timezone
 
-from memoryhub.approvals import tasks
+from memoryhub.approvals import handlers
 from memoryhub.approvals.models import Approval
 
 
@@ -17,7 +17,7 @@ def test_only_approvals_that_were_decided_long_ago_lose_their_arguments(api, ask
         (0, ["ann", "di", "ann", "cy"]),
         (30, [None, None, "ann", "cy"]),
     ):
-        tasks.blank_old_arguments()
+        handlers.blank_old_arguments()
         assert [approval["arguments"].get("to") for approval in api.items("/approvals")] == kept
     assert Approval.objects.get(pk=edited["id"]).arguments == {}
     # A late repeat must not take the allow to be for what it asked.

@@ -4,9 +4,10 @@ import pytest
 from django.db import connection
 from django.test.utils import CaptureQueriesContext
 
-from memoryhub.jobs import webhook
 from memoryhub.jobs.models import Job
 from memoryhub.memory import facts
+from memoryhub.webhook import handlers
+from memoryhub.webhook.announcing import announce
 from tests.support import run_jobs, write
 
 
@@ -34,7 +35,7 @@ def test_whatever_comes_to_wait_is_announced_once_and_without_its_text(agent, as
 
 
 def test_a_failing_receiver_is_tried_again_and_then_reported_without_its_url(ask, receiver, monkeypatch):
-    monkeypatch.setattr(webhook, "PAUSES", (0, 0))
+    monkeypatch.setattr(handlers, "PAUSES", (0, 0))
     receiver.status = 500
     ask()
     run_jobs()
@@ -44,5 +45,5 @@ def test_a_failing_receiver_is_tried_again_and_then_reported_without_its_url(ask
 
 def test_an_announcement_does_not_read_those_that_wait(alice):
     with CaptureQueriesContext(connection) as queries:
-        webhook.announce(alice, "held", ["a"])
+        announce(alice, "held", ["a"])
     assert [query["sql"].split()[0] for query in queries if "jobs_job" in query["sql"]] == ["INSERT"]

@@ -28,8 +28,8 @@ def seed():
     from memoryhub.jobs.models import Job
     from memoryhub.meaning.loader import Status
     from memoryhub.memory import facts, topics, transcripts
-    from memoryhub.memory.local import loader
-    from memoryhub.memory.write import NewFact, Origin
+    from memoryhub.memory.model_loader import loader
+    from memoryhub.memory.write import NewFact, NewSource
     from tests.support import scope_of
 
     loader.status = Status("downloading")
@@ -37,9 +37,9 @@ def seed():
     for number in range(1000):
         scope = scope_of(f"user-{number}")
         for at in range(0, 50 if number else 50_050, 50):
-            origins = [Origin(session=f"s{at}")]
+            sources = [NewSource(session=f"s{at}")]
             new = [
-                NewFact(topic=invented.topic(n), text=next(texts), origins=origins)
+                NewFact(topic=invented.topic(n), text=next(texts), sources=sources)
                 for n in range(at, at + 50)
             ]
             written = [result.fact for result in facts.add(scope, new)]

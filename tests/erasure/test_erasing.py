@@ -12,12 +12,12 @@ from memoryhub.erasure import erasing, places, requests
 from memoryhub.erasure.models import Receipt
 from memoryhub.exchange.importing import import_path
 from memoryhub.harness.providers.todos import Todos
-from memoryhub.jobs.registry import Later
+from memoryhub.jobs.registry import RetryLater
 from memoryhub.memory import facts, topics, transcripts
 from memoryhub.memory.models import Change, Fact, Message
 from memoryhub.memory.transcripts import NewMessage
 from memoryhub.memory.verifying import problems
-from memoryhub.memory.write import Draft, NewFact, Origin, commit
+from memoryhub.memory.write import NewFact, NewSource
 from memoryhub.owners.models import Owner, Token
 from tests.consolidation.test_review_loop import decide, propose
 from tests.consolidation.test_written import unchanged
@@ -188,10 +188,8 @@ def test_erasing_an_owner_leaves_a_receipt_and_nothing_else(alice, bob, api):
 def test_after_thousands_of_edits_no_byte_of_the_text_is_left_on_disk(alice, api):
     rows = remember(alice, *(f"Locker {number} holds a kite." for number in range(40)), SECRET)
     for step in range(60):
-        draft = Draft(alice, "edit")
-        results = [draft.edit(row, confidence=step / 60, pinned=bool(step % 2)) for row in rows]
-        commit(draft)
-        rows = [result.fact for result in results]
+        committed = facts.edit_all(alice, rows, {"confidence": step / 60, "pinned": bool(step % 2)})
+        rows = [result.fact for result in committed.edited.values()]
 
     def on_disk():
         # By another process: closing the file in this one would drop SQLite's locks.
@@ -322,7 +320,9 @@ def test_erasing_a_merge_takes_its_parts_at_every_remove(alice, merged_twice):
 def test_a_fact_that_is_spared_over_rest_is_recalled_and_keeps_its_evidence(alice, api, whole_session):
     fact = write(alice, SECRET, session="s").fact
     quote, earlier = "I suffer from Quervain syndrome.", "The user was diagnosed with Quervain syndrome."
-    (new,) = facts.add(alice, [NewFact(topic="Notes", text=earlier, origins=[Origin("other", quote=quote)])])
+    (new,) = facts.add(
+        alice, [NewFact(topic="Notes", text=earlier, sources=[NewSource("other", quote=quote)])]
+    )
     spared = facts.edit(alice, new.fact.id, version=1, text=REWORDING).fact
     path, body = "/sessions/erase", {"session": "s", "with_facts": True}
     if not whole_session:
@@ -349,7 +349,7 @@ def test_a_copy_written_meanwhile_goes_even_if_the_erasure_is_interrupted(alice,
     def interrupted(*arguments):
         erase_facts(*arguments)
         monkeypatch.undo()
-        raise Later
+        raise RetryLater
 
     monkeypatch.setattr(erasing.Erasure, "_history", written_meanwhile)
     monkeypatch.setattr(erasing.Erasure, "_erase_facts", interrupted)

@@ -8,8 +8,8 @@ from django.db import connection
 from memoryhub.erasure import requests
 from memoryhub.exchange.evidence import Evidence
 from memoryhub.exchange.intake import Intake
+from memoryhub.memory.forgetting.sieve import Sieve
 from memoryhub.memory.models import Message, Source
-from memoryhub.memory.sieve import Sieve
 from tests.exchange.support import bring, folder
 from tests.exchange.test_undoing import said
 from tests.support import DATA, remember, run_jobs
@@ -48,7 +48,7 @@ def test_only_one_owners_evidence_is_kept_at_a_time(models, monkeypatch):
 
     def counted(intake):
         gc.collect()
-        kept.append(sum(type(each) is Evidence and bool(each.origins) for each in gc.get_objects()))
+        kept.append(sum(type(each) is Evidence and bool(each.sources) for each in gc.get_objects()))
         finish(intake)
 
     monkeypatch.setattr(Intake, "finish", counted)

@@ -6,7 +6,7 @@ from django.core.files.uploadedfile import SimpleUploadedFile
 from django.utils import timezone
 
 from memoryhub.consolidation.models import Proposal
-from memoryhub.exchange import intake, tasks, uploads
+from memoryhub.exchange import handlers, intake, uploads
 from memoryhub.exchange.models import Import
 from memoryhub.jobs.models import Job
 from memoryhub.memory import facts
@@ -122,7 +122,7 @@ def test_an_upload_that_is_discarded_or_left_is_deleted(reviewer):
     discarded, left, recent = (upload(reviewer, "a.txt", "Likes tea.", owner="alice") for _ in range(3))
     reviewer.post(f"/import/{discarded.id}/discard")
     Import.objects.filter(pk=left.pk).update(updated_at=timezone.now() - timedelta(hours=2))
-    tasks.tidy()
+    handlers.tidy()
     assert [path.name for path in uploads.root().iterdir()] == [recent.id]
 
 
@@ -133,9 +133,10 @@ def test_an_interrupted_job_goes_on_and_counts_each_fact_once(reviewer, alice, m
     commit = intake.commit
 
     def dying(draft):
-        commit(draft)
+        committed = commit(draft)
         if Fact.objects.count() == 6:
             raise SystemExit
+        return committed
 
     monkeypatch.setattr(intake, "commit", dying)
     with pytest.raises(SystemExit):

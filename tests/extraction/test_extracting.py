@@ -4,10 +4,10 @@ from datetime import timedelta
 import pytest
 from django.db.models import F
 
-from memoryhub.extraction import tasks
-from memoryhub.extraction.forget_phrases import asks_to_forget
+from memoryhub.extraction import handlers
 from memoryhub.jobs.models import Job
 from memoryhub.memory import facts, layout
+from memoryhub.memory.forgetting.phrases import asks_to_forget
 from memoryhub.memory.models import Fact, Message
 from tests.consolidation.test_written import FAILURES
 from tests.support import recalled, run_jobs, write
@@ -229,7 +229,7 @@ def test_a_message_that_failed_alone_is_not_retried_unasked(alice, api, hosted):
 def pass_time(**span):
     ago = timedelta(**span)
     Job.objects.update(created_at=F("created_at") - ago, finished_at=F("finished_at") - ago)
-    tasks.resume_extraction()
+    handlers.resume_extraction()
     run_jobs()
 
 

@@ -1,6 +1,6 @@
 import pytest
 
-from memoryhub.harness import loop, tasks
+from memoryhub.harness import handlers, loop
 from memoryhub.harness.models import Run
 from memoryhub.jobs import runner
 from memoryhub.jobs.models import Job
@@ -192,10 +192,10 @@ def test_a_long_run_lets_a_waiting_one_have_its_slot(bench, monkeypatch):
 
 def test_a_run_whose_job_is_lost_fails_but_a_parked_one_stays(bench):
     parked, lost = bench.run(WRITE, mode="execute"), bench.api.post("/runs", {"input": "Go."})
-    tasks.end_orphaned_runs()
+    handlers.end_orphaned_runs()
     assert bench.api.get(f"/runs/{lost['id']}")["status"] == "queued"
     Job.objects.all().delete()
-    tasks.end_orphaned_runs()
+    handlers.end_orphaned_runs()
     assert [bench.settled(run)["status"] for run in (parked, lost)] == ["waiting", "failed"]
     assert bench.settled(bench.api.post(f"/runs/{lost['id']}/retry"))["status"] == "done"
 
@@ -214,7 +214,7 @@ def test_no_run_goes_on_by_itself_when_the_jobs_of_its_session_are_lost(bench):
     parent, next_ = (bench.api.post("/runs", {"input": text, "session": "s"}) for text in ("Go.", "Then."))
     runner.run(Job.objects.get(arguments__run=parent["id"]).id)
     Job.objects.all().delete()
-    tasks.end_orphaned_runs()
+    handlers.end_orphaned_runs()
     assert [bench.settled(run)["status"] for run in (parent, next_)] == ["failed", "failed"]
     assert len(bench.requests) == 1
     assert bench.settled(bench.api.post(f"/runs/{parent['id']}/retry"))["status"] == "done"

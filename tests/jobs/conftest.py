@@ -7,5 +7,5 @@ from memoryhub.jobs import registry
 def handler(monkeypatch):
     """Declares the task "test" for one test."""
     registry.chores()  # Discovers the real ones first, so that they outlive the test.
-    monkeypatch.setattr(registry, "_tasks", dict(registry._tasks))
-    return lambda run, **options: registry.task("test", **options)(run)
+    monkeypatch.setattr(registry, "_job_types", dict(registry._job_types))
+    return lambda run, **options: registry.job("test", **options)(run)

@@ -10,7 +10,7 @@ from memoryhub.core.transactions import writing
 from memoryhub.jobs import queue, runner, sweeper
 from memoryhub.jobs.models import Job
 from memoryhub.jobs.queue import enqueue
-from memoryhub.jobs.registry import Later
+from memoryhub.jobs.registry import RetryLater
 from tests.support import fresh, recalled, run_jobs, write
 
 
@@ -78,7 +78,7 @@ def test_a_job_of_another_version_fails_and_says_so(alice):
 
 
 def test_a_job_that_waits_gives_up_its_slot(alice, handler):
-    handler(raising(Later(60)))
+    handler(raising(RetryLater(60)))
     job = enqueue(alice, "test")
     run_jobs()
     assert fresh(job).status == "queued" and sweeper.next_jobs("upkeep", 4) == []

@@ -2,13 +2,13 @@ from datetime import timedelta
 
 from django.utils import timezone
 
-from memoryhub.jobs import runner, tasks
+from memoryhub.jobs import handlers, runner
 from memoryhub.jobs.models import Job
 from memoryhub.jobs.queue import enqueue, live_workers
 from memoryhub.jobs.sweeper import Sweeper, is_due, next_jobs, share
 from memoryhub.memory import transcripts
+from memoryhub.memory.handlers import drop_old_messages
 from memoryhub.memory.models import Message, Session
-from memoryhub.memory.tasks import drop_old_messages
 from tests.support import recalled, write
 
 
@@ -66,7 +66,7 @@ def test_only_jobs_that_finished_long_ago_are_dropped(alice, settings):
     Job.objects.filter(pk=old.pk).update(status="done", finished_at=days_ago(31))
     Job.objects.filter(pk=recent.pk).update(status="done", finished_at=days_ago(29))
     for settings.KEEP_JOBS_DAYS, kept in ((0, {old, recent, waiting}), (30, {recent, waiting})):
-        tasks.drop_expired_rows()
+        handlers.drop_expired_rows()
         assert set(Job.objects.all()) == kept
 
 

@@ -93,6 +93,8 @@ class Memory(RuleBasedStateMachine):
         )
         if expected == "stored":
             self.facts[key][0] = text
+        elif expected == "duplicate":  # An agent's correction leaves no wrong fact standing.
+            self.facts[key][1] = "superseded"
         self.noted()
 
     @precondition(lambda self: self.having("active"))
@@ -166,7 +168,9 @@ class Memory(RuleBasedStateMachine):
         copies = [other for other, (said, _) in self.facts.items() if said == text]
         self.blanked |= set(FactVersion.objects.filter(fact_id__in=copies).values_list("text", flat=True))
         self.api.post(f"/facts/{key}/erase")
-        with mock.patch("memoryhub.erasure.tasks.compact"):  # It cannot run within this test's transaction.
+        with mock.patch(
+            "memoryhub.erasure.handlers.compact"
+        ):  # It cannot run within this test's transaction.
             run_jobs()
         self.erased.add(text)
         self.facts |= {other: ["", "erased"] for other in copies}

@@ -2,10 +2,10 @@ import pytest
 
 from memoryhub.core.errors import Conflict, NotFound
 from memoryhub.memory import facts, queries, recall, topics, transcripts, undoing
+from memoryhub.memory.forgetting.sieve import WITHHELD, Sieve
 from memoryhub.memory.models import Change, Fact
-from memoryhub.memory.sieve import WITHHELD, Sieve
 from memoryhub.memory.transcripts import NewMessage
-from memoryhub.memory.write import NewFact, Origin, consequences
+from memoryhub.memory.write import NewFact, NewSource, cascades
 from memoryhub.owners.models import Event
 from tests.memory.test_writing import the_chain_still_verifies  # noqa: F401
 from tests.support import fresh, recalled, remember, run_jobs, write
@@ -218,14 +218,14 @@ def test_without_the_models_new_facts_wait_and_are_checked_when_they_arrive(
 
 def interleave(monkeypatch, action):
     """Run `action` once, between a write's checks and its transaction."""
-    original, waiting = consequences.add_to, [action]
+    original, waiting = cascades.add_to, [action]
 
     def planned(plan):
         original(plan)
         if waiting:
             waiting.pop()()
 
-    monkeypatch.setattr(consequences, "add_to", planned)
+    monkeypatch.setattr(cascades, "add_to", planned)
 
 
 def test_a_tombstone_made_while_a_write_is_checked_still_wins(alice, agent, monkeypatch):
@@ -324,8 +324,8 @@ def test_a_title_that_passed_one_tombstone_still_meets_the_next(alice, agent):
 
 
 def test_an_agents_keyed_write_of_a_quoted_fact_runs_no_model_under_the_lock(alice, agent_api):
-    said = Origin(session="s", quote="I took up the cello after I moved to Berlin")
-    [result] = facts.add(alice, [NewFact(topic="Notes", text="Plays the cello.", origins=[said])])
+    said = NewSource(session="s", quote="I took up the cello after I moved to Berlin")
+    [result] = facts.add(alice, [NewFact(topic="Notes", text="Plays the cello.", sources=[said])])
     forget(alice, BERLIN)
     again = {"topic": "Notes", "text": result.fact.text}
     for path, body in (("/facts", again), (f"/facts/{result.fact.id}/forget", None)):

@@ -4,7 +4,7 @@ import pytest
 
 from memoryhub.core.errors import Conflict, Forbidden, Invalid, NotFound, TooLarge
 from memoryhub.memory import facts, queries, topics, undoing
-from memoryhub.memory.models import Change, Fact, Topic
+from memoryhub.memory.models import Change, ChangeKind, Fact, Topic
 from memoryhub.memory.verifying import problems
 from memoryhub.memory.write import Draft, NewFact, commit
 from memoryhub.owners.models import Owner, Role
@@ -251,7 +251,7 @@ def test_an_agents_correction_into_a_known_fact_retires_the_wrong_one(alice, age
 def test_facts_are_not_merged_into_one_that_is_held(alice):
     old, waiting = remember(alice, "Likes tea a lot.", "Loves tea.")
     facts.edit(alice, waiting.id, version=1, status="held")
-    draft = Draft(alice, "merge")
+    draft = Draft(alice, ChangeKind.CONSOLIDATE)
     draft.edit(old, status="superseded", cause="merged")
     draft.add(NewFact(topic="Notes", text=waiting.text, absorbs=[old.id]))
     with pytest.raises(Conflict, match="already held"):

@@ -46,7 +46,7 @@ def fill():
     from memoryhub.exchange import importing
     from memoryhub.harness import agents
     from memoryhub.jobs.sweeper import Sweeper
-    from memoryhub.memory.local import loader
+    from memoryhub.memory.model_loader import loader
     from memoryhub.owners import people, visits
     from memoryhub.owners.models import Role
     from tests.live import PASSWORD

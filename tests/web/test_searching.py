@@ -3,7 +3,7 @@ import pytest
 from memoryhub.approvals import requests
 from memoryhub.approvals.matching.rules import Call
 from memoryhub.memory import facts, transcripts
-from memoryhub.memory.sieve import Sieve
+from memoryhub.memory.forgetting.sieve import Sieve
 from memoryhub.memory.transcripts import NewMessage
 from tests.support import remember, write
 

@@ -4,7 +4,7 @@ from ninja import Router
 from pydantic import Field, StrictBool
 
 from memoryhub.api.common import Body, Reason, job_answer
-from memoryhub.api.door import Request
+from memoryhub.api.middleware import Request
 from memoryhub.client import types
 from memoryhub.core import limits
 from memoryhub.core.errors import Invalid

@@ -6,15 +6,17 @@ from ninja import Query, Router
 from pydantic import StrictBool
 
 from memoryhub.api.common import NO_REASON, Body, Paging, Reason
-from memoryhub.api.door import Request
+from memoryhub.api.middleware import Request
 from memoryhub.client import types
 from memoryhub.core.errors import Invalid, TooLarge
 from memoryhub.memory import facts, queries
-from memoryhub.memory.models import Fact, FactState, Source
-from memoryhub.memory.write import NewFact, Origin, Result
+from memoryhub.memory.models import Fact, FactState, Source, fact_fields
+from memoryhub.memory.write import NewFact, NewSource, Result
 from memoryhub.owners.scope import Can, Scope
 
 router = Router()
+
+CLEARABLE = {field.name for field in Fact._meta.fields if field.null and field.name in fact_fields.EDITABLE}
 
 
 class FactIn(Body):
@@ -27,7 +29,9 @@ class FactIn(Body):
     confidence: float | None = None
 
     def new(self) -> NewFact:
-        return NewFact(origins=[Origin(session=self.session or "")], **self.model_dump(exclude={"session"}))
+        return NewFact(
+            sources=[NewSource(session=self.session or "")], **self.model_dump(exclude={"session"})
+        )
 
 
 class Batch(Body):
@@ -117,24 +121,23 @@ def read_fact(request: Request, fact_id: str) -> Any:
 @router.patch("/facts/{fact_id}", response=types.Written)
 def edit_fact(request: Request, fact_id: str, body: FactPatch) -> Any:
     """Null clears `confidence`, `valid_from` or `valid_to`. `topic` is a title; from it on, fields need a reviewer."""
-    clearable = ("confidence", "valid_from", "valid_to")
     given = {
         name: value
         for name, value in body.model_dump(exclude_unset=True).items()
-        if value is not None or name in clearable
+        if value is not None or name in CLEARABLE
     }
     return _written(request.scope, [facts.edit(request.scope, fact_id, **given)])[0]
 
 
 @router.post("/facts/{fact_id}/forget", response=types.Fact)
 def forget_fact(request: Request, fact_id: str, body: Reason = NO_REASON) -> Any:
-    """Lay a tombstone, and hold the fact's rewordings. A reviewer's call also confirms an agent's tombstone."""
+    """Add a tombstone, and hold the fact's rewordings. A reviewer's call also confirms an agent's tombstone."""
     return _changed(request.scope, facts.forget(request.scope, fact_id, reason=body.reason or ""))
 
 
 @router.post("/facts/{fact_id}/restore", response=types.Fact)
 def restore_fact(request: Request, fact_id: str, body: Reason = NO_REASON) -> Any:
-    """Reverse a forgetting and all that it reached."""
+    """Reverse a forgetting and all that followed from it."""
     return _changed(request.scope, facts.restore(request.scope, fact_id, reason=body.reason or ""))
 
 

@@ -4,7 +4,7 @@ from ninja import Query, Router
 from pydantic import Field
 
 from memoryhub.api.common import Body, Paging
-from memoryhub.api.door import Request
+from memoryhub.api.middleware import Request
 from memoryhub.client import types
 from memoryhub.core.errors import Invalid
 from memoryhub.harness.files import store

@@ -3,7 +3,7 @@ from typing import Any
 from ninja import Router
 
 from memoryhub.api.common import job_answer
-from memoryhub.api.door import Request
+from memoryhub.api.middleware import Request
 from memoryhub.client import types
 from memoryhub.core import ids
 from memoryhub.erasure.requests import of_erased_owner

@@ -3,7 +3,7 @@ from typing import Any
 from ninja import Query, Router
 
 from memoryhub.api.common import Body, Paging
-from memoryhub.api.door import Request
+from memoryhub.api.middleware import Request
 from memoryhub.client import types
 from memoryhub.memory import transcripts
 

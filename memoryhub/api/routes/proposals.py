@@ -3,7 +3,7 @@ from typing import Any, Literal
 from ninja import Query, Router
 
 from memoryhub.api.common import Body, Paging, job_answer
-from memoryhub.api.door import Request
+from memoryhub.api.middleware import Request
 from memoryhub.client import types
 from memoryhub.consolidation import consent, deciding, passes, proposing, reading
 from memoryhub.consolidation.models import Proposal

@@ -3,7 +3,7 @@ from typing import Any
 from ninja import Router
 
 from memoryhub.api.common import Body
-from memoryhub.api.door import Request, answer
+from memoryhub.api.middleware import Request, answer
 from memoryhub.client import types
 from memoryhub.core.paging import position_of
 from memoryhub.memory import recall

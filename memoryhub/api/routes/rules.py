@@ -5,7 +5,7 @@ from ninja import Query, Router
 from pydantic import Field, StrictBool, StrictInt
 
 from memoryhub.api.common import Body, Paging
-from memoryhub.api.door import Request
+from memoryhub.api.middleware import Request
 from memoryhub.approvals import insight, rules
 from memoryhub.approvals.matching.rules import Call
 from memoryhub.approvals.models import Rule

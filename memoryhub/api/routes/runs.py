@@ -3,13 +3,13 @@ from typing import Any
 from ninja import Query, Router
 
 from memoryhub.api.common import Body, Paging
-from memoryhub.api.door import Request
+from memoryhub.api.middleware import Request
 from memoryhub.client import types
 from memoryhub.harness import runs
 from memoryhub.harness.models import Run
 from memoryhub.harness.text import sifted
-from memoryhub.memory import wording
-from memoryhub.memory.sieve import Sieve
+from memoryhub.memory import validation
+from memoryhub.memory.forgetting.sieve import Sieve
 from memoryhub.owners.scope import Can, Scope
 
 router = Router()
@@ -61,7 +61,7 @@ def start_run(request: Request, body: NewRun) -> Any:
 def list_runs(request: Request, paging: Query[Paging], session: str | None = None) -> Any:
     """Newest first, those of sub-agents included."""
     rows = runs.rows(request.scope).defer("input")
-    rows = rows if session is None else rows.filter(hosted__session__key=wording.valid_session(session))
+    rows = rows if session is None else rows.filter(hosted__session__key=validation.valid_session(session))
     page = request.scope.page(rows, order="-id", **dict(paging))
     return {"items": [shown(request.scope, run) for run in page.items], "next": page.next}
 

@@ -4,11 +4,11 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
+from memoryhub.core.text import shorten
 from memoryhub.exchange.files import File, printable
 from memoryhub.exchange.items import Item, Skipped, fact, made
 from memoryhub.exchange.readers import json_input
 from memoryhub.exchange.readers.json_input import string
-from memoryhub.memory import wording
 from memoryhub.memory.write import NewTopic
 
 _GRAPH = {"entities.item": "entity", "relations.item": "relation"}
@@ -39,7 +39,7 @@ def _entity(place: str, ref: str, row: dict[str, Any]) -> Iterator[Item]:
     name, observations = string(row.get("name")), row.get("observations") or []
     yield (topic := made(place, NewTopic, title=name))
     if kind := string(row.get("entityType")):
-        ref += f" ({printable(wording.shortened(kind, 60))})"
+        ref += f" ({printable(shorten(kind, 60))})"
     if isinstance(topic, NewTopic):
         for text in observations if isinstance(observations, list) else [observations]:
             yield (

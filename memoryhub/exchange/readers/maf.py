@@ -14,7 +14,7 @@ from memoryhub.exchange.files import File, Tree
 from memoryhub.exchange.items import Found, Item, Said, Schedule, Skipped, guarded, iso_time, made
 from memoryhub.exchange.readers import json_input, maf_topic
 from memoryhub.exchange.readers.json_input import string
-from memoryhub.memory import wording
+from memoryhub.memory import validation
 from memoryhub.memory.transcripts import NewMessage
 
 ROLES = {"developer": "system"}
@@ -90,11 +90,13 @@ def _schedule(state: Any) -> Schedule:
         raise Invalid("It is not a JSON object.")
     since = state.get("sessions_since_consolidation")
     keys = [key for key in since if isinstance(key, str) and key.strip()] if isinstance(since, list) else []
-    return Schedule(iso_time(state.get("last_consolidated_at")), [wording.valid_session(key) for key in keys])
+    return Schedule(
+        iso_time(state.get("last_consolidated_at")), [validation.valid_session(key) for key in keys]
+    )
 
 
 def _transcript(file: File, session: str) -> Iterator[Item]:
-    wording.valid_session(session, required=True)
+    validation.valid_session(session, required=True)
     names: dict[str, str] = {}
 
     def said(**fields: Any) -> Said:

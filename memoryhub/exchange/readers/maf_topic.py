@@ -10,7 +10,7 @@ from memoryhub.core.errors import Invalid
 from memoryhub.exchange.files import File
 from memoryhub.exchange.items import Item, Skipped, fact, iso_time, made
 from memoryhub.exchange.readers.blocks import FENCE, RULE, Block, dedented, indent, marked
-from memoryhub.memory import wording
+from memoryhub.memory import validation
 from memoryhub.memory.write import NewTopic
 from memoryhub.normalize import collapse_spaces
 
@@ -38,7 +38,7 @@ def read(file: File) -> Iterator[Item]:
     first = list(islice(blocks, 20))
     summary = _set_summary(header, [_unescaped(block.text) for block in first if block.kind == "item"])
     yield from header.skipped
-    wording.valid_title(title)
+    validation.valid_title(title)
     topic = made(str(file), NewTopic, title=title, summary=summary, sessions=header.sessions)
     yield topic
     session = header.sessions[0] if len(header.sessions) == 1 and isinstance(topic, NewTopic) else ""

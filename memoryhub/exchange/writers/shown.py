@@ -7,8 +7,8 @@ from itertools import islice
 from django.utils import timezone
 
 from memoryhub.memory import queries
+from memoryhub.memory.forgetting.sieve import Sieve
 from memoryhub.memory.models import RECALLED, Fact, Message, Session, Status
-from memoryhub.memory.sieve import Sieve
 from memoryhub.owners.models import Role
 from memoryhub.owners.scope import Scope
 

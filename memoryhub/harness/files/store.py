@@ -11,7 +11,7 @@ from memoryhub.core.errors import Conflict, NotFound, TooLarge
 from memoryhub.harness.files import paths, text
 from memoryhub.harness.models import File, FileVersion
 from memoryhub.memory.models import Session
-from memoryhub.owners.scope import Can, Scope, in_turn
+from memoryhub.owners.scope import Can, Scope, owner_transaction
 
 LONGEST = 10_000_000
 
@@ -61,8 +61,8 @@ class Folder:
         path = self._valid(path)
         limits.checked(content, "file", LONGEST, required=False)
         limits.checked(description or "", "description", limits.SUMMARY, required=False)
-        self.scope.create_owner()
-        with in_turn(self.scope.owner.id):
+        self.scope.lock_owner()
+        with owner_transaction(self.scope.owner.id):
             file = self.rows().filter(path=path).first()
             if file and file.current and not overwrite:
                 raise Conflict(
@@ -85,12 +85,12 @@ class Folder:
 
     def edit(self, path: str, change: Callable[[str], str]) -> File:
         """Read, change and write with no other writer in between."""
-        with in_turn(self.scope.owner.id):
+        with owner_transaction(self.scope.owner.id):
             return self.write(path, change(self.read(path)), overwrite=True)
 
     def delete(self, path: str) -> File:
         self.scope.require(Can.WRITE)
-        with in_turn(self.scope.owner.id):
+        with owner_transaction(self.scope.owner.id):
             return self._add(self.get(path), deleted=True)
 
     def _check_place(self, path: str) -> None:
@@ -131,7 +131,7 @@ def version_of(scope: Scope, file_id: str, number: int | None = None) -> FileVer
 def restore(scope: Scope, file_id: str, number: int | None = None) -> File:
     """Make an earlier version the next one. This also brings back a deleted file."""
     scope.require(Can.REVIEW)
-    with in_turn(scope.owner.id):
+    with owner_transaction(scope.owner.id):
         old = version_of(scope, file_id, number)
         folder = Folder(scope, old.file.session)
         return folder.write(old.file.path, old.content, overwrite=True, encoding=old.encoding)

@@ -12,7 +12,7 @@ from memoryhub.core.errors import Invalid
 from memoryhub.harness.files import paths, text
 from memoryhub.harness.files.store import Folder, content_of
 from memoryhub.harness.models import File
-from memoryhub.memory.sieve import WITHHELD, Sieve
+from memoryhub.memory.forgetting.sieve import WITHHELD, Sieve
 
 PIECE = 30_000
 MATCHES, LINE_SHOWN = 100, 300

@@ -1,10 +1,9 @@
 """Keeping requests within the context budget. This moves a window over the transcript, and never edits it."""
 
-from memoryhub import llm
-from memoryhub.harness.contract import Offer, Provider, Turn, Window
-from memoryhub.harness.history import Group, History
+from memoryhub import hosted_model, llm
+from memoryhub.harness.contract import Offer, Provider, Turn
+from memoryhub.harness.history import Group, History, Window
 from memoryhub.harness.text import as_text, cut, sifted, storable, tokens
-from memoryhub.jobs import language_model
 
 SOURCE = "compaction"
 # Shares of the budget: when to collapse, when to summarise, what stays as it is, and what is worth a step.
@@ -95,9 +94,9 @@ def _ask(turn: Turn, history: History, conversation: str) -> str:
 
     prompt = ModelRequest.user_text_prompt(conversation, instructions=INSTRUCTIONS)
     try:
-        response = llm.request(language_model.config(turn.definition.model), [prompt])
+        response = llm.request(hosted_model.config(turn.definition.model), [prompt])
     except llm.ModelError as error:
-        if error.cause in language_model.OF_THE_SERVER:
+        if error.cause in hosted_model.OF_THE_SERVER:
             raise
         history.spent += error.usage
         return ""  # Asking again would fail again, and the session could never go on.

@@ -10,9 +10,9 @@ from memoryhub.core.ids import new_id
 from memoryhub.harness import agents, runs
 from memoryhub.harness.contract import Offer, Provider, Turn, Wait
 from memoryhub.harness.models import LIVE, Agent, HostedSession, Run
-from memoryhub.memory.sieve import Sieve
+from memoryhub.memory.forgetting.sieve import Sieve
 from memoryhub.normalize import collapse_spaces
-from memoryhub.owners.scope import in_turn
+from memoryhub.owners.scope import owner_transaction
 from memoryhub.tools.base import Arguments, tool
 
 MOST_DEPTH = 2
@@ -101,7 +101,7 @@ def background_agents_start_task(turn: Turn, arguments: Starting) -> dict[str, i
         raise Invalid(f"The limit is {MOST_DEPTH} levels of sub-agents. Do this yourself.")
     if arguments.agent_name.strip().lower() not in names:
         raise Invalid(f"No such agent. You can start: {', '.join(names)}.")
-    with in_turn(hosted.owner_id):
+    with owner_transaction(hosted.owner_id):
         task = runs.host(
             turn.scope,
             f"task-{new_id()}",
@@ -147,7 +147,7 @@ def background_agents_get_all_tasks(turn: Turn, arguments: Arguments) -> list[di
 @tool(Continuing, unrestricted=True)
 def background_agents_continue_task(turn: Turn, arguments: Continuing) -> dict[str, Any]:
     """Send more to a task that has ended. Its agent remembers the task so far."""
-    with in_turn(turn.hosted.owner_id):
+    with owner_transaction(turn.hosted.owner_id):
         _add_run(turn, _ended(turn, arguments.task_id), arguments.text)
     return {"task_id": arguments.task_id, "status": "running"}
 
@@ -155,7 +155,7 @@ def background_agents_continue_task(turn: Turn, arguments: Continuing) -> dict[s
 @tool(OneTask, unrestricted=True)
 def background_agents_clear_completed_task(turn: Turn, arguments: OneTask) -> dict[str, Any]:
     """Take a task that has ended off the list."""
-    with in_turn(turn.hosted.owner_id):
+    with owner_transaction(turn.hosted.owner_id):
         HostedSession.objects.filter(pk=_ended(turn, arguments.task_id).pk).update(cleared=True)
     return {"task_id": arguments.task_id, "status": "cleared"}
 
@@ -163,7 +163,7 @@ def background_agents_clear_completed_task(turn: Turn, arguments: OneTask) -> di
 @tool(OneTask, unrestricted=True)
 def background_agents_cancel_task(turn: Turn, arguments: OneTask) -> dict[str, Any]:
     """Stop a task, and the tasks that it has started."""
-    with in_turn(turn.hosted.owner_id):
+    with owner_transaction(turn.hosted.owner_id):
         runs.cancel_all(runs.family(_task(_tasks(turn), arguments.task_id)))
         return _shown(_task(_tasks(turn), arguments.task_id))
 

@@ -4,7 +4,7 @@ from pydantic import Field, StringConstraints
 
 from memoryhub.core.errors import TooLarge
 from memoryhub.harness.contract import Offer, Provider, Turn
-from memoryhub.memory.sieve import Sieve
+from memoryhub.memory.forgetting.sieve import Sieve
 from memoryhub.normalize import collapse_spaces
 from memoryhub.tools.base import Arguments, tool
 

@@ -3,7 +3,7 @@ from dataclasses import replace
 from memoryhub.harness.contract import Offer, Provider, Turn
 from memoryhub.memory import recall, transcripts
 from memoryhub.memory.models import Message
-from memoryhub.owners.scope import in_turn
+from memoryhub.owners.scope import owner_transaction
 from memoryhub.tools.memory import TOOLS
 
 INSTRUCTIONS = (
@@ -37,5 +37,5 @@ class TopicMemory(Provider):
         ]:
             state["extracted_to"] = max(numbers)
             said = Message.objects.filter(session_id=turn.hosted.session_id, number__in=numbers)
-            with in_turn(turn.run.owner_id):
+            with owner_transaction(turn.run.owner_id):
                 transcripts.extract_later(turn.scope, turn.hosted.session_id, said)

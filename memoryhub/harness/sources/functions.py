@@ -13,7 +13,7 @@ from pydantic_core import to_jsonable_python
 
 from memoryhub.core.errors import HubError
 from memoryhub.harness.sources.config import Source
-from memoryhub.tools.base import Arguments, Tool, Use, asking
+from memoryhub.tools.base import Arguments, Tool, ToolContext, asking
 
 
 def _tool(source: Source, function: Callable[..., Any]) -> Tool:
@@ -25,7 +25,7 @@ def _tool(source: Source, function: Callable[..., Any]) -> Tool:
         for name, each in inspect.signature(function, eval_str=True).parameters.items()
     }
 
-    def run(use: Use, arguments: BaseModel) -> Any:
+    def run(use: ToolContext, arguments: BaseModel) -> Any:
         try:
             result = function(**dict(arguments))
             return to_jsonable_python(

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 from memoryhub.core.errors import HubError, Unavailable
 from memoryhub.harness.sources.config import Source
-from memoryhub.tools.base import Interrupted, Tool, Use, asking
+from memoryhub.tools.base import Interrupted, Tool, ToolContext, asking
 
 if TYPE_CHECKING:
     from mcp import Client, types
@@ -44,14 +44,18 @@ def _wait_for(work: Coroutine[Any, Any, T]) -> T:
 
 @asynccontextmanager
 async def _connected(source: Source) -> AsyncIterator["Client"]:
+    import httpx2
     from mcp import Client, StdioServerParameters
     from mcp.client.stdio import stdio_client
     from mcp.client.streamable_http import streamable_http_client
-    from mcp.shared._httpx_utils import create_mcp_http_client
 
     async with AsyncExitStack() as stack:
         if source.url:
-            http = await stack.enter_async_context(create_mcp_http_client(source.headers))
+            # A server may keep a response open for long, so reading waits longer than connecting.
+            timeout = httpx2.Timeout(30, read=300)
+            http = await stack.enter_async_context(
+                httpx2.AsyncClient(headers=source.headers, timeout=timeout)
+            )
             transport = streamable_http_client(source.url, http_client=http)
         else:
             program = StdioServerParameters(
@@ -139,7 +143,7 @@ def _text(result: "types.CallToolResult") -> Any:
 def _tool(source: Source, listed: "types.Tool") -> Tool:
     from memoryhub.harness.sources.schemas import arguments_for
 
-    def run(use: Use, arguments: Any) -> Any:
+    def run(use: ToolContext, arguments: Any) -> Any:
         call = _using(
             source, use.scope.owner.id, lambda client: client.call_tool(listed.name, arguments.root)
         )

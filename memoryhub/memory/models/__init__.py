@@ -1,5 +1,4 @@
 from memoryhub.memory.models.facts import (
-    FACT_STATE,
     LIVE,
     RECALLED,
     Cause,
@@ -8,20 +7,20 @@ from memoryhub.memory.models.facts import (
     FactVersion,
     Source,
     Status,
-    Tomb,
+    TombstoneState,
 )
-from memoryhub.memory.models.history import Census, Change
+from memoryhub.memory.models.history import Census, Change, ChangeKind
 from memoryhub.memory.models.topics import TOPIC_STATE, Gone, Topic, TopicSession, TopicVersion
 from memoryhub.memory.models.transcripts import Message, Session
 
 __all__ = [
-    "FACT_STATE",
     "LIVE",
     "RECALLED",
     "TOPIC_STATE",
     "Cause",
     "Census",
     "Change",
+    "ChangeKind",
     "Fact",
     "FactState",
     "FactVersion",
@@ -30,7 +29,7 @@ __all__ = [
     "Session",
     "Source",
     "Status",
-    "Tomb",
+    "TombstoneState",
     "Topic",
     "TopicSession",
     "TopicVersion",

@@ -1,3 +1,5 @@
+from copy import copy
+
 from django.db import models
 from django.db.models import Q
 from django.utils import timezone
@@ -21,13 +23,13 @@ LIVE = (*RECALLED, Status.HELD)
 
 
 class Cause(models.TextChoices):
-    """Why a fact is held, apart from tombstones, why it is superseded, or why its tombstone is idle."""
+    """Why a fact is held (unless a tombstone holds it), why it is superseded, or why its tombstone is idle."""
 
     PERSON = "person", "A reviewer held it"
     POLICY = "policy", "New facts from agents wait for review"
     CREDENTIAL = "credential", "It looks like a credential"
     UNSUPPORTED = "unsupported", "The user's own words do not support it"
-    OUTRUN = "outrun", "The fact that it would replace has been verified or changed since"
+    ORIGINAL_CHANGED = "outrun", "The fact that it would replace has been verified or changed since"
     CONTESTED = (
         "contested",
         "A verified fact says the same, so this tombstone does nothing until it is confirmed",
@@ -37,7 +39,7 @@ class Cause(models.TextChoices):
     UNDONE = "undone", "The change that added it was undone"
 
 
-class Tomb(models.TextChoices):
+class TombstoneState(models.TextChoices):
     """A tombstone is part of its fact's state, so it is versioned, chained and undone like the rest."""
 
     PENDING = "pending"
@@ -45,6 +47,8 @@ class Tomb(models.TextChoices):
 
 
 class FactState(Owned):
+    """The fields that a fact shares with its versions. `fact_fields.FIELDS` describes each one."""
+
     topic = models.ForeignKey(Topic, models.DO_NOTHING, related_name="+", db_index=False)
     text = models.TextField()
     status = models.CharField(max_length=10, choices=Status, default=Status.ACTIVE)
@@ -55,39 +59,21 @@ class FactState(Owned):
     observed_at = models.DateTimeField()
     valid_from = models.DateTimeField(null=True)
     valid_to = models.DateTimeField(null=True)
-    tombstone = models.CharField(max_length=10, choices=Tomb, default="")
+    tombstone = models.CharField(max_length=10, choices=TombstoneState, default="")
     # The forgotten fact that this one restates. It stays set once a person lets this one in or keeps it out.
     held_by = models.CharField(max_length=ids.LENGTH, default="")
-    # Held only because the local models could not be asked.
+    # Whether it is held only because the local models were not loaded.
     unsure = models.BooleanField(default=False)
     merged_into = models.JSONField(default=list)
 
     # A keyed digest of the text, equal for duplicates. It outlives erasure, and the chain hashes it.
     digest = models.CharField(max_length=32)
     version = models.PositiveIntegerField(default=0)
-    # The change that made this version.
+    # The number of the change that made this version.
     number = models.BigIntegerField(default=0)
 
     class Meta:
         abstract = True
-
-
-FACT_STATE = (
-    "topic_id",
-    "text",
-    "status",
-    "cause",
-    "verified",
-    "pinned",
-    "confidence",
-    "observed_at",
-    "valid_from",
-    "valid_to",
-    "tombstone",
-    "held_by",
-    "unsure",
-    "merged_into",
-)
 
 
 class Fact(FactState):
@@ -98,7 +84,7 @@ class Fact(FactState):
     recorded_at = models.DateTimeField(default=timezone.now)
     # For a held edit: the facts that it takes the place of, if it is let in.
     replaces = models.JSONField(default=list)
-    # A tombstone whose rewordings are still to be looked for.
+    # Whether the copies of this forgotten fact are still to be looked for.
     unswept = models.BooleanField(default=False)
     last_recalled_at = models.DateTimeField(null=True)
     vector = models.BinaryField(null=True)
@@ -128,9 +114,12 @@ class FactVersion(FactState):
 
 
 class Source(Owned):
+    """Who gave a fact, and where: in a session, a message or a file."""
+
     fact = models.ForeignKey(Fact, models.DO_NOTHING, related_name="sources", db_index=False)
     # A digest of the place, so that one place counts once.
     key = models.CharField(max_length=32)
+    # The kind of the change that added this source.
     kind = models.CharField(max_length=20)
     actor = models.TextField()
     at = models.DateTimeField(default=timezone.now)
@@ -144,3 +133,11 @@ class Source(Owned):
     class Meta:
         indexes = [models.Index(fields=["owner", "session"])]
         constraints = [models.UniqueConstraint(fields=["fact", "key", "via"], name="one_source_a_place")]
+
+    def inherited_by(self, heir_id: str) -> "Source":
+        """An unsaved copy, for the fact that this source's fact is merged into."""
+        inherited = copy(self)
+        inherited.id = ids.new_id()
+        inherited.fact_id = heir_id
+        inherited.via = self.fact_id
+        return inherited

@@ -4,13 +4,42 @@ from memoryhub.core import ids
 from memoryhub.owners.models import Owned, Owner
 
 
+class ChangeKind(models.TextChoices):
+    """What a change did. The labels are those of the activity page."""
+
+    ADD = "add", "Added"
+    EXTRACT = "extract", "Extracted"
+    IMPORT = "import", "Imported"
+    EDIT = "edit", "Edited"
+    MOVE = "move", "Moved"
+    VERIFY = "verify", "Verification"
+    PIN = "pin", "Pinning"
+    DISPUTE = "dispute", "Disputed"
+    HOLD = "hold", "Held"
+    LET_IN = "let_in", "Let in"
+    KEEP_OUT = "keep_out", "Kept out"
+    RETIRE = "retire", "Retired"
+    FORGET = "forget", "Forgot"
+    CONFIRM = "confirm", "Confirmed a tombstone"
+    RESTORE = "restore", "Restored"
+    LIFT = "lift", "Lifted a tombstone"
+    RECHECK = "recheck", "Checked again"
+    CONSOLIDATE = "consolidate", "Consolidated"
+    RENAME = "rename", "Renamed a topic"
+    SUMMARY = "summary", "Changed a summary"
+    MERGE_TOPIC = "merge_topic", "Merged a topic"
+    DELETE_TOPIC = "delete_topic", "Deleted a topic"
+    UNDO = "undo", "Undid"
+    ERASE = "erase", "Erased"
+
+
 class Change(Owned):
     """One atomic edit of an owner's memory. Its versions are the rows that carry its number."""
 
     number = models.BigIntegerField()
     at = models.DateTimeField()
     actor = models.TextField()
-    kind = models.CharField(max_length=20)
+    kind = models.CharField(max_length=20, choices=ChangeKind)
     reason = models.TextField(default="")
     reason_digest = models.CharField(max_length=32, default="")
     session = models.TextField(default="")
@@ -19,6 +48,8 @@ class Change(Owned):
     # Ids and counts, never memory text: the rule or proposal behind it, what it undid or scrubbed.
     detail = models.JSONField(default=dict)
     hash = models.CharField(max_length=64)
+    # Which fields the hash covers. The default is for changes that were stored or exported without a format.
+    format = models.PositiveSmallIntegerField(default=1)
 
     class Meta:
         indexes = [
@@ -30,7 +61,7 @@ class Change(Owned):
 
 
 class Census(models.Model):
-    """How many facts observed on one day have one status now. Pictures read this and never count facts."""
+    """How many facts observed on one day have one status now. Charts read this, and never count facts."""
 
     pk = models.CompositePrimaryKey("owner", "day", "status")
     owner = models.ForeignKey(Owner, models.CASCADE, related_name="+", db_index=False)

@@ -1,6 +1,17 @@
-"""The one write path. Describe a change in a `Draft`, then `commit` it."""
+"""The one write path. An action describes a change in a `Draft`, and then calls `commit`."""
 
-from memoryhub.memory.write.commit import commit
-from memoryhub.memory.write.draft import Draft, NewFact, NewTopic, Origin, Outcome, Result
+from memoryhub.memory.write.commit import commit, commit_all
+from memoryhub.memory.write.draft import Draft, NewFact, NewSource, NewTopic
+from memoryhub.memory.write.results import Committed, Outcome, Result
 
-__all__ = ["Draft", "NewFact", "NewTopic", "Origin", "Outcome", "Result", "commit"]
+__all__ = [
+    "Committed",
+    "Draft",
+    "NewFact",
+    "NewSource",
+    "NewTopic",
+    "Outcome",
+    "Result",
+    "commit",
+    "commit_all",
+]

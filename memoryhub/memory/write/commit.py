@@ -1,48 +1,61 @@
+from collections.abc import Sequence
 from functools import partial
 
 from django.db import transaction
 
 from memoryhub.core.errors import Conflict, Forbidden
 from memoryhub.core.transactions import writing
-from memoryhub.memory.models import RECALLED, Change, Status, Topic
-from memoryhub.memory.write import consequences
-from memoryhub.memory.write.applying import Applying
+from memoryhub.memory.models import RECALLED, ChangeKind, Status, Topic
+from memoryhub.memory.write import cascades
+from memoryhub.memory.write.applying import Applier
 from memoryhub.memory.write.draft import Draft
-from memoryhub.memory.write.planning import Outrun, Plan
+from memoryhub.memory.write.planning import Plan, StalePlan
+from memoryhub.memory.write.results import Committed
 from memoryhub.owners.scope import Can
 
 ATTEMPTS = 25
 
 
-def commit(*drafts: Draft) -> Change | None:
-    """Check scope, versions and tombstones, and write each draft as one change, all or none.
+def commit(draft: Draft) -> Committed:
+    """Check scope, versions and tombstones, and write the draft as one change."""
+    return commit_all([draft])[0]
 
-    The models run first, with no lock held. If the tombstones change meanwhile, it all starts again; so
-    only the last draft may lay or lift one. Returns the last draft's change, or None if it changed nothing.
+
+def commit_all(drafts: Sequence[Draft]) -> list[Committed]:
+    """Write each draft as one change, all or none.
+
+    The models run first, with no lock held. If the tombstones change meanwhile, everything starts again, so only
+    the last draft may add or lift one.
     """
     for draft in drafts:
         _authorise(draft)
     for _ in range(ATTEMPTS):
         plans = [Plan(draft) for draft in drafts]
         for plan in plans:
-            consequences.add_to(plan)
+            cascades.add_to(plan)
         try:
             with writing():
-                for plan in plans:
-                    applying = Applying(plan)
-                    plan.draft.change = applying.run()
-                    if applying.missed_writes and not plan.draft.sweep:
-                        transaction.on_commit(partial(_sweep_again, plan), robust=True)
-            return drafts[-1].change if drafts else None
-        except Outrun:
+                return [_apply(plan) for plan in plans]
+        except StalePlan:
             continue
     raise Conflict("This owner's memory kept changing while the write was checked. Try again.")
 
 
-def _sweep_again(plan: Plan) -> None:
-    """Facts written while a forgetting was being checked saw no tombstone, and the forgetting did not see them."""
-    stones = [plan.draft.fact_edits[stone.id].result.fact for stone in plan.laid]
-    commit(Draft(plan.scope, "hold", sweep=[fact for fact in stones if fact]))
+def _apply(plan: Plan) -> Committed:
+    applier = Applier(plan)
+    committed = applier.run()
+    if applier.missed_writes and not plan.draft.sweep:
+        transaction.on_commit(partial(_sweep_again, plan, committed), robust=True)
+    return committed
+
+
+def _sweep_again(plan: Plan, committed: Committed) -> None:
+    """Look for copies among the facts that were written while a forgetting was being planned.
+
+    Those writes saw no tombstone, and the forgetting did not see them.
+    """
+    results = [committed.edited[tombstone.id] for tombstone in plan.new_tombstones]
+    commit(Draft(plan.scope, ChangeKind.HOLD, sweep=[result.fact for result in results if result.fact]))
 
 
 def _authorise(draft: Draft) -> None:

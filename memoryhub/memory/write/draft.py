@@ -1,37 +1,20 @@
-"""What a caller wants changed. Nothing here touches the database."""
+"""What an action wants changed. Nothing here touches the database."""
 
 from dataclasses import dataclass, field
 from datetime import datetime
-from enum import StrEnum
 from typing import Any
 
 from memoryhub.core import limits
-from memoryhub.core.errors import Invalid
-from memoryhub.core.limits import valid_time
-from memoryhub.memory import wording
-from memoryhub.memory.models import Change, Fact, Source, Status, Topic
+from memoryhub.memory import validation
+from memoryhub.memory.models import ChangeKind, Fact, Status, Topic
 from memoryhub.owners.scope import Scope
 
-
-class Outcome(StrEnum):
-    STORED = "stored"
-    DUPLICATE = "duplicate"
-    HELD = "held"
-    REFUSED = "refused"
-
-
-@dataclass
-class Result:
-    """Filled in by `commit`."""
-
-    outcome: Outcome = Outcome.STORED
-    fact: Fact | None = None
-    # All its sources, when the fact is new and so they are known without a query.
-    sources: list[Source] | None = None
+# New values for a fact's fields, by name.
+Fields = dict[str, Any]
 
 
 @dataclass(frozen=True)
-class Origin:
+class NewSource:
     """Where a fact came from: a session, a message and its quote, or a file (`ref`)."""
 
     session: str = ""
@@ -40,19 +23,12 @@ class Origin:
     ref: str = ""
 
 
-def check_bounds(confidence: float | None, valid_from: datetime | None, valid_to: datetime | None) -> None:
-    if confidence is not None and not 0 <= confidence <= 1:
-        raise Invalid("The confidence must be between 0 and 1.")
-    if valid_from and valid_to and valid_to <= valid_from:
-        raise Invalid("valid_to must be later than valid_from.")
-
-
 @dataclass(kw_only=True)
 class NewFact:
-    # A title, which makes the topic if need be, or an existing topic.
+    # An existing topic, or a title. A title creates its topic if need be.
     topic: str | Topic
     text: str
-    origins: list[Origin] = field(default_factory=list)
+    sources: list[NewSource] = field(default_factory=list)
     observed_at: datetime | None = None
     valid_from: datetime | None = None
     valid_to: datetime | None = None
@@ -61,99 +37,102 @@ class NewFact:
     status: str = Status.ACTIVE
     # A `Cause` for which to hold it, whatever the tombstones say.
     hold: str = ""
-    # Ids of facts that this draft supersedes and whose sources this one inherits.
+    # The ids of facts that this draft merges into it. It inherits their sources.
     absorbs: list[str] = field(default_factory=list)
+    # The ids of facts that it takes the place of, once it is let in.
     replaces: list[str] = field(default_factory=list)
-    # Fail the whole change rather than leave this one out.
+    # Whether the whole change fails if this fact is refused.
     required: bool = False
-    result: Result = field(default_factory=Result)
 
     def __post_init__(self) -> None:
         if isinstance(self.topic, str):
-            self.topic = wording.valid_title(self.topic)
-        self.text = wording.valid_text(self.text)
-        self.observed_at, self.valid_from, self.valid_to = map(
-            valid_time, (self.observed_at, self.valid_from, self.valid_to)
-        )
-        check_bounds(self.confidence, self.valid_from, self.valid_to)
-        for origin in self.origins:
-            wording.valid_session(origin.session)
+            self.topic = validation.valid_title(self.topic)
+        self.text = validation.valid_text(self.text)
+        self.observed_at = limits.valid_time(self.observed_at)
+        self.valid_from = limits.valid_time(self.valid_from)
+        self.valid_to = limits.valid_time(self.valid_to)
+        validation.check_bounds(self.confidence, self.valid_from, self.valid_to)
+        for source in self.sources:
+            validation.valid_session(source.session)
 
 
 @dataclass(kw_only=True)
 class NewTopic:
-    """A topic that should exist even without facts. The summary counts only if it is created."""
+    """A topic that should exist even without facts. The summary counts only if the topic is created."""
 
     title: str
     summary: str = ""
     sessions: list[str] = field(default_factory=list)
 
     def __post_init__(self) -> None:
-        self.title, self.summary = wording.valid_title(self.title), wording.valid_summary(self.summary)
+        self.title = validation.valid_title(self.title)
+        self.summary = validation.valid_summary(self.summary)
         for session in self.sessions:
-            wording.valid_session(session)
+            validation.valid_session(session)
 
 
 @dataclass
 class FactEdit:
-    # As the caller read it. The change fails if it has another version by then.
+    # The fact as the action read it. The change fails if it has another version by then.
     fact: Fact
-    fields: dict[str, Any]
+    fields: Fields
     # The title of the topic to move it to.
     move_to: str = ""
-    # Typed by someone: a refused, held or duplicate text leaves the fact alone and shows in the result.
+    # Whether someone typed this edit. A refused, held or duplicate text then leaves the fact as it is, and
+    # the result says so.
     typed: bool = False
-    # A person has seen it beside the tombstone that held it.
+    # Whether a person has seen the fact beside the tombstone that held it.
     let_in: bool = False
-    result: Result = field(default_factory=Result)
+
+    def after(self, name: str) -> Any:
+        """The value that this field will have."""
+        return self.fields.get(name, getattr(self.fact, name))
+
+    def changes(self, name: str) -> bool:
+        return bool(self.after(name) != getattr(self.fact, name))
 
 
 @dataclass
 class TopicEdit:
-    # As the caller read it. The change fails if one of `fields` has another value by then.
+    # The topic as the action read it. The change fails if one of `fields` has another value by then.
     topic: Topic
-    fields: dict[str, Any]
-    # Leave out a summary that states something forgotten, rather than fail.
+    fields: dict[str, str]
+    # Whether a summary that states something forgotten is left out. Otherwise it fails the change.
     lenient: bool = False
 
 
-@dataclass
+@dataclass(frozen=True)
 class Draft:
     scope: Scope
-    kind: str
+    kind: ChangeKind
     reason: str = ""
     session: str = ""
     batch: str = ""
-    detail: dict[str, Any] = field(default_factory=dict)
-    # For imports: text that matches any earlier version of a fact only adds its sources.
+    detail: dict[str, object] = field(default_factory=dict)
+    # For imports: a text that matches any earlier version of a fact only adds its sources to that fact.
     match_history: bool = False
-    # Topics that must still have these versions, by id.
+    # The change fails unless these topics, by id, still have these versions.
     topic_versions: dict[str, int] = field(default_factory=dict)
-    # Tombstones whose rewordings to look for, besides those that this draft makes or confirms.
+    # Forgotten facts whose copies to look for, besides those that this draft forgets or confirms.
     sweep: list[Fact] = field(default_factory=list)
-    # Record a change even if no state differs.
+    # Whether to record a change even if no state differs.
     always: bool = False
-
     new_facts: list[NewFact] = field(default_factory=list)
     new_topics: list[NewTopic] = field(default_factory=list)
     fact_edits: dict[str, FactEdit] = field(default_factory=dict)
     topic_edits: dict[str, TopicEdit] = field(default_factory=dict)
-    # Set by `commit`, unless nothing changed.
-    change: Change | None = None
 
     def __post_init__(self) -> None:
-        self.reason = limits.checked(self.reason, "reason", limits.REASON, required=False).strip()
-        wording.valid_session(self.session)
+        limits.checked(self.reason, "reason", limits.REASON, required=False)
+        validation.valid_session(self.session)
 
-    def add(self, fact: NewFact) -> Result:
+    def add(self, fact: NewFact) -> None:
         self.new_facts.append(fact)
-        return fact.result
 
     def edit(
         self, fact: Fact, *, move_to: str = "", typed: bool = False, let_in: bool = False, **fields: Any
-    ) -> Result:
-        self.fact_edits[fact.id] = edit = FactEdit(fact, fields, move_to, typed, let_in)
-        return edit.result
+    ) -> None:
+        self.fact_edits[fact.id] = FactEdit(fact, fields, move_to, typed, let_in)
 
     def edit_topic(self, topic: Topic, *, lenient: bool = False, **fields: Any) -> None:
         self.topic_edits[topic.id] = TopicEdit(topic, fields, lenient)

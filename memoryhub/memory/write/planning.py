@@ -1,122 +1,163 @@
-"""The first half of a write: everything that needs the models, done with no lock held."""
+"""The first half of a write: everything that needs the local models, done with no lock held."""
 
 from dataclasses import dataclass, field, replace
-from typing import Any
 
 import numpy as np
 
 from memoryhub.core.errors import Conflict
 from memoryhub.memory.credentials import looks_like_credential
-from memoryhub.memory.local import local_models
-from memoryhub.memory.marks import marks
+from memoryhub.memory.forgetting import copies
+from memoryhub.memory.forgetting.sieve import Sieve
+from memoryhub.memory.forgetting.tombstones import Restatement, Tombstone, Tombstones, tombstones_of
+from memoryhub.memory.model_loader import local_models, vectors_of
 from memoryhub.memory.models import LIVE, RECALLED, Cause, Status
-from memoryhub.memory.sieve import Sieve
-from memoryhub.memory.tombstones import Restatement, Stone, Tombstones, tombstones_of, vectors_of
-from memoryhub.memory.write import reach
-from memoryhub.memory.write.draft import Draft, FactEdit, NewFact, Origin, Outcome
+from memoryhub.memory.revisions import current_revision
+from memoryhub.memory.write.draft import Draft, FactEdit, Fields, NewFact, NewSource
+from memoryhub.memory.write.results import Outcome, Result
 from memoryhub.owners.models import Role
 
 REFUSAL = "This would bring back a forgotten fact. Restore that fact or lift its tombstone first."
 
+# Names one item of a draft: a new fact by its position, or an edit by its fact's id.
+ItemKey = int | str
 
-class Outrun(Exception):
-    """What the plan rested on changed before the lock was taken."""
+
+class StalePlan(Exception):
+    """Something that the plan rested on changed before the lock was taken."""
 
 
 @dataclass
 class Addition:
+    """A fact that will be added, unless it turns out to be a duplicate."""
+
+    key: ItemKey
     new: NewFact
     vector: bytes | None
-    # The fields that hold it, if any.
-    hold: dict[str, Any] = field(default_factory=dict)
-
-
-def after(edit: FactEdit, name: str) -> Any:
-    return edit.fields.get(name, getattr(edit.fact, name))
+    # The fields that hold it for review, if any.
+    hold: Fields = field(default_factory=dict)
 
 
 class Plan:
+    """A draft, with what the tombstones and the owner's policy say of each of its texts."""
+
     def __init__(self, draft: Draft) -> None:
         self.draft = draft
         self.scope = draft.scope
         self.models = local_models()
-        self.marks = marks(self.scope)
-        # Copies, so that another attempt starts from the caller's draft.
+        self.revision = current_revision(self.scope)
+        # These are copies, so that another attempt starts from the draft as it was given.
         self.edits = {key: replace(edit, fields=dict(edit.fields)) for key, edit in draft.fact_edits.items()}
         self.topic_edits = {
             key: replace(edit, fields=dict(edit.fields)) for key, edit in draft.topic_edits.items()
         }
         self.new_topics = list(draft.new_topics)
         self.additions: list[Addition] = []
+        # The vectors of edited facts, by id.
         self.vectors: dict[str, bytes | None] = {}
+        self.refusals: dict[ItemKey, Result] = {}
         self.refused_by: list[str] = []
-        self.laid: list[Stone] = []
+        self.new_tombstones: list[Tombstone] = []
         self.swept_fully = True
-
         self.tombstones = self._tombstones_afterwards()
         self._screen_facts()
         self._screen_summaries()
 
     def _tombstones_afterwards(self) -> Tombstones:
+        """The tombstones as they will be after this change."""
         lifted = [
-            key for key, edit in self.edits.items() if edit.fact.tombstone and not after(edit, "tombstone")
+            key for key, edit in self.edits.items() if edit.fact.tombstone and not edit.after("tombstone")
         ]
-        self.edits = reach.released(self.scope, lifted) | self.edits
-        touched = {
-            key: edit for key, edit in self.edits.items() if after(edit, "tombstone") != edit.fact.tombstone
-        }
-        laid = [
-            Stone.of(edit.fact, after(edit, "tombstone"))
-            for edit in touched.values()
-            if after(edit, "tombstone") and after(edit, "cause") != Cause.CONTESTED
+        releases = {fact.id: FactEdit(fact, fields) for fact, fields in copies.released_by(lifted)}
+        self.edits = releases | self.edits
+        changed = {key: edit for key, edit in self.edits.items() if edit.changes("tombstone")}
+        added = [
+            Tombstone.of(edit.fact, edit.after("tombstone"))
+            for edit in changed.values()
+            if edit.after("tombstone") and edit.after("cause") != Cause.CONTESTED
         ]
-        self.laid = laid + [Stone.of(fact) for fact in self.draft.sweep]
+        self.new_tombstones = added + [Tombstone.of(fact) for fact in self.draft.sweep]
         if not (self.draft.new_facts or self.new_topics or self.topic_edits or self._edits_to_screen()):
             return Tombstones(self.scope.owner.secret, [], None)
-        standing = tombstones_of(self.scope, self.marks, self.models)
-        if not touched:
-            return standing
-        kept = [stone for stone in standing.stones if stone.id not in touched]
-        return Tombstones(standing.secret, kept + laid, self.models)
+        existing = tombstones_of(self.scope, self.revision, self.models)
+        if not changed:
+            return existing
+        kept = [tombstone for tombstone in existing.items if tombstone.id not in changed]
+        return Tombstones(existing.secret, kept + added, self.models)
 
     def _edits_to_screen(self) -> list[FactEdit]:
-        """Those that give a fact new words, or put it before a model again."""
-        return [
-            edit
-            for edit in self.edits.values()
-            if after(edit, "status") in LIVE
-            and (
-                after(edit, "text") != edit.fact.text
-                or (after(edit, "status") in RECALLED and edit.fact.status not in RECALLED)
-                or (edit.fact.status == Status.HELD and edit.fact.held_by and not after(edit, "held_by"))
-            )
-        ]
+        return [edit for edit in self.edits.values() if _needs_screening(edit)]
 
     def _screen_facts(self) -> None:
-        edits, news = self._edits_to_screen(), self.draft.new_facts
-        texts = [after(edit, "text") for edit in edits] + [new.text for new in news]
+        """Check every new or returning text against the tombstones."""
+        edits, new_facts = self._edits_to_screen(), self.draft.new_facts
+        texts = [edit.after("text") for edit in edits] + [new.text for new in new_facts]
         if not texts:
             return
-        stored = [edit.fact.vector if after(edit, "text") == edit.fact.text else None for edit in edits]
-        vectors = vectors_of(self.models, texts, stored + [None] * len(news))
-        judged = list(
-            zip(self.tombstones.judge(texts, vectors), self._packed(vectors, len(texts)), strict=True)
-        )
-        for edit, (restatement, vector) in zip(edits, judged, strict=False):
-            self._settle_edit(edit, restatement, vector)
-        for new, (restatement, vector) in zip(news, judged[len(edits) :], strict=True):
-            if restatement and restatement.kind == "refused":
-                self._refuse(new, restatement, tolerated=not new.required)
-                continue
-            title = new.topic if isinstance(new.topic, str) else ""
-            hold = self._hold(restatement, self._cause(f"{new.text}\n{title}", new.hold))
-            self.additions.append(Addition(new, vector, hold))
+        stored = [None if edit.changes("text") else edit.fact.vector for edit in edits]
+        vectors = vectors_of(self.models, texts, stored + [None] * len(new_facts))
+        restatements = self.tombstones.judge(texts, vectors)
+        packed = self._packed(vectors, len(texts))
+        for at, edit in enumerate(edits):
+            self._screen_edit(edit, restatements[at], packed[at])
+        for position, new in enumerate(new_facts):
+            at = len(edits) + position
+            self._screen_new_fact(position, new, restatements[at], packed[at])
         self._keep_what_held_facts_would_absorb()
 
+    def _screen_new_fact(
+        self, position: int, new: NewFact, restatement: Restatement | None, vector: bytes | None
+    ) -> None:
+        if restatement and restatement.kind == "refused":
+            self._refuse(position, restatement, tolerated=not new.required)
+            return
+        title = new.topic if isinstance(new.topic, str) else ""
+        hold = _hold(restatement, self._cause_to_hold(f"{new.text}\n{title}", new.hold))
+        self.additions.append(Addition(position, new, vector, hold))
+
+    def _screen_edit(self, edit: FactEdit, restatement: Restatement | None, vector: bytes | None) -> None:
+        fact, same_text = edit.fact, not edit.changes("text")
+        if restatement and fact.verified and same_text and self.tombstones.is_pending(restatement.by):
+            # An agent's tombstone does not hide what a person verified.
+            restatement = None
+        if restatement and restatement.kind == "refused":
+            if fact.status != Status.HELD or edit.let_in or edit.typed:
+                self._refuse(fact.id, restatement, tolerated=edit.typed)
+                del self.edits[fact.id]
+                return
+            restatement = replace(restatement, kind="held")
+        elif edit.let_in and fact.held_by and same_text:
+            restatement = None
+        reworded = edit.typed and not same_text
+        cause = self._cause_to_hold(edit.after("text")) if reworded else ""
+        hold = _hold(restatement, cause)
+        if hold and reworded and fact.status in RECALLED:
+            self._hold_new_wording(edit, vector, hold)
+            return
+        if reworded:
+            edit.fields |= {"held_by": "", "unsure": False}
+        edit.fields |= hold
+        self.vectors[fact.id] = vector
+
+    def _hold_new_wording(self, edit: FactEdit, vector: bytes | None, hold: Fields) -> None:
+        """The fact stays as it is, and its new wording waits beside it as a held fact."""
+        fact = edit.fact
+        waiting = NewFact(
+            topic=edit.move_to or fact.topic,
+            text=edit.after("text"),
+            sources=[NewSource(session=self.draft.session)],
+            replaces=[fact.id],
+            valid_from=edit.after("valid_from"),
+            valid_to=edit.after("valid_to"),
+            confidence=edit.after("confidence"),
+            pinned=edit.after("pinned"),
+        )
+        self.additions.append(Addition(fact.id, waiting, vector, hold))
+        del self.edits[fact.id]
+
     def _keep_what_held_facts_would_absorb(self) -> None:
-        """They stay recalled until their new wording is let in."""
+        """Facts that a held fact would absorb stay recalled until it is let in."""
         kept = {fact_id for addition in self.additions if addition.hold for fact_id in addition.new.absorbs}
-        for addition in self.additions if kept else ():
+        for addition in self.additions:
             if kept.intersection(addition.new.absorbs):
                 addition.new = replace(addition.new, absorbs=[], replaces=addition.new.absorbs)
         for fact_id in kept:
@@ -127,54 +168,20 @@ class Plan:
             return [None] * count
         return [self.models.pack(vector) for vector in vectors]
 
-    def _cause(self, text: str, given: str = "") -> str:
+    def _cause_to_hold(self, text: str, given: str = "") -> str:
         if looks_like_credential(text):
             return Cause.CREDENTIAL
-        return given or (
-            Cause.POLICY if self.scope.owner.hold_agent_facts and self.scope.role == Role.AGENT else ""
-        )
+        if given:
+            return given
+        if self.scope.owner.hold_agent_facts and self.scope.role == Role.AGENT:
+            return Cause.POLICY
+        return ""
 
-    @staticmethod
-    def _hold(restatement: Restatement | None, cause: str) -> dict[str, Any]:
-        fields = reach.held(restatement) if restatement else {}
-        return fields | {"status": Status.HELD, "cause": cause} if cause else fields
-
-    def _refuse(self, item: NewFact | FactEdit, restatement: Restatement, *, tolerated: bool) -> None:
+    def _refuse(self, key: ItemKey, restatement: Restatement, *, tolerated: bool) -> None:
         if not tolerated:
             raise Conflict(REFUSAL)
-        item.result.outcome, item.result.fact = Outcome.REFUSED, None
+        self.refusals[key] = Result(Outcome.REFUSED)
         self.refused_by.append(restatement.by)
-
-    def _settle_edit(self, edit: FactEdit, restatement: Restatement | None, vector: bytes | None) -> None:
-        fact, text = edit.fact, after(edit, "text")
-        if restatement and fact.verified and text == fact.text and self.tombstones.is_pending(restatement.by):
-            restatement = None
-        if restatement and restatement.kind == "refused":
-            if fact.status == Status.HELD and not edit.let_in and not edit.typed:
-                restatement = replace(restatement, kind="held")
-            else:
-                self._refuse(edit, restatement, tolerated=edit.typed)
-                del self.edits[fact.id]
-                return
-        elif edit.let_in and fact.held_by and text == fact.text:
-            restatement = None
-        reworded = edit.typed and text != fact.text
-        hold = self._hold(restatement, self._cause(text) if reworded else "")
-        if hold and reworded and fact.status in RECALLED:
-            # The fact stays as it is, and its new wording waits beside it.
-            kept = {name: after(edit, name) for name in ("valid_from", "valid_to", "confidence", "pinned")}
-            origins = [Origin(session=self.draft.session)]
-            topic = edit.move_to or fact.topic
-            waiting = NewFact(
-                topic=topic, text=text, origins=origins, replaces=[fact.id], result=edit.result, **kept
-            )
-            self.additions.append(Addition(waiting, vector, hold))
-            del self.edits[fact.id]
-            return
-        if reworded:
-            edit.fields |= {"held_by": "", "unsure": False}
-        edit.fields |= hold
-        self.vectors[fact.id] = vector
 
     def _screen_summaries(self) -> None:
         if not self.tombstones:
@@ -190,3 +197,23 @@ class Plan:
 
     def _states_forgotten(self, summary: str) -> bool:
         return bool(summary) and Sieve(self.tombstones).catches([summary])[0]
+
+
+def _needs_screening(edit: FactEdit) -> bool:
+    """Whether the edit gives a fact new words, or puts it before a model again."""
+    fact = edit.fact
+    if edit.after("status") not in LIVE:
+        return False
+    returns = edit.after("status") in RECALLED and fact.status not in RECALLED
+    loses_its_tombstone = fact.status == Status.HELD and bool(fact.held_by) and not edit.after("held_by")
+    return edit.changes("text") or returns or loses_its_tombstone
+
+
+def _hold(restatement: Restatement | None, cause: str) -> Fields:
+    """The fields that hold a fact, for a tombstone, for a cause or for both. Empty if there is neither."""
+    fields: Fields = {}
+    if restatement:
+        fields |= copies.held_fields(restatement)
+    if cause:
+        fields |= {"status": Status.HELD, "cause": cause}
+    return fields

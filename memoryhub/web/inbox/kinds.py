@@ -6,7 +6,7 @@ from typing import Any
 
 from django.db.models import Q, QuerySet
 
-from memoryhub.memory.models import Change, Fact, Source, Status, Tomb
+from memoryhub.memory.models import Change, Fact, Source, Status, TombstoneState
 from memoryhub.web.inbox import approvals, proposals
 from memoryhub.web.searching import contains
 
@@ -68,7 +68,7 @@ KINDS = (
     Kind(
         "tombstone",
         "Forgotten by agents",
-        lambda: Fact.objects.filter(tombstone=Tomb.PENDING).select_related("topic"),
+        lambda: Fact.objects.filter(tombstone=TombstoneState.PENDING).select_related("topic"),
         _text_or_title,
         _since,
     ),

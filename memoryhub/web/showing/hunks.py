@@ -7,8 +7,8 @@ from typing import Any
 from django.http import QueryDict
 
 from memoryhub.consolidation.models import Hunk
+from memoryhub.memory.forgetting.sieve import ERASED
 from memoryhub.memory.models import Fact, Source
-from memoryhub.memory.sieve import ERASED
 from memoryhub.web.showing.diff import marked
 from memoryhub.web.showing.steps import Told
 

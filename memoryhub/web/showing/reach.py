@@ -8,10 +8,10 @@ from memoryhub.consolidation import reading
 from memoryhub.consolidation.models import Proposal
 from memoryhub.meaning.words import words
 from memoryhub.memory import history
-from memoryhub.memory.local import local_models
+from memoryhub.memory.forgetting.sieve import Sieve
+from memoryhub.memory.forgetting.tombstones import Tombstone, Tombstones, quotes_of
+from memoryhub.memory.model_loader import local_models
 from memoryhub.memory.models import Fact, Message, Status, Topic
-from memoryhub.memory.sieve import Sieve
-from memoryhub.memory.tombstones import Stone, Tombstones, quotes_of
 from memoryhub.owners.scope import Scope
 from memoryhub.web import searching
 from memoryhub.web.showing.withheld import Judged, judge
@@ -54,9 +54,9 @@ def _outdated(scope: Scope, gone: set[str]) -> list[Proposal]:
 
 
 def _messages(scope: Scope, fact: Fact) -> tuple[Judged, bool]:
-    stone = Stone.of(fact)
+    tombstone = Tombstone.of(fact)
     quotes = quotes_of(Fact.objects.filter(pk=fact.pk))
-    sieve = Sieve(Tombstones(scope.owner.secret, [stone], local_models(), quotes))
+    sieve = Sieve(Tombstones(scope.owner.secret, [tombstone], local_models(), quotes))
     stems = (word[:6] for word in words(fact.text)[:20] if word != "user")
     alike = Q(*(Q(folded__contains=stem) for stem in stems), _connector=Q.OR) | ~Q(calls=[])
     floor = searching.floor(scope.rows(Message))

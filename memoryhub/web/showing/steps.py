@@ -7,36 +7,18 @@ from django.utils import timezone
 
 from memoryhub.approvals.models import Rule
 from memoryhub.memory import history
-from memoryhub.memory.models import RECALLED, Cause, Change, FactVersion, Status, Tomb, TopicVersion
-from memoryhub.memory.sieve import ERASED
+from memoryhub.memory.forgetting.sieve import ERASED
+from memoryhub.memory.models import (
+    RECALLED,
+    Cause,
+    Change,
+    ChangeKind,
+    FactVersion,
+    Status,
+    TombstoneState,
+    TopicVersion,
+)
 from memoryhub.web.showing.diff import marked
-
-KINDS = {
-    "add": "Added",
-    "extract": "Extracted",
-    "import": "Imported",
-    "edit": "Edited",
-    "move": "Moved",
-    "verify": "Verification",
-    "pin": "Pinning",
-    "dispute": "Disputed",
-    "hold": "Held",
-    "let_in": "Let in",
-    "keep_out": "Kept out",
-    "retire": "Retired",
-    "forget": "Forgot",
-    "confirm": "Confirmed a tombstone",
-    "restore": "Restored",
-    "lift": "Lifted a tombstone",
-    "recheck": "Checked again",
-    "consolidate": "Consolidated",
-    "rename": "Renamed a topic",
-    "summary": "Changed a summary",
-    "merge_topic": "Merged a topic",
-    "delete_topic": "Deleted a topic",
-    "undo": "Undid",
-    "erase": "Erased",
-}
 
 
 @dataclass
@@ -60,7 +42,9 @@ def _notes(before: FactVersion | None, after: FactVersion) -> list[str]:
         retired = after.status == Status.SUPERSEDED and after.cause
         notes.append(("undone" if after.cause == Cause.UNDONE else after.cause) if retired else after.status)
     elif before.tombstone != after.tombstone:
-        notes.append("tombstone confirmed" if after.tombstone == Tomb.CONFIRMED else "tombstone lifted")
+        notes.append(
+            "tombstone confirmed" if after.tombstone == TombstoneState.CONFIRMED else "tombstone lifted"
+        )
     if before.topic_id != after.topic_id:
         notes.append("moved")
     for name in ("verified", "pinned"):
@@ -138,6 +122,6 @@ def describe(changes: list[Change], *, topic_id: str = "") -> list[Told]:
     for change in changes:
         shown = [steps[key] for key in change.detail["shown"] if key in steps]
         lines = [line for step in shown for line in fact_lines(*step, topic_id=topic_id)]
-        label, rule = KINDS.get(change.kind, change.kind), rules.get(change.actor[5:])
+        label, rule = ChangeKind(change.kind).label, rules.get(change.actor[5:])
         told.append(Told(change, label, rule, lines, change.detail["facts"] - len(shown)))
     return told

@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from memoryhub.memory.forgetting.sieve import Sieve
 from memoryhub.memory.models import Message
-from memoryhub.memory.sieve import Sieve
 
 # Characters.
 BUDGET = 50_000

@@ -12,7 +12,7 @@ from memoryhub.core import ids
 from memoryhub.core.errors import NotFound
 from memoryhub.core.paging import Page, cursor_at
 from memoryhub.memory import history, undoing
-from memoryhub.memory.models import Change, FactVersion
+from memoryhub.memory.models import Change, ChangeKind, FactVersion
 from memoryhub.owners import people
 from memoryhub.owners.models import Event
 from memoryhub.owners.scope import Can, Scope
@@ -92,7 +92,7 @@ def _listing(request: Request, changes: QuerySet[Change], events: QuerySet[Event
         "base": base,
         "page": Page(entries, cursor_at(shown[-1].id, "-id") if more else None),
         "older": cursor_at(floor, "-id") if floor and not more else None,
-        "groups": {"Changes": steps.KINDS, "Events": EVENT_KINDS},
+        "groups": {"Changes": dict(ChangeKind.choices), "Events": EVENT_KINDS},
         "filtered": any(value for name, value in request.GET.items() if name != "cursor"),
     }
     return render(request, "memory/activity.html", context)
@@ -143,7 +143,7 @@ def undo(request: Request, scope: Scope, change_id: str) -> HttpResponse:
 @require_POST
 def undo_batch(request: Request, change_id: str) -> HttpResponse:
     """Take back proposals that were accepted together with this one."""
-    mine = visible(request, Change.objects.filter(kind="consolidate", batch__gt=""), Can.REVIEW)
+    mine = visible(request, Change.objects.filter(kind=ChangeKind.CONSOLIDATE, batch__gt=""), Can.REVIEW)
     together = mine.filter(batch__in=mine.filter(pk=change_id).values("batch"))
     owner_ids = set(together.values_list("owner_id", flat=True))
     if not owner_ids:

@@ -12,10 +12,9 @@ from django.urls import reverse
 from django.utils import timezone
 from django.views.decorators.http import require_http_methods
 
-from memoryhub import llm
+from memoryhub import hosted_model, llm
 from memoryhub.core.errors import Conflict, Invalid, NotFound, Unavailable
 from memoryhub.core.paging import paged
-from memoryhub.jobs import language_model
 from memoryhub.jobs.queue import live_workers
 from memoryhub.meaning.loader import DEFAULT_ENTAILMENT, DEFAULT_SIMILARITY
 from memoryhub.owners import people, policy
@@ -107,7 +106,7 @@ def persons(request: Request) -> HttpResponse:
 def models(request: Request) -> HttpResponse:
     if request.method == "POST":
         try:
-            llm.check(language_model.config())
+            llm.check(hosted_model.config())
         except llm.ModelError as error:
             raise Unavailable(str(error)) from None
         return done(request, "The model answered, in the form that memoryhub needs.")

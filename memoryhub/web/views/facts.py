@@ -8,8 +8,9 @@ from django.utils import timezone
 
 from memoryhub.core.errors import Conflict, Invalid
 from memoryhub.memory import facts, history, queries
-from memoryhub.memory.models import LIVE, Change, Fact, Status, Topic
-from memoryhub.memory.write import Draft, NewFact, Outcome, Result, commit
+from memoryhub.memory.forgetting import actions as forgetting
+from memoryhub.memory.models import LIVE, Change, ChangeKind, Fact, Status, Topic
+from memoryhub.memory.write import Committed, NewFact, Outcome, Result
 from memoryhub.owners import visits
 from memoryhub.owners.scope import Can, Scope
 from memoryhub.web import forms
@@ -34,6 +35,11 @@ EDITS: dict[str, tuple[dict[str, Any], str]] = {
     "hold": ({"status": Status.HELD}, "Held"),
     "activate": ({"status": Status.ACTIVE}, "Let in"),
     "retire": ({"status": Status.SUPERSEDED}, "Retired"),
+}
+FORGETTINGS = {
+    ChangeKind.FORGET: "Forgotten",
+    ChangeKind.KEEP_OUT: "Kept out",
+    ChangeKind.CONFIRM: "Confirmed",
 }
 
 
@@ -77,9 +83,9 @@ def _said(request: Request, result: Result, change: Change | None, *, to: str = 
 def all_facts(request: Request, scope: Scope) -> HttpResponse:
     if request.method != "POST":
         return render(request, "memory/facts.html", listed(request, scope))
-    draft = Draft(scope, "add")
-    result = draft.add(NewFact(topic=request.POST.get("topic", ""), text=request.POST.get("text", "")))
-    return _said(request, result, commit(draft))
+    new_fact = NewFact(topic=request.POST.get("topic", ""), text=request.POST.get("text", ""))
+    committed = facts.add_one(scope, new_fact)
+    return _said(request, committed.added[0], committed.change)
 
 
 def _chosen(request: Request, scope: Scope) -> tuple[str, list[Fact]]:
@@ -96,36 +102,39 @@ def _chosen(request: Request, scope: Scope) -> tuple[str, list[Fact]]:
     return action, chosen
 
 
+def _carry_out(request: Request, scope: Scope, action: str, chosen: list[Fact]) -> tuple[Committed, str]:
+    """What a button's action did, and the word for it."""
+    reason = request.POST.get("reason", "")
+    if action in EDITS:
+        changes, word = EDITS[action]
+        return facts.edit_all(scope, chosen, changes, reason=reason), word
+    if action == "move":
+        return facts.edit_all(scope, chosen, {"topic": request.POST.get("topic", "")}, reason=reason), "Moved"
+    if action == "forget":
+        return forgetting.forget(scope, chosen, reason=reason), FORGETTINGS[
+            forgetting.forgetting_kind(chosen)
+        ]
+    if action == "restore":
+        return forgetting.restore(scope, chosen, reason=reason), "Restored"
+    if action == "lift":
+        return forgetting.lift(scope, chosen, reason=reason), "Tombstone lifted"
+    raise Invalid("There is no such action.")
+
+
 @owned(post=Can.REVIEW)
 def act(request: Request, scope: Scope) -> HttpResponse:
     action, chosen = _chosen(request, scope)
-    draft = Draft(scope, "edit", reason=request.POST.get("reason", ""))
-    if action in EDITS or action == "move":
-        fields, said = EDITS.get(action) or ({"topic": request.POST.get("topic", "")}, "Moved")
-        results = [facts.stage_edit(draft, fact, **fields) for fact in chosen]
-    elif action in facts.STAGES:
-        results = [facts.STAGES[action](draft, fact) for fact in chosen]
-        said = {
-            "lift": "Tombstone lifted",
-            "restore": "Restored",
-            "keep_out": "Kept out",
-            "confirm": "Confirmed",
-        }.get(draft.kind, "Forgotten")
-    else:
-        raise Invalid("There is no such action.")
-    change = commit(draft)
+    committed, message = _carry_out(request, scope, action, chosen)
+    change, results = committed.change, [committed.edited[fact.id] for fact in chosen]
     if len(chosen) == 1 and results[0].outcome != Outcome.STORED:
         return _said(request, results[0], change)
-    stored = sum(result.outcome == Outcome.STORED for result in results)
-    said += f": {stored} of {len(chosen)} facts." if len(chosen) > 1 else "."
-    reached = (
-        change.detail["facts"] - len(chosen)
-        if change and draft.kind in ("forget", "keep_out", "confirm")
-        else 0
-    )
-    if reached > 0:
-        said += f" Other facts that say the same are held in the inbox: {reached}."
-    return done(request, said, undo=change)
+    if len(chosen) > 1:
+        stored = sum(result.outcome == Outcome.STORED for result in results)
+        message += f": {stored} of {len(chosen)} facts"
+    message += "."
+    if action == "forget" and change and (copies := change.detail["facts"] - len(chosen)) > 0:
+        message += f" Other facts that say the same are held in the inbox: {copies}."
+    return done(request, message, undo=change)
 
 
 @owned(get=Can.REVIEW, post=Can.REVIEW)
@@ -144,9 +153,8 @@ def edit(request: Request, scope: Scope, fact_id: str) -> HttpResponse:
             del given[name]
     if given["topic"] == fact.topic.title:
         del given["topic"]
-    draft = Draft(scope, "edit")
-    result = facts.stage_edit(draft, fact, **given)
-    return _said(request, result, commit(draft))
+    committed = facts.edit_all(scope, [fact], given)
+    return _said(request, committed.edited[fact.id], committed.change)
 
 
 @owned(get=Can.READ)

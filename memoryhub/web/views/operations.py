@@ -11,7 +11,7 @@ from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4, generate_latest
 from memoryhub.core.errors import Forbidden
 from memoryhub.core.metrics import registry
 from memoryhub.jobs.queue import live_workers
-from memoryhub.memory.local import loader
+from memoryhub.memory.model_loader import loader
 from memoryhub.owners import tokens
 from memoryhub.owners.models import Role
 from memoryhub.web.metrics import Installation

@@ -27,7 +27,7 @@ def owners(request: Request) -> HttpResponse:
     if request.method == "POST":
         require_admin(request)
         scope = Scope.of(request.POST.get("key"), actor=people.actor_of(request.user), role=Role.ADMIN)
-        scope.create_owner()
+        scope.lock_owner()
         return redirect("owner", scope.owner.id)
     words = request.GET.get("q", "").strip()
     rows = people.owners_of(request.user)

@@ -6,8 +6,8 @@ from django.urls import reverse
 from memoryhub.core.paging import cursor_at
 from memoryhub.harness.models import Run
 from memoryhub.memory import transcripts, undoing
+from memoryhub.memory.forgetting.sieve import Sieve
 from memoryhub.memory.models import Fact, Message, Session, Source
-from memoryhub.memory.sieve import Sieve
 from memoryhub.owners.scope import Can, Scope
 from memoryhub.web.access import ROWS, Request, owned
 from memoryhub.web.replies import done

@@ -5,7 +5,6 @@ from django.contrib.sessions.models import Session
 from django.utils import timezone
 
 from memoryhub.core.transactions import drop
-from memoryhub.jobs import webhook  # noqa: F401 - declares its task
 from memoryhub.jobs.models import Job
 from memoryhub.jobs.registry import every
 from memoryhub.owners.models import Invitation, Reply

@@ -1,13 +1,13 @@
 from memoryhub.approvals.models import Approval, Decision
 from memoryhub.core.transactions import one_transaction, writing
 from memoryhub.jobs.models import Job
-from memoryhub.jobs.registry import task
+from memoryhub.jobs.registry import job
 from memoryhub.tools import gate
-from memoryhub.tools.base import Use
+from memoryhub.tools.base import ToolContext
 from memoryhub.tools.memory import TOOLS
 
 
-@task("tools.finish")
+@job("tools.finish")
 def finish(job: Job) -> dict[str, str]:
     """Carry out a memory tool's call that waited for approval."""
     approval = job.scope.get(Approval, job.arguments["approval_id"])
@@ -15,7 +15,9 @@ def finish(job: Job) -> dict[str, str]:
     if approval.decision == Decision.ALLOW and job.result is None:
         with one_transaction():
             gate.perform(
-                TOOLS[job.arguments["tool"]], Use(job.scope, approval.session, approval.agent), approval
+                TOOLS[job.arguments["tool"]],
+                ToolContext(job.scope, approval.session, approval.agent),
+                approval,
             )
             with writing():
                 Job.objects.filter(pk=job.pk).update(result=result)

@@ -7,7 +7,7 @@ from memoryhub.core.transactions import writing
 from memoryhub.exchange import importing, samples, undoing, uploads
 from memoryhub.exchange.models import Import
 from memoryhub.jobs.models import Job
-from memoryhub.jobs.registry import every, task
+from memoryhub.jobs.registry import every, job
 
 Status = Import.Status
 UPLOAD_LIFE = timedelta(hours=1)
@@ -26,20 +26,20 @@ def _failed(job: Job, cause: str) -> None:
     uploads.delete_upload(job.arguments["import"])
 
 
-@task("exchange.preview", on_failure=_failed)
+@job("exchange.preview", on_failure=_failed)
 def preview(job: Job) -> None:
     for record in _records(job, Status.READING):
         uploads.make_preview(record)
 
 
-@task("exchange.import", on_failure=_failed)
+@job("exchange.import", on_failure=_failed)
 def run(job: Job) -> None:
     for record in _records(job, Status.RUNNING):
         uploads.run(record)
     uploads.delete_upload(job.arguments["import"])
 
 
-@task("exchange.undo", on_failure=_failed)
+@job("exchange.undo", on_failure=_failed)
 def undo(job: Job) -> None:
     user = User.objects.filter(pk=job.arguments["user"]).first()
     for record in _records(job, Status.UNDOING):
@@ -48,7 +48,7 @@ def undo(job: Job) -> None:
         importing.note(record, status=Status.UNDONE, error="")
 
 
-@task("exchange.sample")
+@job("exchange.sample")
 def sample(job: Job) -> None:
     samples.fill(job.scope)
 

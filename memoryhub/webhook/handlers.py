@@ -1,29 +1,18 @@
-"""Announcing new inbox items to the operator's URL, signed as Standard Webhooks are. Ids only, never text."""
+"""Sending an announcement, signed as Standard Webhooks are."""
 
 import base64
 import hmac
 import json
 import time
-from collections.abc import Sequence
 
 from django.conf import settings
 
 from memoryhub.core.errors import Unavailable
 from memoryhub.jobs.models import Job
-from memoryhub.jobs.queue import enqueue
-from memoryhub.jobs.registry import Later, task
-from memoryhub.owners.scope import Scope
+from memoryhub.jobs.registry import RetryLater, job
 
 TIMEOUT_SECONDS = 5
 PAUSES = (5, 60, 600)
-
-
-def announce(scope: Scope, kind: str, ids: Sequence[str]) -> None:
-    """Call in the transaction that puts these items in the inbox."""
-    if settings.WEBHOOK_URL and ids:
-        # One at a time, so that a slow receiver holds a single worker slot. Looking for a twin would read
-        # its whole backlog.
-        enqueue(scope, "webhook.send", {"kind": kind, "ids": list(ids)}, key="webhook", reuse=False)
 
 
 def _signature(content: str) -> str:
@@ -31,7 +20,7 @@ def _signature(content: str) -> str:
     return f"v1,{base64.b64encode(digest).decode()}"
 
 
-@task("webhook.send")
+@job("webhook.send")
 def send(job: Job) -> None:
     import httpx  # Slow to import, and most installations have no webhook.
 
@@ -54,5 +43,5 @@ def send(job: Job) -> None:
     except httpx.HTTPError as error:
         cause = type(error).__name__  # Its message could quote the URL, which may hold a secret.
     if job.attempt <= len(PAUSES):
-        raise Later(PAUSES[job.attempt - 1])
+        raise RetryLater(PAUSES[job.attempt - 1])
     raise Unavailable(f"The webhook was not delivered ({cause}).")

@@ -7,36 +7,37 @@ from django.utils import timezone
 from memoryhub.core.errors import Conflict
 from memoryhub.core.transactions import drop, writing
 from memoryhub.jobs.models import Job
-from memoryhub.jobs.registry import Later, every, task
+from memoryhub.jobs.registry import RetryLater, every, job
 from memoryhub.meaning.models import Models
-from memoryhub.memory.local import local_models
-from memoryhub.memory.marks import void_caches
-from memoryhub.memory.models import Cause, Fact, Message, Status
-from memoryhub.memory.write import Draft, commit, reach
+from memoryhub.memory.forgetting import copies
+from memoryhub.memory.model_loader import local_models
+from memoryhub.memory.models import Cause, ChangeKind, Fact, Message, Status
+from memoryhub.memory.revisions import invalidate_caches
+from memoryhub.memory.write import Draft, commit
 from memoryhub.owners.models import Role
 from memoryhub.owners.scope import Scope
 
 
-@task("memory.recheck")
+@job("memory.recheck")
 def recheck(job: Job) -> dict[str, int]:
     """Do what was put off while the models were missing."""
     models = local_models()
     if models is None:
-        raise Later(2)
+        raise RetryLater(2)
     scope = Scope(job.scope.actor, job.scope.owner, Role.REVIEWER)
     embedded = embed_missing(scope, models) if job.arguments.get("embed") else 0
     facts = scope.rows(Fact)
     unswept = list(facts.filter(status=Status.FORGOTTEN, unswept=True).exclude(tombstone=""))
-    draft = Draft(scope, "recheck")
+    draft = Draft(scope, ChangeKind.RECHECK)
     try:
         # The sweep comes first. It may find a tombstone contested, which then holds nothing.
-        commit(Draft(scope, "recheck", sweep=unswept))
+        commit(Draft(scope, ChangeKind.RECHECK, sweep=unswept))
         idle = facts.filter(status=Status.FORGOTTEN, cause=Cause.CONTESTED).values("id")
         for fact in facts.filter(Q(unsure=True) | Q(held_by__in=idle), status=Status.HELD):
-            draft.edit(fact, **reach.release(fact))
+            draft.edit(fact, **copies.released_fields(fact))
         commit(draft)
     except Conflict:
-        raise Later(1) from None
+        raise RetryLater(1) from None
     return {"embedded": embedded, "rechecked": len(draft.fact_edits) + len(unswept)}
 
 
@@ -53,7 +54,7 @@ def embed_missing(scope: Scope, models: Models) -> int:
                 count += Fact.objects.filter(pk=fact.pk, text=fact.text).update(vector=models.pack(vector))
         last = batch[-1].id
     # Also when none was made now: an interrupted attempt may have made them all.
-    void_caches(scope)
+    invalidate_caches(scope)
     return count
 
 

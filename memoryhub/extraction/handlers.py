@@ -10,23 +10,25 @@ from django.conf import settings
 from django.utils import timezone
 from pydantic import BaseModel
 
-from memoryhub import llm
+from memoryhub import hosted_model, llm
 from memoryhub.core import limits
 from memoryhub.core.errors import Conflict, Invalid, TooLarge, Unavailable
+from memoryhub.core.text import shorten
 from memoryhub.core.transactions import one_transaction, writing
-from memoryhub.extraction import forget_phrases, reading
+from memoryhub.extraction import reading
 from memoryhub.extraction.reading import Said
-from memoryhub.jobs import language_model, queue
+from memoryhub.jobs import queue
 from memoryhub.jobs.models import Job
-from memoryhub.jobs.registry import Later, every, task
+from memoryhub.jobs.registry import RetryLater, every, job
 from memoryhub.meaning import fidelity
 from memoryhub.meaning.models import Models
 from memoryhub.meaning.tombstones import Forgotten, restatements
-from memoryhub.memory import queries, wording
-from memoryhub.memory.local import models_for_job
-from memoryhub.memory.models import Cause, Message, Session
-from memoryhub.memory.sieve import Sieve
-from memoryhub.memory.write import Draft, NewFact, Origin, commit
+from memoryhub.memory import queries, validation
+from memoryhub.memory.forgetting import phrases
+from memoryhub.memory.forgetting.sieve import Sieve
+from memoryhub.memory.model_loader import models_for_job
+from memoryhub.memory.models import Cause, ChangeKind, Message, Session
+from memoryhub.memory.write import Draft, NewFact, NewSource, Result, commit
 from memoryhub.owners.models import Role
 from memoryhub.owners.scope import Actor, Scope
 
@@ -60,7 +62,7 @@ class Findings(BaseModel):
     facts: list[Found]
 
 
-@task(NAME)
+@job(NAME)
 def extract(job: Job) -> dict[str, int]:
     # As an agent, whoever posted the messages: the owner's policy for agents' facts applies.
     scope = Scope(Actor("job", "extraction"), job.scope.owner, Role.AGENT)
@@ -81,28 +83,29 @@ def extract(job: Job) -> dict[str, int]:
             for finding, shown in _findings(job, titles, piece, failed):
                 with suppress(Invalid, TooLarge):  # A blank or oversized finding is no fact.
                     found += _fact(finding, shown, session.key, models)
-        draft = Draft(scope, "extract", session=session.key, new_facts=_wanted(found, turns, models))
-        _store(job, draft, batch, failed)
-        outcomes.update(fact.result.outcome.value for fact in draft.new_facts)
+        draft = Draft(scope, ChangeKind.EXTRACT, session=session.key, new_facts=_wanted(found, turns, models))
+        outcomes.update(result.outcome.value for result in _store(job, draft, batch, failed))
     if failed:
-        causes = language_model.causes(failed.values())
+        causes = hosted_model.causes(failed.values())
         raise Unavailable(f"{len(failed)} of the messages could not be read. {causes}")
     return dict(outcomes)
 
 
 @every(300)
 def resume_extraction() -> None:
-    """Retry a session's last job while its messages wait, each time after as long again as it has lasted."""
+    """Retry a session's last job while its messages wait. Each pause is as long as the trouble has lasted."""
     waiting = set(Message.objects.filter(unextracted=True).values_list("session_id", flat=True).distinct())
     if not waiting or not settings.LLM:
         return
-    undone = Job.objects.filter(name=NAME).exclude(status=Job.Status.DONE).order_by("id")
-    for session_id, job in {job.arguments["session"]: job for job in undone}.items():
-        if session_id not in waiting or job.finished_at is None:
+    unfinished = Job.objects.filter(name=NAME).exclude(status=Job.Status.DONE).order_by("id")
+    last_by_session = {each.arguments["session"]: each for each in unfinished}
+    for session_id, last in last_by_session.items():
+        if session_id not in waiting or last.finished_at is None:
             continue
-        if timezone.now() - job.finished_at > min(job.finished_at - job.created_at, LONGEST_PAUSE):
+        pause = min(last.finished_at - last.created_at, LONGEST_PAUSE)
+        if timezone.now() - last.finished_at > pause:
             with suppress(Conflict):
-                queue.retry(job)
+                queue.retry(last)
 
 
 def _titles(scope: Scope) -> list[str]:
@@ -120,9 +123,9 @@ def _findings(
     sieve = Sieve.of(job.scope)  # Afresh, since each call takes a while.
     prompt = json.dumps(sieve.value({"topics": titles, "messages": shown}, ""), ensure_ascii=False)
     try:
-        findings = language_model.ask(job, instructions=INSTRUCTIONS, prompt=prompt, schema=Findings).facts
+        findings = hosted_model.ask(job, instructions=INSTRUCTIONS, prompt=prompt, schema=Findings).facts
     except llm.ModelError as error:
-        if error.cause in language_model.OF_THE_SERVER:
+        if error.cause in hosted_model.OF_THE_SERVER:
             raise Unavailable(str(error)) from None
         if len(piece) == 1:
             failed[piece[0].message.number] = str(error)
@@ -133,16 +136,17 @@ def _findings(
         yield from ((finding, piece) for finding in findings)
 
 
-def _store(job: Job, draft: Draft, batch: list[Message], failed: Failed) -> None:
+def _store(job: Job, draft: Draft, batch: list[Message], failed: Failed) -> list[Result]:
     """A message that failed is set aside for this job's retry, or each later job would pay for it again."""
     with one_transaction():
-        commit(draft)
+        committed = commit(draft)
         with writing():
             mine = Message.objects.filter(pk__in=[message.pk for message in batch], unextracted=True)
             if mine.update(unextracted=False) != len(batch):
-                raise Later  # One was erased meanwhile. This rolls the facts back.
+                raise RetryLater  # One was erased meanwhile. This rolls the facts back.
             if failed:
                 Job.objects.filter(pk=job.pk).update(result={"failed": list(failed)})
+    return committed.added
 
 
 def _fact(finding: Found, piece: list[Said], session: str, models: Models) -> list[NewFact]:
@@ -150,10 +154,10 @@ def _fact(finding: Found, piece: list[Said], session: str, models: Models) -> li
     cited = piece[finding.message - 1] if 1 <= finding.message <= len(piece) else piece[-1]
     source = next((turn for turn in (cited, *piece) if fidelity.quoted(quote, turn.text)), None)
     if source is None and any(
-        forget_phrases.asks_to_forget(text) for text in (quote, finding.text, cited.message.text)
+        phrases.asks_to_forget(text) for text in (quote, finding.text, cited.message.text)
     ):
         return []
-    text = wording.valid_text(finding.text)
+    text = validation.valid_text(finding.text)
     supported = (
         source is not None
         and not fidelity.quoted(quote, source.doubted)
@@ -161,9 +165,9 @@ def _fact(finding: Found, piece: list[Said], session: str, models: Models) -> li
     )
     message = (source or cited).message
     fact = NewFact(
-        topic=wording.shortened(finding.topic, 80) or "General",
+        topic=shorten(finding.topic, 80) or "General",
         text=text,
-        origins=[Origin(session=session, message_id=message.id, quote=quote)],
+        sources=[NewSource(session=session, message_id=message.id, quote=quote)],
         observed_at=message.at,
         hold="" if supported else Cause.UNSUPPORTED,
     )
@@ -179,6 +183,6 @@ def _wanted(found: list[NewFact], turns: list[Said], models: Models) -> list[New
     said = restatements(
         models,
         forgotten,
-        [text for fact in found for text in (fact.text, fact.origins[0].quote or fact.text)],
+        [text for fact in found for text in (fact.text, fact.sources[0].quote or fact.text)],
     )
     return [fact for at, fact in enumerate(found) if not any(said[2 * at : 2 * at + 2])]

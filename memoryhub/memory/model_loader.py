@@ -1,10 +1,13 @@
 """This process's local models."""
 
+from collections.abc import Sequence
+
+import numpy as np
 from django.conf import settings
 
 from memoryhub.core.errors import Unavailable
 from memoryhub.jobs.queue import enqueue
-from memoryhub.jobs.registry import Later
+from memoryhub.jobs.registry import RetryLater
 from memoryhub.meaning.loader import DEFAULT_ENTAILMENT, DEFAULT_SIMILARITY, Loader
 from memoryhub.meaning.models import Models
 from memoryhub.owners.scope import Actor, Scope
@@ -30,7 +33,7 @@ def models_for_job() -> Models:
         return models
     if loader.status.state == "failed":
         raise Unavailable(f"The local models are not available. {loader.status.error}")
-    raise Later(1)
+    raise RetryLater(1)
 
 
 def ask_for_recheck(scope: Scope, *, embed: bool = True) -> None:
@@ -42,3 +45,13 @@ def ask_for_recheck(scope: Scope, *, embed: bool = True) -> None:
         key=f"recheck:{scope.owner.id}",
         actor=Actor("job", "recheck"),
     )
+
+
+def vectors_of(
+    models: Models | None, texts: Sequence[str], blobs: Sequence[bytes | memoryview | None]
+) -> np.ndarray | None:
+    """The texts' stored vectors, with those that are missing made now."""
+    if models is None:
+        return None
+    stored = models.unpack(blobs)[0] if any(blobs) else None
+    return models.complete(texts, stored)

@@ -7,11 +7,11 @@ from typing import Any
 
 import regex
 
-from memoryhub.memory import wording
-from memoryhub.memory.local import local_models
-from memoryhub.memory.marks import marks
-from memoryhub.memory.tombstones import Tombstones, tombstones_of
-from memoryhub.memory.verbatim import Wordings
+from memoryhub.memory import digests
+from memoryhub.memory.forgetting.tombstones import Tombstones, tombstones_of
+from memoryhub.memory.forgetting.verbatim import Wordings
+from memoryhub.memory.model_loader import local_models
+from memoryhub.memory.revisions import current_revision
 from memoryhub.normalize import fold_wording
 from memoryhub.owners.scope import Scope
 
@@ -58,12 +58,12 @@ class Sieve:
 
     def literal(self) -> "Sieve":
         """One that catches the same wordings, and no rewording."""
-        unworded = [stone._replace(text="") for stone in self.tombstones.stones]
+        unworded = [tombstone._replace(text="") for tombstone in self.tombstones.items]
         return Sieve(Tombstones(self.tombstones.secret, unworded, None), also=self._wordings.texts)
 
     @classmethod
     def of(cls, scope: Scope) -> "Sieve":
-        now = marks(scope)
+        now = current_revision(scope)
         return cls(tombstones_of(scope, now, local_models() if now.tombstones_changed else None))
 
     def __bool__(self) -> bool:
@@ -121,17 +121,17 @@ class Sieve:
         return self._wordings.stand_in(text)
 
     def _caught(self, texts: set[str]) -> set[str]:
-        stones = self.tombstones
-        keys = {text: wording.keyed(stones.secret, text) for text in texts if text.strip()}
-        with stones.answers_lock:
-            answers = {text: stones.answers.get(key) for text, key in keys.items()}
+        tombstones = self.tombstones
+        keys = {text: digests.keyed(tombstones.secret, text) for text in texts if text.strip()}
+        with tombstones.answers_lock:
+            answers = {text: tombstones.answers.get(key) for text, key in keys.items()}
         fresh = {text: self.quotes(text) for text, answer in answers.items() if answer is None}
         undecided = [
             text
             for text, quoted in fresh.items()
             if not (quoted or isinstance(text, _Verbatim) or _LABEL.fullmatch(text))
         ]
-        fresh.update(zip(undecided, map(bool, stones.judge(undecided)), strict=True))
-        with stones.answers_lock:
-            stones.answers.update({keys[text]: answer for text, answer in fresh.items()})
+        fresh.update(zip(undecided, map(bool, tombstones.judge(undecided)), strict=True))
+        with tombstones.answers_lock:
+            tombstones.answers.update({keys[text]: answer for text, answer in fresh.items()})
         return {text for text, answer in (answers | fresh).items() if answer}

@@ -11,10 +11,10 @@ from memoryhub.erasure.models import Receipt
 from memoryhub.erasure.returning import put_back
 from memoryhub.harness.contract import Erasing
 from memoryhub.jobs.models import Job
-from memoryhub.jobs.registry import Later, task
-from memoryhub.memory.local import models_for_job
+from memoryhub.jobs.registry import RetryLater, job
+from memoryhub.memory.forgetting.sieve import Sieve
+from memoryhub.memory.model_loader import models_for_job
 from memoryhub.memory.models import Fact, Session
-from memoryhub.memory.sieve import Sieve
 from memoryhub.owners.models import Owner, Role
 from memoryhub.owners.removal import remove_owner
 from memoryhub.owners.scope import Actor, Scope, record
@@ -55,7 +55,7 @@ def _finish(job: Job, receipt: Receipt) -> dict[str, object]:
     return receipt.as_result()
 
 
-@task(requests.PREVIEW)
+@job(requests.PREVIEW)
 def preview(job: Job) -> dict[str, Any]:
     return _erasure(job).preview()
 
@@ -63,10 +63,10 @@ def preview(job: Job) -> dict[str, Any]:
 def _let_others_catch_up() -> None:
     """To the back of the queue, so that erasures that were asked for together share one compaction."""
     if Job.objects.filter(status=Job.Status.QUEUED, name__in=[requests.ERASE, requests.ERASE_OWNER]).exists():
-        raise Later
+        raise RetryLater
 
 
-@task(requests.ERASE)
+@job(requests.ERASE)
 def erase(job: Job) -> dict[str, object]:
     receipt = _receipt(job)
     scrubbing = receipt.remaining is None
@@ -75,13 +75,13 @@ def erase(job: Job) -> dict[str, object]:
             _erasure(job).run(receipt)
         put_back(job.scope, receipt)
     except Conflict:
-        raise Later(0.5) from None  # One of its facts or topics changed meanwhile.
+        raise RetryLater(0.5) from None  # One of its facts or topics changed meanwhile.
     if scrubbing:
         _let_others_catch_up()
     return _finish(job, receipt)
 
 
-@task(requests.ERASE_OWNER)
+@job(requests.ERASE_OWNER)
 def erase_owner(job: Job) -> dict[str, object]:
     receipt = _receipt(job)
     if receipt.remaining is None:

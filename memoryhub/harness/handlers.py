@@ -12,18 +12,18 @@ from memoryhub.harness import agents, loop, registry, runs
 from memoryhub.harness.models import HostedSession, Run
 from memoryhub.harness.steps import Stale, Step
 from memoryhub.jobs.models import Job
-from memoryhub.jobs.registry import RUNS, Later, every, task
-from memoryhub.owners.scope import in_turn
+from memoryhub.jobs.registry import RUNS, RetryLater, every, job
+from memoryhub.owners.scope import owner_transaction
 
 LOST = "Its job was lost, as in a restore from an export."
 
 
 def _fail(job: Job, cause: str) -> None:
-    with in_turn(job.owner_id):
+    with owner_transaction(job.owner_id):
         runs.end(job.arguments["run"], Run.Status.FAILED, error=cause)
 
 
-@task(runs.ADVANCE, queue=RUNS, on_failure=_fail)
+@job(runs.ADVANCE, queue=RUNS, on_failure=_fail)
 def advance(job: Job) -> None:
     try:
         loop.advance(job)
@@ -32,13 +32,13 @@ def advance(job: Job) -> None:
 
 
 def _let_next_begin(job: Job, cause: str = "") -> None:
-    with in_turn(job.owner_id):
+    with owner_transaction(job.owner_id):
         if (run := loop.load(job)) and not run.live:
             Run.objects.filter(pk=run.pk).update(closed=True)
             runs.wake_next(run.hosted_id)
 
 
-@task(runs.CLOSE, queue=RUNS, on_failure=_let_next_begin)
+@job(runs.CLOSE, queue=RUNS, on_failure=_let_next_begin)
 def close(job: Job) -> None:
     """Tell the providers that a run has ended."""
     run = loop.load(job)
@@ -50,11 +50,11 @@ def close(job: Job) -> None:
             # Others' hooks first: ours write, and no lock should be held while theirs take their time.
             for provider in reversed(registry.of(step.turn.definition)) if run.number else ():
                 provider.after_run(step.turn)
-            with in_turn(run.owner_id):
+            with owner_transaction(run.owner_id):
                 step.save_states()
                 _let_next_begin(job)
     except Stale:
-        raise Later from None
+        raise RetryLater from None
 
 
 @every(60)
@@ -68,7 +68,7 @@ def end_orphaned_runs() -> None:
     orphans = jobless.exclude(status=Run.Status.WAITING, approval=None)
     for run in orphans.select_related("hosted__root"):
         if runs.head(run.hosted_id) == run:
-            with in_turn(run.owner_id):
+            with owner_transaction(run.owner_id):
                 # With those that wait for it, and from the top, since an end wakes the parent.
                 for hosted in runs.family(run.hosted.top) if orphans.filter(pk=run.pk).exists() else ():
                     for lost in jobless.filter(hosted=hosted):

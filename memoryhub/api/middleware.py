@@ -15,7 +15,7 @@ from pydantic_core import to_json
 
 from memoryhub.core import limits
 from memoryhub.core.errors import HubError, Invalid, NotFound, TooLarge, database_trouble
-from memoryhub.memory.sieve import Sieve
+from memoryhub.memory.forgetting.sieve import Sieve
 from memoryhub.owners import replies, tokens
 from memoryhub.owners.models import Token
 from memoryhub.owners.scope import Scope
@@ -31,6 +31,10 @@ class Request(HttpRequest):
     token: Token
     scope: Scope
     json: Any
+
+
+def is_api_call(path: str) -> bool:
+    return path.startswith(PREFIX) and path not in OPEN_PATHS
 
 
 def answer(status: int, body: Any) -> HttpResponse:
@@ -64,7 +68,7 @@ class ApiMiddleware:
         self.get_response = get_response
 
     def __call__(self, request: Request) -> HttpResponse:
-        if not request.path_info.startswith(PREFIX) or request.path_info in OPEN_PATHS:
+        if not is_api_call(request.path_info):
             return self.get_response(request)
         try:
             response = self._call(request)

@@ -1,0 +1,28 @@
+"""The keyed digests that stand in for text. They are stored, so their output must never change."""
+
+import hashlib
+
+import regex
+
+from memoryhub.normalize import collapse_spaces, fold_case, fold_wording
+
+_SPACE_OUTSIDE_NUMBERS = regex.compile(r"(?<!\d) | (?!\d)")
+
+
+def keyed(secret: str, text: str) -> str:
+    return hashlib.blake2b(text.encode(), key=bytes.fromhex(secret), digest_size=16).hexdigest()
+
+
+def digest(secret: str, text: str) -> str:
+    """Duplicate facts have the same digest."""
+    return keyed(secret, collapse_spaces(text))
+
+
+def fingerprint(secret: str, text: str) -> str:
+    """The same wording has the same fingerprint, however it is typed. A space between digits counts: 1 5 is not 15."""
+    return keyed(secret, _SPACE_OUTSIDE_NUMBERS.sub("", fold_wording(text)))
+
+
+def title_key(secret: str, title: str) -> str:
+    """Titles that name the same topic have the same key."""
+    return keyed(secret, fold_case(title))

@@ -1,0 +1,39 @@
+"""Checks on what callers give for a fact or a topic. Each `valid_` function returns the value to store."""
+
+from datetime import datetime
+
+from memoryhub.core import limits
+from memoryhub.core.errors import Invalid
+from memoryhub.normalize import fold_wording
+
+
+def _require_visible(text: str, name: str, limit: int) -> None:
+    limits.checked(text, name, limit)
+    if not fold_wording(text):
+        raise Invalid(f"The {name} has no visible characters.")
+
+
+def valid_text(text: str) -> str:
+    _require_visible(text, "fact", limits.FACT)
+    # Browsers send line breaks as CRLF.
+    return text.replace("\r\n", "\n").strip()
+
+
+def valid_title(title: str) -> str:
+    _require_visible(title, "topic title", limits.TITLE)
+    return " ".join(title.split())
+
+
+def valid_summary(summary: str) -> str:
+    return " ".join(limits.checked(summary, "summary", limits.SUMMARY, required=False).split())
+
+
+def valid_session(key: str, *, required: bool = False) -> str:
+    return limits.checked(key, "session id", limits.KEY, required=required)
+
+
+def check_bounds(confidence: float | None, valid_from: datetime | None, valid_to: datetime | None) -> None:
+    if confidence is not None and not 0 <= confidence <= 1:
+        raise Invalid("The confidence must be between 0 and 1.")
+    if valid_from and valid_to and valid_to <= valid_from:
+        raise Invalid("valid_to must be later than valid_from.")

@@ -1,0 +1,100 @@
+"""The edits that follow from a plan's own edits. They are part of the same change, and are undone with it."""
+
+from memoryhub.memory.forgetting import copies
+from memoryhub.memory.forgetting.sieve import Sieve
+from memoryhub.memory.forgetting.tombstones import Tombstone, Tombstones
+from memoryhub.memory.models import RECALLED, Cause, Fact, Status, TombstoneState, Topic
+from memoryhub.memory.write.draft import FactEdit, Fields, TopicEdit
+from memoryhub.memory.write.planning import Plan
+
+
+def add_to(plan: Plan) -> None:
+    _retire_replaced(plan)
+    if plan.new_tombstones:
+        _hold_copies(plan)
+    _reset_outdated_summaries(plan)
+
+
+def _cascade(plan: Plan, fact: Fact, fields: Fields) -> None:
+    """Edit a fact too, unless the plan already rewords it or takes it out of recall."""
+    edit = plan.edits.setdefault(fact.id, FactEdit(fact, {}))
+    if edit.after("status") in RECALLED and edit.after("text") == fact.text:
+        edit.fields |= fields
+
+
+def _reset_summary(plan: Plan, topic: Topic) -> None:
+    edit = plan.topic_edits.setdefault(topic.id, TopicEdit(topic, {}))
+    edit.fields.setdefault("summary", "")
+
+
+def _retire_replaced(plan: Plan) -> None:
+    """A held wording that is released takes the place of the facts that it waited beside."""
+    for edit in list(plan.edits.values()):
+        fact = edit.fact
+        if not (fact.replaces and fact.status == Status.HELD and edit.after("status") in RECALLED):
+            continue
+        originals = [old for old in plan.scope.each(Fact, fact.replaces).values() if old.status in RECALLED]
+        written_in = fact.versions.get(version=1).number
+        if not edit.let_in and any(old.verified or old.number > written_in for old in originals):
+            edit.fields |= {"status": Status.HELD, "cause": Cause.ORIGINAL_CHANGED}
+            continue
+        for old in originals:
+            _cascade(plan, old, {"status": Status.SUPERSEDED, "cause": Cause.RETIRED})
+
+
+def _hold_copies(plan: Plan) -> None:
+    """Hold the facts, and reset the summaries, that say what the new tombstones cover."""
+    found = _find_copies(plan, plan.new_tombstones)
+    pending = {each.id for each in plan.new_tombstones if each.state == TombstoneState.PENDING}
+    # An agent's tombstone must hide no verified fact, so it stays idle until a person confirms it.
+    # An unsure match does not count, since it is checked again once the models are loaded.
+    contested = {
+        restatement.by
+        for fact, restatement in found.facts
+        if fact.verified and restatement.kind != "unsure" and restatement.by in pending
+    }
+    if contested:
+        for fact in plan.scope.each(Fact, contested).values():
+            plan.edits.setdefault(fact.id, FactEdit(fact, {})).fields["cause"] = Cause.CONTESTED
+        found = _find_copies(plan, [each for each in plan.new_tombstones if each.id not in contested])
+    plan.swept_fully = found.complete
+    # Keeping one rewording out does not take back another that a person let in.
+    originals = {
+        plan.edits[each.id].after("held_by") for each in plan.new_tombstones if each.id in plan.edits
+    }
+    for fact, restatement in found.facts:
+        was_let_in = bool(fact.held_by) and fact.held_by in originals
+        protected = fact.verified and restatement.by in pending
+        if not was_let_in and not protected:
+            _cascade(plan, fact, copies.held_fields(restatement))
+    for topic in found.summaries:
+        _reset_summary(plan, topic)
+
+
+def _find_copies(plan: Plan, tombstones: list[Tombstone]) -> copies.Copies:
+    if not tombstones:
+        return copies.Copies(facts=[], summaries=[], complete=True)
+    return copies.find(plan.scope, Tombstones(plan.scope.owner.secret, tombstones, plan.models))
+
+
+def _is_withdrawn(edit: FactEdit) -> bool:
+    """Whether an active fact stops standing as it was. One that is merged lives on in another."""
+    changed = any(edit.changes(name) for name in ("text", "status", "valid_to"))
+    return edit.fact.status == Status.ACTIVE and changed and edit.after("cause") != Cause.MERGED
+
+
+def _reset_outdated_summaries(plan: Plan) -> None:
+    """A summary that was set would go on telling the model what its fact no longer says."""
+    withdrawn = [
+        edit.fact for edit in plan.edits.values() if _is_withdrawn(edit) and not edit.after("tombstone")
+    ]
+    if not withdrawn:
+        return
+    summarised = plan.scope.each(Topic.objects.exclude(summary=""), {fact.topic_id for fact in withdrawn})
+    for topic in summarised.values():
+        as_if_forgotten = [
+            Tombstone.of(fact, TombstoneState.CONFIRMED) for fact in withdrawn if fact.topic_id == topic.id
+        ]
+        sieve = Sieve(Tombstones(plan.scope.owner.secret, as_if_forgotten, plan.models))
+        if sieve.catches([topic.summary])[0]:
+            _reset_summary(plan, topic)

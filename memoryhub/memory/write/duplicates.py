@@ -1,0 +1,71 @@
+"""Finding the stored fact that a new or returning fact would repeat."""
+
+from collections import defaultdict
+from collections.abc import Collection, Iterable
+from datetime import datetime
+
+from memoryhub.core.sql import select
+from memoryhub.memory.models import LIVE, Cause, Fact, FactVersion, Status
+from memoryhub.owners.scope import Scope
+
+FINGERPRINTS_AT_ONCE = 1000
+
+
+class LiveFacts:
+    """The live facts that share a fingerprint with those of one change, as they will be after it."""
+
+    def __init__(self, scope: Scope, arriving: Iterable[Fact], *, edited: Collection[str], now: datetime):
+        self._now = now
+        self._by_fingerprint: defaultdict[str, dict[str, Fact]] = defaultdict(dict)
+        fingerprints = list({fact.fingerprint for fact in arriving})
+        for start in range(0, len(fingerprints), FINGERPRINTS_AT_ONCE):
+            some = fingerprints[start : start + FINGERPRINTS_AT_ONCE]
+            for fact in select(Fact, "owner_id = %s AND fingerprint IN (%s)", scope.owner.id, some):
+                if fact.status in LIVE and fact.id not in edited:
+                    self.add(fact)
+
+    def add(self, fact: Fact) -> None:
+        self._by_fingerprint[fact.fingerprint][fact.id] = fact
+
+    def duplicate_of(self, fact: Fact, topic_id: str | None) -> Fact | None:
+        """The live fact that this one would repeat. A recalled one is preferred to a held one."""
+        alike = self._by_fingerprint[fact.fingerprint].values()
+        others = sorted(alike, key=lambda other: other.status == Status.HELD)
+        for other in others:
+            if other.topic_id == topic_id and other.digest == fact.digest and self._covers(other, fact):
+                return other
+        if fact.version:
+            return None
+        # What a person or a tombstone holds stays held as one item, in any topic and however it is typed.
+        for other in others:
+            held_for_certain = other.cause == Cause.PERSON or (other.held_by and not other.unsure)
+            if other.status == Status.HELD and held_for_certain:
+                return other
+        return None
+
+    def _covers(self, old: Fact, new: Fact) -> bool:
+        """Whether the old fact's period includes the new one's. What was true once may become true again."""
+        if (old.valid_from, old.valid_to) == (new.valid_from, new.valid_to):
+            return True
+        start = new.valid_from or min(self._now, new.valid_to or self._now)
+        if old.valid_from and old.valid_from > start:
+            return False
+        if old.valid_to is None:
+            return True
+        if old.valid_to <= start:
+            return False
+        if new.valid_to is None:
+            return new.valid_from is None
+        return new.valid_to <= old.valid_to
+
+
+def earlier_versions(scope: Scope, facts: Iterable[Fact]) -> dict[tuple[str, str], Fact]:
+    """The facts that once had these texts, by topic id and digest."""
+    versions = scope.rows(FactVersion).filter(digest__in={fact.digest for fact in facts})
+    found = {}
+    for version in versions.select_related("fact"):
+        fact = version.fact
+        may_be_learned_again = fact.status == Status.FORGOTTEN and not fact.tombstone
+        if fact.cause != Cause.UNDONE and not may_be_learned_again:
+            found[version.topic_id, version.digest] = fact
+    return found
