@@ -7,7 +7,11 @@ const all = (selector, root = document) => [...root.querySelectorAll(selector)];
 function complain(text) {
   all(".toast.bad").forEach((old) => old.remove());
   const toast = Object.assign(document.createElement("div"), { className: "toast bad", role: "alert" });
-  const close = Object.assign(document.createElement("button"), { className: "button quiet small", textContent: "×", ariaLabel: "Dismiss" });
+  const close = Object.assign(document.createElement("button"), {
+    className: "button quiet small",
+    textContent: "×",
+    ariaLabel: "Dismiss",
+  });
   close.dataset.do = "dismiss";
   toast.append(Object.assign(document.createElement("span"), { textContent: text }), close);
   document.getElementById("toasts").append(toast);
@@ -16,14 +20,24 @@ function complain(text) {
 // Every POST goes through htmx, so that a failure shows a message and leaves what was typed.
 function enhance(root) {
   for (const form of all("form[method=post]:not([data-plain], [hx-post])", root)) {
-    const attributes = { "hx-post": form.getAttribute("action") || location.href, "hx-target": "#main", "hx-select": "#main", "hx-swap": "outerHTML", "hx-sync": "this:drop" };
+    const attributes = {
+      "hx-post": form.getAttribute("action") || location.href,
+      "hx-target": "#main",
+      "hx-select": "#main",
+      "hx-swap": "outerHTML",
+      "hx-sync": "this:drop",
+    };
     if (form.dataset.confirm) attributes["hx-confirm"] = form.dataset.confirm;
     for (const [name, value] of Object.entries(attributes)) form.setAttribute(name, value);
     htmx.process(form);
   }
 }
-// On a phone the navigation scrolls sideways.
-all("nav [aria-current=page]").forEach((link) => (link.parentElement.scrollLeft = link.offsetLeft - link.parentElement.offsetLeft - 130));
+
+// On a phone the navigation scrolls sideways, so bring the current page's link into view.
+for (const link of all("nav [aria-current=page]")) {
+  const nav = link.parentElement;
+  nav.scrollLeft = link.offsetLeft - nav.offsetLeft - 130;
+}
 
 const countAtLoad = parseInt(document.getElementById("inbox-count").textContent) || 0;
 enhance(document);
@@ -51,10 +65,13 @@ htmx.on("htmx:configRequest", ({ detail }) => {
 });
 htmx.on("htmx:responseError", ({ detail: { xhr, elt } }) => {
   const plain = xhr.getResponseHeader("Content-Type")?.startsWith("text/plain");
-  if (!elt.closest("[data-quiet]")) complain(plain ? xhr.responseText : `The server answered ${xhr.status}. Nothing that you typed is lost.`);
+  if (elt.closest("[data-quiet]")) return;
+  if (plain) complain(xhr.responseText);
+  else complain(`The server answered ${xhr.status}. Nothing that you typed is lost.`);
 });
 htmx.on("htmx:sendError", ({ detail: { elt } }) => {
-  if (!elt.closest("[data-quiet]")) complain("The server cannot be reached. Nothing that you typed is lost; try again.");
+  if (elt.closest("[data-quiet]")) return;
+  complain("The server cannot be reached. Nothing that you typed is lost; try again.");
 });
 
 const actions = {
@@ -65,7 +82,9 @@ const actions = {
   },
   help: showHelp,
   dismiss: (button) => button.closest(".toast").remove(),
-  close: (button) => (button.closest("details").open = false),
+  close(button) {
+    button.closest("details").open = false;
+  },
   addRow(button) {
     const blank = button.closest("[data-rows]").querySelector("template");
     blank.before(blank.content.cloneNode(true));
@@ -77,8 +96,11 @@ const actions = {
     form.dispatchEvent(new Event("input"));
   },
   theme() {
-    const dark = (localStorage.theme ?? (matchMedia("(prefers-color-scheme: dark)").matches ? "dark" : "light")) === "dark";
-    document.documentElement.dataset.theme = localStorage.theme = dark ? "light" : "dark";
+    const systemTheme = matchMedia("(prefers-color-scheme: dark)").matches ? "dark" : "light";
+    const currentTheme = localStorage.theme ?? systemTheme;
+    const nextTheme = currentTheme === "dark" ? "light" : "dark";
+    localStorage.theme = nextTheme;
+    document.documentElement.dataset.theme = nextTheme;
   },
   async copy(button) {
     const source = button.closest(".snippet").querySelector("pre");
@@ -89,13 +111,17 @@ const actions = {
 };
 
 document.addEventListener("click", ({ target }) => {
-  all("details.menu[open]").forEach((menu) => menu.contains(target) || (menu.open = false));
+  for (const menu of all("details.menu[open]")) {
+    if (!menu.contains(target)) menu.open = false;
+  }
   const button = target.closest("[data-do]");
   if (button) actions[button.dataset.do]?.(button);
 });
 document.addEventListener("change", ({ target }) => {
   if (target.matches("select, [type=date]")) target.closest("[data-submit-on-change]")?.requestSubmit();
-  if (target.dataset.selectAll) all(target.dataset.selectAll).forEach((box) => (box.checked = target.checked));
+  if (target.dataset.selectAll) {
+    for (const box of all(target.dataset.selectAll)) box.checked = target.checked;
+  }
 });
 // Once a field is edited, the button that it names says so.
 document.addEventListener("input", ({ target }) => {
@@ -104,13 +130,21 @@ document.addEventListener("input", ({ target }) => {
   label.dataset.unedited ??= label.textContent;
   label.textContent = target.value === target.defaultValue ? label.dataset.unedited : target.dataset.label;
 });
-document.addEventListener("dragover", (event) => event.target.closest?.(".drop") && event.preventDefault());
+document.addEventListener("dragover", (event) => {
+  if (event.target.closest?.(".drop")) event.preventDefault();
+});
 document.addEventListener("drop", (event) => {
   const input = event.target.closest?.(".drop")?.querySelector("input");
   if (!input) return;
   event.preventDefault();
   const { files, items } = event.dataTransfer;
-  if (files.length !== 1 || items[0].webkitGetAsEntry()?.isDirectory) complain("Drop one file. A folder, or several files, go in a zip.");
-  else input.files = files;
+  const isOneFile = files.length === 1 && !items[0].webkitGetAsEntry()?.isDirectory;
+  if (isOneFile) input.files = files;
+  else complain("Drop one file. A folder, or several files, go in a zip.");
 });
-document.addEventListener("toggle", ({ target }) => target.open && target.querySelector("[data-first]")?.focus(), true);
+
+function focusFirstField({ target }) {
+  if (target.open) target.querySelector("[data-first]")?.focus();
+}
+// A toggle event does not bubble, so it is caught on its way down.
+document.addEventListener("toggle", focusFirstField, true);

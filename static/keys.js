@@ -14,7 +14,7 @@ const KEYS = [
   { keys: ["u"], does: "Undo the last decision" },
   { keys: ["]"], does: "Next page" },
   { keys: ["i"], does: "Go to the inbox", run: () => location.assign("/") },
-  { keys: ["/"], does: "Search", run: () => press("/") || document.querySelector("[data-go=search]").click() },
+  { keys: ["/"], does: "Search", run: search },
   { keys: ["?"], does: "This help", run: showHelp },
 ];
 
@@ -28,7 +28,8 @@ function select(item) {
 
 export function move(step) {
   const list = items();
-  const next = list[Math.max(0, Math.min(list.length - 1, list.indexOf(current()) + step))];
+  const wanted = list.indexOf(current()) + step;
+  const next = list[Math.max(0, Math.min(list.length - 1, wanted))];
   if (!next) return;
   next.focus({ preventScroll: true });
   select(next);
@@ -37,7 +38,9 @@ export function move(step) {
 
 function press(key) {
   const selector = `[data-key="${key}"]:not(:disabled)`;
-  const control = current()?.querySelector(selector) ?? [...document.querySelectorAll(selector)].find((found) => !found.closest("[data-item]"));
+  const ofItem = current()?.querySelector(selector);
+  const ofPage = [...document.querySelectorAll(selector)].find((found) => !found.closest("[data-item]"));
+  const control = ofItem ?? ofPage;
   if (!control) return false;
   if (control.matches("textarea, input:not([type=radio], [type=checkbox])")) control.focus();
   else control.click();
@@ -45,10 +48,18 @@ function press(key) {
   return true;
 }
 
+function search() {
+  if (!press("/")) document.querySelector("[data-go=search]").click();
+}
+
 export function showHelp() {
   const dialog = document.getElementById("help");
   const element = (tag, textContent) => Object.assign(document.createElement(tag), { textContent });
-  const lines = [...KEYS, { keys: ["Esc"], does: "Leave a field" }, { keys: ["Ctrl", "Enter"], does: "Save from within a field" }];
+  const lines = [
+    ...KEYS,
+    { keys: ["Esc"], does: "Leave a field" },
+    { keys: ["Ctrl", "Enter"], does: "Save from within a field" },
+  ];
   dialog.querySelector("dl").replaceChildren(
     ...lines.flatMap(({ keys, does }) => {
       const term = element("dt");
@@ -62,6 +73,8 @@ export function showHelp() {
 document.addEventListener("keydown", (event) => {
   const { target, key } = event;
   if (document.querySelector("dialog[open]")) return;
+  const hasModifier = event.ctrlKey || event.metaKey || event.altKey;
+  const isTyping = target.matches("textarea, select, input:not([type=radio], [type=checkbox])");
   if (key === "Escape") {
     target.closest("details.menu[open]")?.removeAttribute("open");
     const item = target.closest("[data-item]");
@@ -71,22 +84,29 @@ document.addEventListener("keydown", (event) => {
     target.form?.requestSubmit(target.form.querySelector(".primary"));
   } else if (key === "Enter" && target.matches("[data-item]")) {
     press("o");
-  } else if (!event.ctrlKey && !event.metaKey && !event.altKey && !target.matches("textarea, select, input:not([type=radio], [type=checkbox])")) {
+  } else if (!hasModifier && !isTyping) {
     const entry = KEYS.find(({ keys }) => keys.includes(key));
     if (!entry) return;
     event.preventDefault();
     // Only movement repeats: a key held down must not decide a whole list.
-    if (entry.repeats || !event.repeat) (entry.run ?? press)(key);
+    if (event.repeat && !entry.repeats) return;
+    if (entry.run) entry.run();
+    else press(key);
   }
 });
 
-document.addEventListener("focusin", ({ target }) => target.closest("[data-item]") && select(target.closest("[data-item]")));
+document.addEventListener("focusin", ({ target }) => {
+  const item = target.closest("[data-item]");
+  if (item) select(item);
+});
 
 // After a decision the page loads again. The item that moved up into the same place is then the current one.
 document.addEventListener("htmx:beforeRequest", ({ detail }) => {
-  if (detail.requestConfig.verb === "post") sessionStorage.place = JSON.stringify([location.href, items().indexOf(current())]);
+  if (detail.requestConfig.verb !== "post") return;
+  sessionStorage.place = JSON.stringify([location.href, items().indexOf(current())]);
 });
 const [page, place] = JSON.parse(sessionStorage.place ?? "[]");
 sessionStorage.removeItem("place");
-const first = page === location.href && place >= 0 ? (items()[place] ?? items().at(-1)) : document.querySelector("[data-start] [data-item]");
+let first = document.querySelector("[data-start] [data-item]");
+if (page === location.href && place >= 0) first = items()[place] ?? items().at(-1);
 if (first) select(first);

@@ -8,7 +8,10 @@ export function tally() {
   const chosen = all(".hunk [name^=choice-]:checked");
   const accepted = chosen.filter((radio) => radio.value !== "reject").length;
   counter.textContent = `${accepted} of ${chosen.length} accepted`;
-  document.getElementById("verb").textContent = accepted ? "Apply" : chosen.length ? "Reject all" : "Close";
+  const verb = document.getElementById("verb");
+  if (accepted) verb.textContent = "Apply";
+  else if (chosen.length) verb.textContent = "Reject all";
+  else verb.textContent = "Close";
 }
 
 function refresh(pause, edited) {
@@ -36,10 +39,11 @@ export const reviewActions = {
     field.setSelectionRange(field.value.length, field.value.length);
   },
   unflagged() {
-    all(".hunk[data-unflagged] [value=accept]").forEach((radio) => (radio.checked = true));
+    for (const radio of all(".hunk[data-unflagged] [value=accept]")) radio.checked = true;
     refresh(0);
   },
   split() {
-    localStorage.split = document.documentElement.toggleAttribute("data-split") ? "yes" : "";
+    const isSplit = document.documentElement.toggleAttribute("data-split");
+    localStorage.split = isSplit ? "yes" : "";
   },
 };

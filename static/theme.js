@@ -1,4 +1,5 @@
 // Runs before the first paint, so that a chosen theme does not flash. The server shows times in this zone.
 if (localStorage.theme) document.documentElement.dataset.theme = localStorage.theme;
-document.cookie = `memoryhub_zone=${Intl.DateTimeFormat().resolvedOptions().timeZone}; path=/; max-age=31536000; samesite=lax`;
+const { timeZone } = Intl.DateTimeFormat().resolvedOptions();
+document.cookie = `memoryhub_zone=${timeZone}; path=/; max-age=31536000; samesite=lax`;
 document.documentElement.toggleAttribute("data-split", Boolean(localStorage.split));

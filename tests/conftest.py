@@ -7,7 +7,6 @@ from contextlib import ExitStack
 import pytest
 from django.contrib.auth.models import User
 from django.db import connection
-from django.test import Client
 from hypothesis import HealthCheck, settings
 
 from memoryhub.meaning.encoder import Encoder
@@ -16,7 +15,7 @@ from memoryhub.memory.local import loader
 from memoryhub.owners.models import Member, Role
 from tests.live import Installation
 from tests.scripted_model import ScriptedModel
-from tests.support import Api, missing, scope_of
+from tests.support import Api, PageClient, missing, scope_of
 
 settings.register_profile(
     "seeded", derandomize=True, database=None, deadline=None, suppress_health_check=list(HealthCheck)
@@ -89,7 +88,7 @@ def signed_in(name, scope=None, role=None):
     user = User.objects.create_user(name, is_superuser=scope is None)
     if scope:
         Member.objects.create(owner=scope.owner, user=user, role=role)
-    client = Client()
+    client = PageClient()
     client.force_login(user)
     client.user = user
     return client

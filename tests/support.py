@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 from pathlib import Path
 from urllib.parse import urlencode
 
@@ -62,6 +63,26 @@ def run_jobs(most=200):
             return
         runner.run(job.id)
     raise AssertionError("The jobs keep queueing more jobs.")
+
+
+def without_layout(html):
+    """The page without its templates' line breaks, which would otherwise split the phrases that tests look for."""
+    parts = re.split(r"(<pre\b.*?</pre>|<textarea\b.*?</textarea>)", html, flags=re.S)
+    for at in range(0, len(parts), 2):
+        parts[at] = re.sub(r"(<\w[^<>]*>)\s*\n\s*", r"\1", parts[at])
+        parts[at] = re.sub(r"\s*\n\s*(?=</)", "", parts[at])
+        parts[at] = re.sub(r"\s*\n\s*", " ", parts[at])
+    return "".join(parts)
+
+
+class PageClient(Client):
+    """A page's `text` comes without its layout. Its `content` is as it was sent."""
+
+    def request(self, **request):
+        response = super().request(**request)
+        if response.get("Content-Type", "").startswith("text/html"):
+            response.text = without_layout(response.text)
+        return response
 
 
 class Api:

@@ -108,7 +108,7 @@ def test_a_stale_page_says_who_changed_what_and_keeps_the_other_choices(server, 
         api.ok("PATCH", f"/facts/{api.items('/facts')[0]['id']}", {"version": 1, "text": "Plays the oboe."})
         page.get_by_role("button", name="Apply").click()
         expect(page.locator(".hunk.stale")).to_contain_text(
-            re.compile(r"reviewer \(token\): edited.*Plays the oboe", re.S)
+            re.compile(r"reviewer \(token\): edited.*Plays the oboe", re.S), use_inner_text=True
         )
         expect(page.locator(".hunk", has_text="canoe").get_by_label("Accept")).to_be_checked()
         page.get_by_role("button", name="Apply").click()
