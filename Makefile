@@ -2,7 +2,7 @@ PORT ?= 8000
 UV := $(shell command -v uv 2>/dev/null || echo .tools/bin/uv)
 BIN := .venv/bin
 
-.PHONY: run test test-postgres lint wheel drill fixtures setup
+.PHONY: run test test-postgres coverage lint format wheel drill fixtures setup
 
 run: setup
 	exec $(BIN)/memoryhub serve --demo --port $(PORT)
@@ -13,6 +13,10 @@ test: setup
 # The same tests, on a PostgreSQL and a Redis that are started for them.
 test-postgres: setup
 	$(BIN)/python -m tests.servers $(BIN)/pytest -n 2 --dist loadfile $(ARGS)
+
+# The same tests, with a report of the lines that they miss. Servers that they start are not measured.
+coverage: setup
+	$(BIN)/pytest -n 2 --dist loadfile --cov --cov-report=term $(ARGS)
 
 wheel: setup
 	$(BIN)/python -m tests.wheel $(ARGS)
@@ -27,9 +31,14 @@ fixtures: setup
 lint: setup
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
+	$(BIN)/djlint templates --check --lint
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 	$(BIN)/django-admin makemigrations --check --dry-run --settings tests.settings --pythonpath .
+
+format: setup
+	$(BIN)/ruff format .
+	$(BIN)/djlint templates --reformat --quiet --warn
 
 setup: $(UV)
 	$(UV) sync --locked --quiet
