@@ -1,17 +1,25 @@
 """One row of every kind for an owner, each holding a marker, by the URL parameter that names it."""
 
+from django.contrib.auth.models import User
+
 from memoryhub.approvals import requests, rules
 from memoryhub.approvals.matching.rules import Call
-from memoryhub.consolidation import proposing
+from memoryhub.consolidation import deciding, proposing
+from memoryhub.erasure import requests as erasures
+from memoryhub.exchange import samples, uploads
 from memoryhub.exchange.models import Import, Share
 from memoryhub.harness import runs
 from memoryhub.harness.files.store import Folder
+from memoryhub.harness.models import Run
+from memoryhub.jobs import runner
+from memoryhub.jobs.models import Job
 from memoryhub.jobs.queue import enqueue
 from memoryhub.memory import facts, transcripts
-from memoryhub.memory.models import Change
+from memoryhub.memory.models import Change, Topic
 from memoryhub.memory.transcripts import NewMessage
-from memoryhub.owners import tokens
-from tests.support import remember, write
+from memoryhub.owners import people, tokens
+from memoryhub.owners.models import Role
+from tests.support import remember, scope_of, write
 
 MARKER = "zebrafish"
 
@@ -43,6 +51,9 @@ def populate(scope):
         "rule_id": rule.id,
         "approval_id": approval.id,
         "owner_id": scope.owner.id,
+        "owner_key": scope.owner.key,
+        "forgotten_id": forgotten.id,
+        "session_key": f"chat {MARKER}",
         "fact_id": fact.id,
         "topic_id": fact.topic_id,
         "change_id": scope.rows(Change).latest("number").id,
@@ -52,3 +63,95 @@ def populate(scope):
         "token_id": token.id,
         "secret": "guess",
     }
+
+
+# Each function below adds what one kind of request needs to a populated owner. It returns any new ids.
+
+
+def latest_change(scope, ids):
+    """Nothing has happened since, so it can be undone."""
+    write(scope, "Likes figs.")
+    return {"change_id": scope.rows(Change).latest("number").id}
+
+
+def second_topic(scope, ids):
+    return {"other_topic_id": write(scope, "Likes figs.", "Fruit").fact.topic_id}
+
+
+def harmless_proposal(scope, ids):
+    """It merges two wordings of one fact, so its hunk has no flag."""
+    fact, _ = remember(scope, "Has a cat.", "Has a cat called Mochi.", topic="Cats")
+    version = scope.get(Topic, fact.topic_id).version
+    proposal = proposing.from_outside(
+        scope, topic_id=fact.topic_id, version=version, facts=["Has a cat called Mochi."]
+    )
+    return {"proposal_id": proposal.id}
+
+
+def accepted_batch(scope, ids):
+    proposal_id = harmless_proposal(scope, ids)["proposal_id"]
+    deciding.accept_unflagged(scope, proposal_id, batch="together")
+    return {"change_id": scope.rows(Change).get(batch="together").id}
+
+
+def rejected_proposal(scope, ids):
+    deciding.decide(scope, ids["proposal_id"], accept=[])
+
+
+def failed_job(scope, ids):
+    Job.objects.filter(pk=ids["job_id"]).update(status=Job.Status.FAILED)
+
+
+def failed_run(scope, ids):
+    Run.objects.filter(pk=ids["run_id"]).update(status=Run.Status.FAILED)
+
+
+def deleted_file(scope, ids):
+    Folder(scope).delete(f"{MARKER}.md")
+
+
+def question(scope, ids):
+    call = Call("ask_user", {"questions": [{"question": f"Which {MARKER}?"}]}, "questions")
+    return {"approval_id": requests.request(scope, call, needs_person=True).id}
+
+
+def erasure_preview(scope, ids):
+    job = erasures.preview(scope, fact_id=ids["fact_id"])
+    runner.run(job.id)
+    return {"job_id": job.id}
+
+
+def erasure(scope, ids):
+    return {"job_id": erasures.erase_fact(scope, ids["fact_id"]).id}
+
+
+def installation_rule(scope, ids):
+    installation = rules.Installation.of(User.objects.get(username="admin"))
+    return {"rule_id": rules.create(installation, action="send_mail", effect="ask").id}
+
+
+def previewed_upload(scope, ids):
+    reviewer = User.objects.get(username="reviewer")
+    upload = uploads.receive(reviewer, name=f"{MARKER}.txt", chunks=[b"Likes figs."], owner=scope.owner.key)
+    uploads.make_preview(upload)
+    return {"import_id": upload.id}
+
+
+def reviewers_import(scope, ids):
+    Import.objects.filter(pk=ids["import_id"]).update(user=User.objects.get(username="reviewer"))
+
+
+def sample_owners(scope, ids):
+    samples.load()
+
+
+def invitation(scope, ids):
+    return {"secret": people.invite(scope_of(scope.owner.key, Role.ADMIN), role="viewer")}
+
+
+def forgotten_fact(scope, ids):
+    return {"fact_id": ids["forgotten_id"]}
+
+
+def built_in_agent(scope, ids):
+    return {"name": "assistant"}

@@ -1,37 +1,18 @@
-"""Walks the URL configuration, so that a new route cannot skip these checks."""
-
-import re
+"""Tries every method on every route with an empty request. test_guards.py sends the valid ones."""
 
 import pytest
 from django.apps import apps
 from django.test import Client
-from django.urls import URLResolver, get_resolver
 
 from tests.support import Api
+from tests.sweep import METHODS, PARAMETER, filled, routes
 from tests.world import MARKER, populate
 
-METHODS = ("GET", "POST", "PATCH", "PUT", "DELETE")
 # What a stranger may open. None of them reads an owner's data.
 PUBLIC = {"/health", "/accounts/login/", "/accounts/inactive/", "/api/v1/docs", "/api/v1/openapi.json"}
 # Parameters that name no row of an owner.
 NOT_ROWS = {"secret", "name", "provider_id"}
-PARAMETER = re.compile(r"<(?:\w+:)?(\w+)>")
-
-
-def routes(resolver=None, prefix="/"):
-    for entry in (resolver or get_resolver()).url_patterns:
-        if isinstance(entry, URLResolver):
-            yield from routes(entry, prefix + str(entry.pattern))
-        else:
-            yield prefix + str(entry.pattern)
-
-
 ROUTES = sorted(set(routes()) - {"/accounts/logout/"})
-
-
-def filled(route, ids):
-    """Fails on a parameter that tests/world.py does not know."""
-    return PARAMETER.sub(lambda match: str(ids[match[1]]), route)
 
 
 def stored(owner):

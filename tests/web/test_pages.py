@@ -16,7 +16,7 @@ from memoryhub.owners.models import Member, Token, Visit
 from memoryhub.web.markdown import rendered
 from memoryhub.web.showing.diff import marked
 from tests.support import fresh, recalled, remember, run_jobs, write
-from tests.web.test_every_route import ROUTES, filled, stored
+from tests.web.test_every_route import ROUTES, filled
 from tests.world import populate
 
 PAGES = [route for route in ROUTES if not route.startswith(("/api/", "/accounts/"))]
@@ -30,17 +30,6 @@ def home(scope):
 def act(client, scope, action, *chosen, **more):
     names = [f"{fact.id}.{fresh(fact).version}" for fact in chosen]
     return client.post(f"{home(scope)}facts/act", {"do": action, "fact": names, **more})
-
-
-def test_a_viewer_changes_nothing_on_any_page(alice, viewer):
-    ids = populate(alice)
-    before = stored(alice.owner)
-    for route in PAGES:
-        status = viewer.post(
-            filled(route, ids), {"do": "forget", "confirm": "alice", "proposal": ids["proposal_id"]}
-        ).status_code
-        assert status < 500, route
-    assert stored(alice.owner) == before
 
 
 def test_every_page_has_the_same_number_of_queries_for_few_rows_and_for_many(alice, admin):
