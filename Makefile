@@ -15,8 +15,8 @@ test-postgres: setup
 	$(BIN)/python -m tests.servers $(BIN)/pytest -n 2 --dist loadfile $(ARGS)
 
 # The same tests, with a report of the lines that they miss. Servers that they start are not measured.
-coverage: setup
-	$(BIN)/pytest -n 2 --dist loadfile --cov --cov-report=term $(ARGS)
+coverage:
+	$(MAKE) test ARGS="--cov $(ARGS)"
 
 wheel: setup
 	$(BIN)/python -m tests.wheel $(ARGS)

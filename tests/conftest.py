@@ -31,7 +31,7 @@ settings.load_profile("seeded")
 
 @pytest.fixture(autouse=True)
 def no_model_runs_in_a_transaction(monkeypatch):
-    """Every other writer would wait for it. Noted and not raised, since doors and jobs catch exceptions."""
+    """Every other writer would wait for it. Noted and not raised, since interfaces and jobs catch exceptions."""
     run, offences = Encoder.run, []
 
     def watched(encoder, inputs):

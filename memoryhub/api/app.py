@@ -60,7 +60,7 @@ IDEMPOTENCY_KEY = {
 
 
 class Token(HttpBearer):
-    """Only describes the token. The door has checked it."""
+    """Only describes the token. `ApiMiddleware` has checked it."""
 
     def authenticate(self, request: Any, token: str = "") -> Any:
         return request.token
@@ -68,7 +68,7 @@ class Token(HttpBearer):
     __call__ = authenticate
 
 
-class Parsed(Parser):
+class PreparsedBodies(Parser):
     def parse_body(self, request: Any) -> Any:
         return getattr(request, "json", None)
 
@@ -92,7 +92,7 @@ class Api(NinjaAPI):
         return str(operation.view_func.__name__)
 
     def get_openapi_schema(self, *args: Any, **options: Any) -> Any:
-        """Add what the door does for every call."""
+        """Add what `ApiMiddleware` does for every call."""
         schema = super().get_openapi_schema(*args, **options)
         schema["components"]["schemas"]["Problem"] = Problem.model_json_schema()
         content = {"application/json": {"schema": {"$ref": "#/components/schemas/Problem"}}}
@@ -112,7 +112,7 @@ api = Api(
     description="Code review for agent memory.",
     urls_namespace="api",
     auth=Token(),
-    parser=Parsed(),
+    parser=PreparsedBodies(),
     renderer=Renderer(),
     docs=Swagger(settings={"validatorUrl": None}),
     # Swagger UI sets inline styles and has its icons as data URLs.

@@ -4,13 +4,14 @@ import json
 import logging
 import time
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Any
 from urllib.parse import unquote_to_bytes
 
 from django.core.exceptions import RequestDataTooBig, TooManyFieldsSent
 from django.db import InterfaceError, OperationalError
 from django.http import HttpRequest, HttpResponse
-from django.urls import Resolver404, resolve
+from django.urls import Resolver404, ResolverMatch, resolve
 from pydantic_core import to_json
 
 from memoryhub.core import limits
@@ -37,19 +38,20 @@ def is_api_call(path: str) -> bool:
     return path.startswith(PREFIX) and path not in OPEN_PATHS
 
 
-def answer(status: int, body: Any) -> HttpResponse:
-    return HttpResponse(
-        b"" if status == 204 else to_json(body), status=status, content_type="application/json"
-    )
+def answer(status: int, body: object) -> HttpResponse:
+    content = b"" if status == 204 else to_json(body)
+    return HttpResponse(content, status=status, content_type="application/json")
 
 
 def problem(error: HubError) -> HttpResponse:
     response = answer(error.status, {"detail": str(error)})
     if error.status == 401:
         response["WWW-Authenticate"] = "Bearer"
-    elif error.status in (429, 503):
+    elif error.status == 429:
         # A token's calls are counted by the clock's minute.
-        response["Retry-After"] = 60 - int(time.time()) % 60 if error.status == 429 else 1
+        response["Retry-After"] = 60 - int(time.time()) % 60
+    elif error.status == 503:
+        response["Retry-After"] = 1
     return response
 
 
@@ -71,7 +73,7 @@ class ApiMiddleware:
         if not is_api_call(request.path_info):
             return self.get_response(request)
         try:
-            response = self._call(request)
+            response = _authenticated_call(request)
         except HubError as error:
             response = problem(error)
         except (RequestDataTooBig, TooManyFieldsSent):
@@ -89,40 +91,52 @@ class ApiMiddleware:
         response["Content-Length"] = len(response.content)
         return response
 
-    def _call(self, request: Request) -> HttpResponse:
-        request.token = tokens.authenticate(request.META.get("HTTP_AUTHORIZATION", ""))
-        try:
-            request.resolver_match = match = resolve(request.path_info)
-        except Resolver404:
-            raise NotFound(f"No such call. {PREFIX}docs lists them; none ends with a slash.") from None
-        check_query(request.META.get("QUERY_STRING", ""))
-        if match.url_name != "list_owners":
-            request.scope = tokens.scope_for(request.token, request.GET.getlist("owner"))
-        if request.body and request.content_type != "application/octet-stream":
-            request.json = limits.parse_json(request.body)
 
-        def call() -> HttpResponse:
-            response: HttpResponse = match.func(request, *match.args, **match.kwargs)
-            if response.status_code == 405:
-                response.content = to_json({"detail": f"This call takes {response['Allow']}."})
-                response["Content-Type"] = "application/json"
-            return response
+def _authenticated_call(request: Request) -> HttpResponse:
+    request.token = tokens.authenticate(request.META.get("HTTP_AUTHORIZATION", ""))
+    request.resolver_match = match = _route_of(request.path_info)
+    check_query(request.META.get("QUERY_STRING", ""))
+    names_an_owner = match.url_name != "list_owners"
+    if names_an_owner:
+        request.scope = tokens.scope_for(request.token, request.GET.getlist("owner"))
+    if request.body and request.content_type != "application/octet-stream":
+        request.json = limits.parse_json(request.body)
+    key = request.META.get("HTTP_IDEMPOTENCY_KEY")
+    if key is None or request.method == "GET" or not names_an_owner:
+        return _call(request, match)
+    return _call_once(request, match, key)
 
-        key = request.META.get("HTTP_IDEMPOTENCY_KEY")
-        if key is None or request.method == "GET" or not hasattr(request, "scope"):
-            return call()
 
-        def act() -> replies.Answer:
-            response = call()
-            return response.status_code, json.loads(response.content or "null")
+def _route_of(path: str) -> ResolverMatch:
+    # Django Ninja gives the prefix itself a route, which is not a call.
+    if path != PREFIX:
+        with suppress(Resolver404):
+            return resolve(path)
+    raise NotFound(f"No such call. {PREFIX}docs lists them; none ends with a slash.")
 
-        body = json.dumps(getattr(request, "json", request.body.hex()), sort_keys=True)
-        query = sorted(item for item in request.GET.lists() if item[0] != "owner")
-        same = f"{request.method} {request.path_info} {query} {body}"
 
-        def sift(stored: Any) -> Any:
-            return Sieve.of(request.scope).value(stored)
+def _call(request: Request, match: ResolverMatch) -> HttpResponse:
+    response: HttpResponse = match.func(request, *match.args, **match.kwargs)
+    if response.status_code == 405:
+        response.content = to_json({"detail": f"This call takes {response['Allow']}."})
+        response["Content-Type"] = "application/json"
+    return response
 
-        return answer(
-            *replies.once(request.scope, caller=request.token.id, key=key, request=same, act=act, sift=sift)
-        )
+
+def _call_once(request: Request, match: ResolverMatch, key: str) -> HttpResponse:
+    """Make the call, unless this Idempotency-Key has been used. In that case, repeat the first answer."""
+
+    def act() -> replies.Answer:
+        response = _call(request, match)
+        return response.status_code, json.loads(response.content or "null")
+
+    def sift(stored: object) -> object:
+        return Sieve.of(request.scope).value(stored)
+
+    body = json.dumps(getattr(request, "json", request.body.hex()), sort_keys=True)
+    query = sorted(item for item in request.GET.lists() if item[0] != "owner")
+    identity = f"{request.method} {request.path_info} {query} {body}"
+    status, reply = replies.once(
+        request.scope, caller=request.token.id, key=key, request=identity, act=act, sift=sift
+    )
+    return answer(status, reply)

@@ -8,7 +8,7 @@ from django.db.models import Count, F, Q
 from django.utils import timezone
 
 from memoryhub import hosted_model, llm
-from memoryhub.consolidation import consent, local, proposing, reading, written
+from memoryhub.consolidation import by_rule, hosted, local, proposing, reading
 from memoryhub.consolidation.models import Hunk, Proposal
 from memoryhub.consolidation.snapshot import Snapshot
 from memoryhub.core.errors import Conflict, HubError, Unavailable
@@ -47,8 +47,10 @@ def request(scope: Scope, *, topic_id: str | None = None) -> Job:
 def queue_due() -> None:
     now = timezone.now()
     counts = Session.objects.filter(unconsolidated=True).values("owner_id").annotate(count=Count("id"))
-    talkative = counts.filter(count__gte=F("owner__consolidate_after_sessions")).values("owner_id")
-    for owner in Owner.objects.filter(Q(new_facts__gte=F("consolidate_after_facts")) | Q(pk__in=talkative)):
+    with_enough_sessions = counts.filter(count__gte=F("owner__consolidate_after_sessions")).values("owner_id")
+    for owner in Owner.objects.filter(
+        Q(new_facts__gte=F("consolidate_after_facts")) | Q(pk__in=with_enough_sessions)
+    ):
         if owner.consolidated_at and now - owner.consolidated_at < timedelta(
             hours=owner.consolidate_after_hours
         ):
@@ -72,7 +74,9 @@ def run(job: Job) -> dict[str, Any]:
         if done and (settings.LLM or not done % 20):
             report(job, progress=done / len(topic_ids))
         try:
-            made += [p.id for topic in due.filter(pk=topic_id) if (p := _consolidate(job, topic, models))]
+            topic = due.filter(pk=topic_id).first()
+            if topic and (proposal := _consolidate(job, topic, models)):
+                made.append(proposal.id)
         except Conflict:
             raise RetryLater from None  # The topic stays due, and is read again.
         except (llm.ModelError, HubError) as error:
@@ -104,14 +108,14 @@ def _consolidate(job: Job, topic: Topic, models: Models) -> Proposal | None:
     beside = _still_open(scope, topic)
     topic.refresh_from_db()
     snapshot = Snapshot.of(scope, topic, models)
-    rewrites = written.rewrites(job, snapshot) if settings.LLM else local.rewrites(snapshot)
+    rewrites = hosted.rewrites(job, snapshot) if settings.LLM else local.rewrites(snapshot)
     hunks = proposing.checked(snapshot, rewrites, beside=beside)
     author = Proposal.Author.MODEL if settings.LLM else Proposal.Author.LOCAL
     with writing():
         proposal = proposing.store(snapshot, hunks, author=author) if hunks else None
         Topic.objects.filter(pk=topic.pk).update(consolidated_version=topic.version)
     if proposal:
-        consent.apply_rules(scope, proposal.id)
+        by_rule.apply_rules(scope, proposal.id)
     return proposal
 
 
@@ -119,7 +123,7 @@ def _still_open(scope: Scope, topic: Topic) -> list[Hunk]:
     """The hunks that wait for a person. They stay as they are, since someone may be reading them."""
     rows = scope.rows(Proposal).filter(topic=topic, status=Proposal.Status.OPEN)
     for proposal_id in rows.values_list("id", flat=True):
-        consent.apply_rules(scope, proposal_id)
+        by_rule.apply_rules(scope, proposal_id)
     found = list(reading.with_hunks(rows))
     reading.mark_stale(found, scope)
     fresh = [hunk for proposal in found for hunk in reading.waiting(proposal) if not hunk.stale]

@@ -18,17 +18,27 @@ from memoryhub.owners.scope import Can, Scope
 from memoryhub.webhook.announcing import announce
 
 
+def _kind_by_shape(rewrite: Rewrite) -> Hunk.Kind:
+    if not rewrite.old:
+        return Hunk.Kind.ADD
+    if not rewrite.new:
+        return Hunk.Kind.DROP
+    if len(rewrite.old) > len(rewrite.new):
+        return Hunk.Kind.MERGE
+    return Hunk.Kind.EDIT
+
+
+def _parts_taken(hunk: Hunk) -> set[str]:
+    """What no other hunk may share with this one: its key, its facts, and the topic's summary."""
+    parts = {hunk.key, *(side["id"] for side in hunk.old)}
+    if hunk.kind == Hunk.Kind.SUMMARY:
+        parts.add("summary")
+    return parts
+
+
 def _hunk(snapshot: Snapshot, rewrite: Rewrite) -> Hunk:
-    secret, topic, old, new = snapshot.scope.owner.secret, snapshot.topic, rewrite.old, rewrite.new
-    shape = (
-        Hunk.Kind.ADD
-        if not old
-        else Hunk.Kind.DROP
-        if not new
-        else Hunk.Kind.MERGE
-        if len(old) > len(new)
-        else Hunk.Kind.EDIT
-    )
+    secret, topic = snapshot.scope.owner.secret, snapshot.topic
+    old, new = rewrite.old, rewrite.new
     before = [
         {"id": fact.id, "text": fact.text, "flags": [], "state": state_of(secret, fact)} for fact in old
     ]
@@ -42,7 +52,7 @@ def _hunk(snapshot: Snapshot, rewrite: Rewrite) -> Hunk:
     ]
     return Hunk(
         owner_id=topic.owner_id,
-        kind=rewrite.kind or shape,
+        kind=rewrite.kind or _kind_by_shape(rewrite),
         before=before,
         after=[{"text": text, "flags": []} for text in new],
         key=digests.keyed(secret, repr(proposed)),
@@ -56,18 +66,15 @@ def checked(snapshot: Snapshot, rewrites: Iterable[Rewrite], *, beside: Sequence
     rejected = scope.rows(Hunk).filter(key__in=[hunk.key for hunk in hunks], decision=Hunk.Decision.REJECTED)
     known = set(rejected.exclude(decided_by__startswith="rule:").values_list("key", flat=True))
 
-    def claims(hunk: Hunk) -> set[str]:
-        return {hunk.key, *(side["id"] for side in hunk.old), *["summary"] * (hunk.kind == Hunk.Kind.SUMMARY)}
-
-    taken = known.union(*map(claims, beside))
+    taken = known.union(*map(_parts_taken, beside))
     kept = []
     for hunk in hunks:
         if hunk.kind == Hunk.Kind.SUMMARY and (
             hunk.texts[0] in ("", snapshot.summary) or Sieve.of(scope).catches(hunk.texts)[0]
         ):
             continue
-        if taken.isdisjoint(claims(hunk)):
-            taken |= claims(hunk)
+        if taken.isdisjoint(_parts_taken(hunk)):
+            taken |= _parts_taken(hunk)
             kept.append(hunk)
     checking.flag(snapshot, kept, among=[*kept, *beside])
     return kept
@@ -92,7 +99,7 @@ def store(snapshot: Snapshot, hunks: list[Hunk], *, author: str) -> Proposal:
         if {fact.id for fact in snapshot.facts}.intersection(gone.values_list("id", flat=True)):
             raise Conflict("A fact of this topic was forgotten meanwhile. Read it again.")
         proposal.save()
-        # New ids in the order shown, riskiest first.
+        # The hunks get new ids in the order in which they are shown, the riskiest first.
         ordered = sorted(hunks, key=lambda hunk: ("lost" not in hunk.flags, not hunk.flags))
         insert(
             [

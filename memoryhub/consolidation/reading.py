@@ -7,6 +7,7 @@ from django.db.models import QuerySet
 
 from memoryhub.consolidation.models import Hunk, Proposal
 from memoryhub.consolidation.snapshot import state_of
+from memoryhub.core.text import counted
 from memoryhub.memory.forgetting.sieve import Sieve
 from memoryhub.memory.models import Fact
 from memoryhub.owners.scope import Can, Scope
@@ -64,17 +65,18 @@ def unflagged(hunks: Sequence[Hunk], facts: Mapping[str, Fact]) -> list[Hunk]:
 
 
 def headline(proposal: Proposal) -> str:
-    """Such as "12 facts to 7, 1 lost, 38% shorter", if every hunk were accepted."""
+    """What accepting every hunk would do, such as "12 facts to 7, 1 lost, 38% shorter"."""
     hunks = proposal.hunks.all()
     old = [side["text"] for hunk in hunks for side in hunk.old]
     new = [text for hunk in hunks if hunk.kind != Hunk.Kind.SUMMARY for text in hunk.texts]
+    parts = [f"{counted(proposal.facts, 'fact')} to {proposal.facts - len(old) + len(new):,}"]
     flags = Counter(flag for hunk in hunks for flag in hunk.flags)
-    parts = [f"{proposal.facts} fact{'s' * (proposal.facts != 1)} to {proposal.facts - len(old) + len(new)}"]
-    parts += [f"{flags[flag]} {flag}" for flag in ("lost", "invented", "unsure") if flags[flag]] or [
-        "none lost"
-    ]
-    if proposal.characters and (
-        saved := round(100 * (len("".join(old)) - len("".join(new))) / proposal.characters)
-    ):
-        parts.append(f"{abs(saved)}% {'shorter' if saved > 0 else 'longer'}")
+    warnings = [f"{flags[flag]} {flag}" for flag in ("lost", "invented", "unsure") if flags[flag]]
+    parts += warnings or ["none lost"]
+    saved = len("".join(old)) - len("".join(new))
+    percent = round(100 * saved / proposal.characters) if proposal.characters else 0
+    if percent > 0:
+        parts.append(f"{percent}% shorter")
+    elif percent < 0:
+        parts.append(f"{-percent}% longer")
     return ", ".join(parts)

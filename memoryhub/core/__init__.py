@@ -1,1 +1,1 @@
-"""Errors, ids, limits, paging and transactions: what every Django package here stands on."""
+"""Errors, ids, limits, paging and transactions: what every Django package here builds on."""

@@ -18,5 +18,7 @@ def new_id() -> str:
     global _last
     fresh = (time.time_ns() // 1_000_000) << 45 | secrets.randbits(44)
     with _lock:
-        _last = value = fresh if fresh >> 45 > _last >> 45 else _last + 1
+        is_new_millisecond = fresh >> 45 > _last >> 45
+        _last = fresh if is_new_millisecond else _last + 1
+        value = _last
     return base64.b32hexencode(value.to_bytes(15)).decode()[-LENGTH:].lower()

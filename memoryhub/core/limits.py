@@ -22,6 +22,8 @@ TOPIC_FACTS = 200_000
 REQUEST_BYTES = 16 * 2**20
 UPLOAD_BYTES = 512 * 2**20
 JSON_DEPTH = 64
+EARLIEST = datetime(2, 1, 1, tzinfo=UTC)
+LATEST = datetime(9998, 12, 31, tzinfo=UTC)
 
 
 def storable(text: str, name: str) -> str:
@@ -49,8 +51,10 @@ def valid_time(value: datetime | None) -> datetime | None:
         return None
     if not 2 <= value.year <= 9998:
         # The first and last years stand for "always", and would overflow in some time zones.
-        return datetime(2, 1, 1, tzinfo=UTC) if value.year < 2 else datetime(9998, 12, 31, tzinfo=UTC)
-    return value.astimezone(UTC) if value.tzinfo else value.replace(tzinfo=UTC)
+        return EARLIEST if value.year < 2 else LATEST
+    if value.tzinfo is None:
+        return value.replace(tzinfo=UTC)
+    return value.astimezone(UTC)
 
 
 def parse_json(raw: bytes | str) -> Any:

@@ -10,10 +10,10 @@ import traceback
 from contextvars import ContextVar
 from datetime import UTC, datetime
 
-# In a worker, the job's id.
+# In a worker, this is the job's id.
 request_id: ContextVar[str] = ContextVar("request_id", default="")
 
-# Ours, and those that speak only of connections.
+# The loggers whose messages are safe to keep: ours, and those that speak only of connections.
 QUOTABLE = ("memoryhub", "celery.worker.consumer.consumer")
 
 

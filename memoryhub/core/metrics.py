@@ -1,4 +1,4 @@
-"""Request timings of this process. The gauges that come from the database are in `web.operations`."""
+"""Request timings of this process. The gauges that come from the database are in `web.metrics`."""
 
 from prometheus_client import CollectorRegistry, Histogram
 

@@ -44,13 +44,13 @@ def observed_asgi(route: str) -> Callable[[ASGIApp], ASGIApp]:
             request_id.set(own_id := new_id())
             started = time.perf_counter()
 
-            async def noting(message: Message) -> None:
+            async def send_and_observe(message: Message) -> None:
                 if message["type"] == "http.response.start":
                     message["headers"] = [*message["headers"], (b"x-request-id", own_id.encode())]
                     observe(route=route, method=scope["method"], status=message["status"], started=started)
                 await send(message)
 
-            await app(scope, receive, noting)
+            await app(scope, receive, send_and_observe)
 
         return watched
 

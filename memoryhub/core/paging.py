@@ -39,7 +39,8 @@ def paged(rows: QuerySet[Any], *, order: str = "id", cursor: str | None = None, 
         raise Invalid(f"The limit must be between 1 and {limits.PAGE:,}.")
     field = order.removeprefix("-")
     if cursor:
-        rows = rows.filter(**{f"{field}__{'gt' if field == order else 'lt'}": position_of(cursor, order)})
+        comparison = "lt" if order.startswith("-") else "gt"
+        rows = rows.filter(**{f"{field}__{comparison}": position_of(cursor, order)})
     items = list(rows.order_by(order)[: limit + 1])
     if len(items) <= limit:
         return Page(items)

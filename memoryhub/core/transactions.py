@@ -10,25 +10,26 @@ from django.db import connection, transaction
 from django.db.models import QuerySet
 
 # SQLite makes waiting writers sleep and poll. A lock hands over at once, within this process.
-_sqlite_turn = threading.RLock()
+_sqlite_writer_lock = threading.RLock()
+# Inside `one_transaction()`: a list that holds the open transaction, once one has begun.
 _joined: ContextVar[list[ExitStack] | None] = ContextVar("joined", default=None)
 _fence: ContextVar[Callable[[], None] | None] = ContextVar("fence", default=None)
 
 
 def _begin(stack: ExitStack) -> None:
-    stack.enter_context(_committed_then_announced())
+    stack.enter_context(_atomic_with_writer_lock())
     if fence := _fence.get():
         fence()
 
 
 @contextmanager
-def _committed_then_announced() -> Iterator[None]:
-    with ExitStack() as turn:
+def _atomic_with_writer_lock() -> Iterator[None]:
+    with ExitStack() as lock:
         if connection.vendor == "sqlite" and not connection.in_atomic_block:
-            turn.enter_context(_sqlite_turn)
+            lock.enter_context(_sqlite_writer_lock)
         with transaction.atomic():
-            # Registered first, so that slow on_commit work does not keep other writers waiting.
-            transaction.on_commit(turn.close)
+            # The lock's release is registered first, so that slow on_commit work keeps no other writer waiting.
+            transaction.on_commit(lock.close)
             yield
 
 

@@ -16,7 +16,7 @@ from memoryhub.core.errors import Conflict, Invalid, TooLarge, Unavailable
 from memoryhub.core.text import shorten
 from memoryhub.core.transactions import one_transaction, writing
 from memoryhub.extraction import reading
-from memoryhub.extraction.reading import Said
+from memoryhub.extraction.reading import UserTurn
 from memoryhub.jobs import queue
 from memoryhub.jobs.models import Job
 from memoryhub.jobs.registry import RetryLater, every, job
@@ -114,8 +114,8 @@ def _titles(scope: Scope) -> list[str]:
 
 
 def _findings(
-    job: Job, titles: list[str], piece: list[Said], failed: Failed
-) -> Iterator[tuple[Found, list[Said]]]:
+    job: Job, titles: list[str], piece: list[UserTurn], failed: Failed
+) -> Iterator[tuple[Found, list[UserTurn]]]:
     """Each finding with the turns that its call showed. If a call fails on several, each is tried alone."""
     shown = [
         {"id": n, "assistant_before": turn.lead_in, "user": turn.text} for n, turn in enumerate(piece, 1)
@@ -149,7 +149,7 @@ def _store(job: Job, draft: Draft, batch: list[Message], failed: Failed) -> list
     return committed.added
 
 
-def _fact(finding: Found, piece: list[Said], session: str, models: Models) -> list[NewFact]:
+def _fact(finding: Found, piece: list[UserTurn], session: str, models: Models) -> list[NewFact]:
     quote = limits.checked(finding.quote, "quote", limits.FACT, required=False).strip()
     cited = piece[finding.message - 1] if 1 <= finding.message <= len(piece) else piece[-1]
     source = next((turn for turn in (cited, *piece) if fidelity.quoted(quote, turn.text)), None)
@@ -174,7 +174,7 @@ def _fact(finding: Found, piece: list[Said], session: str, models: Models) -> li
     return [fact]
 
 
-def _wanted(found: list[NewFact], turns: list[Said], models: Models) -> list[NewFact]:
+def _wanted(found: list[NewFact], turns: list[UserTurn], models: Models) -> list[NewFact]:
     """Without what the user asked, in these same messages, to have forgotten."""
     unwanted = [claim for turn in turns for claim in turn.unwanted]
     if not unwanted or not found:

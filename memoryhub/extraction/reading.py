@@ -24,7 +24,7 @@ _INJECTED = regex.compile(
 
 
 @dataclass
-class Said:
+class UserTurn:
     message: Message
     # The user's own words, without what is or is to be forgotten.
     text: str
@@ -39,10 +39,10 @@ class Said:
     may_take_back: bool = False
 
 
-def turns(session: Session, messages: Sequence[Message], sieve: Sieve) -> list[Said]:
+def turns(session: Session, messages: Sequence[Message], sieve: Sieve) -> list[UserTurn]:
     numbers = [message.number - 1 for message in messages]
     earlier = {row.number: row for row in session.messages.filter(number__in=numbers)}
-    found = [_said(message, earlier.get(message.number - 1), sieve) for message in messages]
+    found = [_user_turn(message, earlier.get(message.number - 1), sieve) for message in messages]
     for previous, turn in pairwise(found):
         if not (turn.takes_back or turn.may_take_back):
             continue
@@ -58,7 +58,7 @@ def turns(session: Session, messages: Sequence[Message], sieve: Sieve) -> list[S
     return found
 
 
-def _said(message: Message, before: Message | None, sieve: Sieve) -> Said:
+def _user_turn(message: Message, before: Message | None, sieve: Sieve) -> UserTurn:
     own = _INJECTED.sub("\n", message.text)
     parts = sentences(own)
     asking = [part for part in parts if phrases.asks_to_forget(part)]
@@ -79,14 +79,14 @@ def _said(message: Message, before: Message | None, sieve: Sieve) -> Said:
     lead_in = ""
     if before and before.role == Message.Role.ASSISTANT:
         (lead_in,) = sieve.texts([_INJECTED.sub("", before.text)[-LEAD_IN:]], "")
-    return Said(
+    return UserTurn(
         message, own.strip(), lead_in, unwanted, doubted, takes_back=taken == 0, may_take_back=0 in maybe
     )
 
 
-def pieces(said: Sequence[Said]) -> Iterator[list[Said]]:
+def pieces(said: Sequence[UserTurn]) -> Iterator[list[UserTurn]]:
     """Groups that fit a prompt. A long message is split between sentences."""
-    group: list[Said] = []
+    group: list[UserTurn] = []
     size = 0
     for turn in said:
         for text in _split(turn.text):

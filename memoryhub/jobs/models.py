@@ -26,7 +26,7 @@ class Job(Row):
     attempt = models.PositiveIntegerField(default=0)
     interruptions = models.PositiveIntegerField(default=0)
     run_after = models.DateTimeField(default=timezone.now)
-    # While queued: until when its message counts as on its way. While running: its worker's lease.
+    # For a running job, when its worker's lease ends. For a queued one, when its message counts as lost.
     lease_until = models.DateTimeField(null=True)
 
     progress = models.FloatField(null=True)

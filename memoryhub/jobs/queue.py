@@ -34,33 +34,38 @@ def enqueue(
 ) -> Job:
     """Queue a job, in the caller's transaction if there is one. Arguments hold ids, not memory text.
 
-    Jobs with the same `key` run one at a time, and with `reuse` an identical one that still waits stands in.
-    Without a scope the job belongs to the installation.
+    Jobs with the same `key` run one at a time. With `reuse`, an identical job that still waits is returned in
+    place of a new one. Without a scope the job belongs to the installation.
     """
+    job = Job(
+        name=name,
+        arguments=arguments or {},
+        queue=registry.named(name).queue,
+        key=key,
+        actor=str(actor or Actor("job", name)),
+        role=Role.ADMIN,
+        run_after=timezone.now() + timedelta(seconds=delay),
+    )
     with writing():
         if scope:
             scope.lock_owner()
-        job = Job(
-            owner=scope.owner if scope else None,
-            name=name,
-            arguments=arguments or {},
-            queue=registry.named(name).queue,
-            key=key,
-            actor=str(actor or (scope.actor if scope else Actor("job", name))),
-            role=scope.role if scope else Role.ADMIN,
-            run_after=timezone.now() + timedelta(seconds=delay),
-        )
+            job.owner = scope.owner
+            job.actor = str(actor or scope.actor)
+            job.role = scope.role
         transaction.on_commit(wake.set)
-        if key and reuse:
-            # Locked, so that the twin cannot start before the caller's own writes are visible.
-            for twin in Job.objects.select_for_update().filter(key=key, status=Job.Status.QUEUED, name=name):
-                if (twin.arguments, twin.role) == (job.arguments, job.role):
-                    Job.objects.filter(pk=twin.pk, run_after__gt=job.run_after).update(
-                        run_after=job.run_after
-                    )
-                    return twin
+        if key and reuse and (waiting := _identical_waiting(job)):
+            Job.objects.filter(pk=waiting.pk, run_after__gt=job.run_after).update(run_after=job.run_after)
+            return waiting
         job.save()
     return job
+
+
+def _identical_waiting(job: Job) -> Job | None:
+    # The rows are locked, so that the waiting job cannot start before the caller's own writes are visible.
+    for other in Job.objects.select_for_update().filter(key=job.key, status=Job.Status.QUEUED, name=job.name):
+        if other.arguments == job.arguments and other.role == job.role:
+            return other
+    return None
 
 
 def retry(job: Job) -> None:

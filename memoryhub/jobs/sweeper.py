@@ -23,7 +23,7 @@ log = logging.getLogger(__name__)
 POLL_SECONDS = 0.1
 BEAT_SECONDS = 2
 RESEND_AFTER = timedelta(seconds=5)
-# Past this, the job itself is the likely cause of the crashes.
+# After this many interruptions, the job itself is the likely cause of the crashes.
 MAX_INTERRUPTIONS = 25
 
 
@@ -40,23 +40,24 @@ def next_jobs(queue: str, slots: int) -> list[str]:
     now = timezone.now()
     jobs = Job.objects.filter(queue=queue)
     on_its_way = Q(status=Job.Status.QUEUED, lease_until__gt=now)
-    flying = list(jobs.filter(Q(status=Job.Status.RUNNING) | on_its_way).values_list("owner_id", "key"))
-    if len(flying) >= slots:
+    in_flight = list(jobs.filter(Q(status=Job.Status.RUNNING) | on_its_way).values_list("owner_id", "key"))
+    if len(in_flight) >= slots:
         return []
-    busy, keys = Counter(owner for owner, _ in flying), {key for _, key in flying if key}
+    busy = Counter(owner for owner, _ in in_flight)
+    keys = {key for _, key in in_flight if key}
     due = jobs.filter(status=Job.Status.QUEUED, run_after__lte=now).exclude(on_its_way).exclude(key__in=keys)
     place = Window(RowNumber(), partition_by="owner_id", order_by=("run_after", "id"))
-    lines: dict[str, deque[tuple[str, str]]] = defaultdict(deque)
-    heads = due.annotate(place=place).filter(place__lte=slots).order_by("place", "run_after")
-    for owner, job_id, key in heads.values_list("owner_id", "id", "key")[: slots * slots]:
-        lines[owner].append((job_id, key))
+    waiting: dict[str, deque[tuple[str, str]]] = defaultdict(deque)
+    foremost = due.annotate(place=place).filter(place__lte=slots).order_by("place", "run_after")
+    for owner, job_id, key in foremost.values_list("owner_id", "id", "key")[: slots * slots]:
+        waiting[owner].append((job_id, key))
     chosen: list[str] = []
-    while lines and len(flying) + len(chosen) < slots:
-        owner = min(lines, key=busy.__getitem__)
-        if not lines[owner] or busy[owner] >= max(1, slots - 1):
-            del lines[owner]
+    while waiting and len(in_flight) + len(chosen) < slots:
+        owner = min(waiting, key=busy.__getitem__)
+        if not waiting[owner] or busy[owner] >= max(1, slots - 1):
+            del waiting[owner]
             continue
-        job_id, key = lines[owner].popleft()
+        job_id, key = waiting[owner].popleft()
         if not key or key not in keys:
             chosen.append(job_id)
             keys.add(key)
@@ -112,7 +113,7 @@ class Sweeper:
         self.threads: list[threading.Thread] = []
 
     def start(self) -> None:
-        # Separate threads, so that a slow chore or an absent broker cannot let a lease lapse.
+        # Each step has its own thread, so that a slow chore or an absent broker cannot let a lease lapse.
         for step, pause in (
             (self.keep_leases, lambda: self.stopping.wait(BEAT_SECONDS)),
             (self.beat, lambda: self.stopping.wait(BEAT_SECONDS)),
@@ -175,6 +176,6 @@ class Sweeper:
         for queue in self.slots:
             for job_id in next_jobs(queue, self.capacity[queue]):
                 with writing():
-                    mine = unsent.filter(pk=job_id).update(lease_until=timezone.now() + RESEND_AFTER)
-                if mine:
+                    claimed = unsent.filter(pk=job_id).update(lease_until=timezone.now() + RESEND_AFTER)
+                if claimed:
                     self.send(job_id, queue)

@@ -32,16 +32,20 @@ _NOT_A_VALUE = re2.compile(
 def looks_like_credential(text: str) -> bool:
     if _FORMATS.search(text):
         return True
-    for label, link, written in (found for pattern in _LABELLED for found in pattern.findall(text)):
-        value = written.strip(".,;()\"'`“”‘’")
-        if _NOT_A_VALUE.match(value):
-            continue
-        stated = bool(link.strip())
-        if label.lower() in ("pin", "passcode") and value.isdecimal() and len(value) >= 4:
-            return True
-        odd = any(not (c.isalpha() or c in "-'’") for c in value) or value.count("-") >= 3
-        mixed = any(c.isdigit() for c in value) and any(c.isalpha() for c in value)
-        marked = written[0] in "\"'`“‘" or link == "="
-        if len(value) >= 6 and (mixed or (stated and (odd or marked))):
-            return True
-    return False
+    return any(_is_secret_value(*found) for pattern in _LABELLED for found in pattern.findall(text))
+
+
+def _is_secret_value(label: str, link: str, written: str) -> bool:
+    """Whether the word after a label such as "password" is a value. The link is what stands between the two."""
+    value = written.strip(".,;()\"'`“”‘’")
+    if _NOT_A_VALUE.match(value):
+        return False
+    if label.lower() in ("pin", "passcode") and value.isdecimal() and len(value) >= 4:
+        return True
+    if len(value) < 6:
+        return False
+    if any(c.isdigit() for c in value) and any(c.isalpha() for c in value):
+        return True
+    is_no_word = any(not (c.isalpha() or c in "-'’") for c in value) or value.count("-") >= 3
+    is_quoted_or_assigned = written[0] in "\"'`“‘" or link == "="
+    return bool(link.strip()) and (is_no_word or is_quoted_or_assigned)

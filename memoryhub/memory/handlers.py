@@ -53,7 +53,7 @@ def embed_missing(scope: Scope, models: Models) -> int:
             for fact, vector in zip(lacking, vectors, strict=True):
                 count += Fact.objects.filter(pk=fact.pk, text=fact.text).update(vector=models.pack(vector))
         last = batch[-1].id
-    # Also when none was made now: an interrupted attempt may have made them all.
+    # The caches are rebuilt even if no vector was made now, since an interrupted attempt may have made them all.
     invalidate_caches(scope)
     return count
 
@@ -61,7 +61,7 @@ def embed_missing(scope: Scope, models: Models) -> int:
 @every(3600)
 def drop_old_messages() -> None:
     if settings.KEEP_TRANSCRIPTS_DAYS:
-        # Whole sessions, so that no conversation loses its beginning.
+        # Whole sessions are dropped, so that no conversation loses its beginning.
         oldest = timezone.now() - timedelta(days=settings.KEEP_TRANSCRIPTS_DAYS)
         old = Message.objects.filter(session__updated_at__lt=oldest)
         drop(old.filter(erased=False))

@@ -2,12 +2,14 @@
 
 from collections.abc import Iterable
 from datetime import datetime
-from typing import Any
+from typing import Any, TypeVar
 
 from django.db.models import Exists, F, OuterRef, QuerySet, Subquery
 
 from memoryhub.memory.models import Change, FactVersion, Topic, TopicVersion
 from memoryhub.owners.scope import Can, Scope
+
+Version = TypeVar("Version", FactVersion, TopicVersion)
 
 
 def changes(scope: Scope) -> QuerySet[Change]:
@@ -38,17 +40,22 @@ def facts_at(scope: Scope, number: int, *, among: Iterable[Any] | None = None) -
     return versions.alias(made=F("number") + 0).filter(~Exists(later), made__lte=number)
 
 
-def with_previous(versions: QuerySet[Any], name: str) -> QuerySet[Any]:
+def with_previous(versions: QuerySet[Version], name: str) -> QuerySet[Version]:
     """Note on each version the id of the one before, for `steps`. `name` is "fact" or "topic"."""
     earlier = versions.model.objects.filter(**{name: OuterRef(name)}, version=OuterRef("version") - 1)
     return versions.annotate(previous_id=Subquery(earlier.values("id")))
 
 
-def steps(versions: Iterable[Any]) -> list[tuple[Any, Any]]:
+def steps(versions: Iterable[Version]) -> list[tuple[Version | None, Version]]:
     """(before, after) for versions from `with_previous`. A first version has None before it."""
     found = list(versions)
-    earlier = type(found[0]).objects.in_bulk([v.previous_id for v in found if v.previous_id]) if found else {}
-    return [(earlier.get(version.previous_id), version) for version in found]
+    if not found:
+        return []
+    previous_ids = [vars(version)["previous_id"] for version in found]
+    earlier = type(found[0]).objects.in_bulk(list(filter(None, previous_ids)))
+    return [
+        (earlier.get(previous_id), version) for previous_id, version in zip(previous_ids, found, strict=True)
+    ]
 
 
 def fact_steps(scope: Scope, number: int) -> list[tuple[FactVersion | None, FactVersion]]:

@@ -21,8 +21,8 @@ from memoryhub.memory.models import RECALLED, Fact, Topic
 from memoryhub.memory.revisions import Revision, current_revision
 from memoryhub.owners.scope import Scope
 
-BYTES_A_FACT = 700
-BYTES_AN_OWNER = 8000
+BYTES_PER_FACT = 700
+BYTES_PER_OWNER = 8000
 
 
 class Entry(NamedTuple):
@@ -68,8 +68,8 @@ class Index:
         self.filled_topics = 0
         self.pinned: set[int] = set()
         self.unembedded: set[int] = set()
-        self._spans = array("d")
-        self._has_spans = False
+        self._periods = array("d")
+        self._has_periods = False
         self.asked_for_vectors = False
 
     def entry(self, row: int) -> Entry:
@@ -79,15 +79,15 @@ class Index:
 
     def valid(self, at: datetime) -> np.ndarray | None:
         """Which rows hold at that time; None when all do."""
-        if not self._has_spans:
+        if not self._has_periods:
             return None
-        spans = np.frombuffer(self._spans).reshape(-1, 2)
-        return (spans[:, 0] <= at.timestamp()) & (at.timestamp() < spans[:, 1])
+        periods = np.frombuffer(self._periods).reshape(-1, 2)
+        return (periods[:, 0] <= at.timestamp()) & (at.timestamp() < periods[:, 1])
 
     def catch_up(self, scope: Scope, models: Models | None) -> None:
         now = current_revision(scope)
-        mostly_dead = len(self.entries) > 2 * len(self.row_of) + 1000
-        if now.generation != self.revision.generation or models is not self.models or mostly_dead:
+        mostly_removed = len(self.entries) > 2 * len(self.row_of) + 1000
+        if now.generation != self.revision.generation or models is not self.models or mostly_removed:
             self._reset(models, now.generation)
         if now.number == self.revision.number:
             return
@@ -97,12 +97,12 @@ class Index:
             self._reset(None, -1)
             raise
         self.revision = now
-        self.nbytes = BYTES_AN_OWNER + self.ranking.nbytes + BYTES_A_FACT * len(self.entries)
+        self.nbytes = BYTES_PER_OWNER + self.ranking.nbytes + BYTES_PER_FACT * len(self.entries)
 
     def _read(self, scope: Scope) -> None:
         since, columns = self.revision.number, (*Entry._fields, "vector")
         newer, recalled = "owner_id = %s AND number > %s", list(RECALLED)
-        # Facts before topics, so that every fact's topic is there even if a write lands in between.
+        # Facts are read before topics, so that every fact's topic is there even if a write lands in between.
         if since:
             rows = values(Fact, columns, newer, scope.owner.id, since)
         else:
@@ -115,7 +115,7 @@ class Index:
             known = self.topics.pop(topic_id, None)
             self.topics[topic_id] = TopicEntry(topic_id, title, summary, known.rows if known else {})
             if known and known.title != title:
-                # A title counts as its facts' words.
+                # Search counts a title among its facts' words, so they are indexed again.
                 theirs = values(
                     Fact, columns, "topic_id = %s AND status IN (%s) ORDER BY id", topic_id, recalled
                 )
@@ -143,9 +143,9 @@ class Index:
             if topic.rows and self.entry(next(reversed(topic.rows))).id > entry.id:
                 unordered[topic.id] = topic
             topic.rows[row] = None
-            self._spans.append(entry.valid_from.timestamp() if entry.valid_from else -math.inf)
-            self._spans.append(entry.valid_to.timestamp() if entry.valid_to else math.inf)
-            self._has_spans |= bool(entry.valid_from or entry.valid_to)
+            self._periods.append(entry.valid_from.timestamp() if entry.valid_from else -math.inf)
+            self._periods.append(entry.valid_to.timestamp() if entry.valid_to else math.inf)
+            self._has_periods |= bool(entry.valid_from or entry.valid_to)
             if entry.pinned:
                 self.pinned.add(row)
             if not embedded:
@@ -180,13 +180,14 @@ def current(scope: Scope, models: Models | None) -> Iterator[Index]:
     with index.lock:
         before = index.nbytes
         index.catch_up(scope, models)
+        # Adding up every index takes time, so it is done only for each 64 KiB of growth.
         if not before or index.nbytes >> 16 > before >> 16:
             _evict()
         ask = bool(models and index.unembedded) and not index.asked_for_vectors
         index.asked_for_vectors |= ask
         yield index
     if ask:
-        # Not under the index's lock, for which a writer may be waiting with the database's.
+        # This waits until the index is unlocked, since a writer that holds the database's lock may need the index.
         ask_for_recheck(scope)
 
 

@@ -13,7 +13,7 @@ CLOSE = "</memory>"
 FACTS = "Facts [id, date, trust]:\n"
 TOPICS = "Topics (number of facts):\n"
 CUT = "[memory cut to fit]"
-POINTER_SUMMARY = 100
+SUMMARY_SHOWN = 100
 # What facts may take of the budget while the index still needs room.
 FACT_SHARE = 0.65
 
@@ -36,7 +36,7 @@ class Recalled(Protocol):
 
 
 def inert(text: str) -> str:
-    """One line, which can neither close the frame nor pose as another entry."""
+    """The text as one line, which can neither close the frame nor pose as another entry."""
     return _FRAME.sub("&lt;", " ".join(text.split()))
 
 
@@ -45,20 +45,31 @@ def heading(title: str) -> str:
 
 
 def fact_line(fact: Recalled) -> str:
-    trust = "disputed" if fact.status == Status.DISPUTED else "verified" if fact.verified else "unverified"
-    return f"- [{fact.id}, {fact.observed_at.date()}, {trust}{', pinned' * fact.pinned}] {inert(fact.text)}\n"
+    labels = [fact.id, str(fact.observed_at.date()), _trust(fact)]
+    if fact.pinned:
+        labels.append("pinned")
+    return f"- [{', '.join(labels)}] {inert(fact.text)}\n"
 
 
-def pointer(title: str, size: int, summary: str) -> str:
-    return "- " + inert(f"{title} ({size}): {shorten(summary, POINTER_SUMMARY)}") + "\n"
+def _trust(fact: Recalled) -> str:
+    if fact.status == Status.DISPUTED:
+        return "disputed"
+    return "verified" if fact.verified else "unverified"
+
+
+def topic_line(title: str, size: int, summary: str) -> str:
+    return "- " + inert(f"{title} ({size}): {shorten(summary, SUMMARY_SHOWN)}") + "\n"
 
 
 def _left_out(count: int, noun: str) -> str:
-    return f"({count} more {noun}{'s' * (count != 1)} left out)\n" if count > 0 else ""
+    if count <= 0:
+        return ""
+    plural = "" if count == 1 else "s"
+    return f"({count} more {noun}{plural} left out)\n"
 
 
 def fit(
-    facts: Sequence[Recalled], pointers: Sequence[str], topic_count: int, budget: int
+    facts: Sequence[Recalled], topic_lines: Sequence[str], topic_count: int, budget: int
 ) -> tuple[str, list[str]]:
     """The block, and the ids of the facts in it."""
     if not facts and not topic_count:
@@ -68,20 +79,21 @@ def fit(
     if room < 0:
         return CUT if budget >= len(CUT) else "…", []
 
-    kept_for_index = min(len(TOPICS) + sum(map(len, pointers)), int(room * (1 - FACT_SHARE)))
+    kept_for_index = min(len(TOPICS) + sum(map(len, topic_lines)), int(room * (1 - FACT_SHARE)))
     shown: list[str] = []
     body = ""
     for fact in facts:
         line = ("" if shown else FACTS) + fact_line(fact)
         # The index gives way to pinned facts and to the best match.
-        if len(body) + len(line) <= room - (0 if fact.pinned or not shown else kept_for_index):
+        reserved = 0 if fact.pinned or not shown else kept_for_index
+        if len(body) + len(line) <= room - reserved:
             body += line
             shown.append(fact.id)
     room -= len(body)
     body += _left_out(len(facts) - len(shown), "relevant fact")
 
     listed = 0
-    for line in pointers:
+    for line in topic_lines:
         line = ("" if listed else TOPICS) + line
         room -= len(line)
         if room < 0:

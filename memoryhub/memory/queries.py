@@ -1,4 +1,4 @@
-"""Lists of topics and facts, as the doors show them."""
+"""Lists of topics and facts, as the interfaces show them."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
@@ -46,7 +46,7 @@ def true_at(moment: datetime) -> Q:
 
 
 def visible_topics(scope: Scope) -> QuerySet[Topic]:
-    """For an agent, not those with nothing but withheld facts: the title alone could give one away."""
+    """An agent does not see a topic that has only withheld facts, since the title alone could give one away."""
     rows = topics.live(scope)
     if scope.can(Can.READ):
         return rows
@@ -56,18 +56,18 @@ def visible_topics(scope: Scope) -> QuerySet[Topic]:
     return rows.filter(Q(size__gt=0) | ~Exists(withheld))
 
 
-def with_leads(rows: QuerySet[Topic]) -> QuerySet[Topic]:
+def with_first_facts(rows: QuerySet[Topic]) -> QuerySet[Topic]:
     """Note on each topic the facts that its summary is derived from."""
     active = Fact.objects.filter(
         true_at(timezone.now()), topic=OuterRef("pk"), status=Status.ACTIVE
     ).order_by("id")
     return rows.annotate(
-        **{f"lead{n}": Subquery(active.values("text")[n : n + 1]) for n in range(SUMMARY_FACTS)}
+        **{f"first_fact_{n}": Subquery(active.values("text")[n : n + 1]) for n in range(SUMMARY_FACTS)}
     )
 
 
 def describe(scope: Scope, rows: Sequence[Topic], *, sessions: bool = True) -> list[TopicView]:
-    """Only topics from `with_leads` get a derived summary."""
+    """Only topics from `with_first_facts` get a derived summary."""
     keys = defaultdict(list)
     if sessions:
         for topic_id, key in (
@@ -80,18 +80,18 @@ def describe(scope: Scope, rows: Sequence[Topic], *, sessions: bool = True) -> l
         titles, summaries = sieve.texts(titles, UNTITLED), sieve.texts(summaries, "")
     views = []
     for topic, title, summary in zip(scope.checked(rows), titles, summaries, strict=True):
-        leads = filter(None, (getattr(topic, f"lead{n}", None) for n in range(SUMMARY_FACTS)))
-        shown = summary or derived_summary(leads)
+        first_facts = filter(None, (getattr(topic, f"first_fact_{n}", None) for n in range(SUMMARY_FACTS)))
+        shown = summary or derived_summary(first_facts)
         views.append(
             TopicView(
-                topic.id,
-                title,
-                shown,
-                topic.version,
-                topic.size,
-                topic.number,
-                topic.updated_at,
-                keys[topic.id],
+                id=topic.id,
+                title=title,
+                summary=shown,
+                version=topic.version,
+                size=topic.size,
+                number=topic.number,
+                updated_at=topic.updated_at,
+                session_ids=keys[topic.id],
             )
         )
     return views
@@ -100,12 +100,12 @@ def describe(scope: Scope, rows: Sequence[Topic], *, sessions: bool = True) -> l
 def topic_page(
     scope: Scope, *, cursor: str | None = None, limit: int = 50, sessions: bool = True
 ) -> Page[TopicView]:
-    page = scope.page(with_leads(visible_topics(scope)), cursor=cursor, limit=limit)
+    page = scope.page(with_first_facts(visible_topics(scope)), cursor=cursor, limit=limit)
     return Page(describe(scope, page.items, sessions=sessions), page.next)
 
 
 def topic_view(scope: Scope, topic_id: str) -> TopicView:
-    return describe(scope, [scope.get(with_leads(visible_topics(scope)), topic_id)])[0]
+    return describe(scope, [scope.get(with_first_facts(visible_topics(scope)), topic_id)])[0]
 
 
 def fact_page(
@@ -148,10 +148,9 @@ def sources_of(scope: Scope, fact_ids: Sequence[str], *, quotes: bool = True) ->
     if not quotes:
         for source in found:
             source.quote = ""
-    elif not scope.can(Can.READ) and (quoted := [source for source in found if source.quote]):
-        for source, quote in zip(
-            quoted, Sieve.of(scope).texts([source.quote for source in quoted]), strict=True
-        ):
+    elif not scope.can(Can.READ) and any(source.quote for source in found):
+        sifted = Sieve.of(scope).texts([source.quote for source in found])
+        for source, quote in zip(found, sifted, strict=True):
             source.quote = quote
     by_fact: dict[str, list[Source]] = defaultdict(list)
     for source in found:
@@ -160,7 +159,9 @@ def sources_of(scope: Scope, fact_ids: Sequence[str], *, quotes: bool = True) ->
 
 
 def source_count(fact_id: str, shown: Sequence[Source]) -> int:
-    return len(shown) if len(shown) < SOURCES_SHOWN else Source.objects.filter(fact_id=fact_id).count()
+    if len(shown) < SOURCES_SHOWN:
+        return len(shown)
+    return Source.objects.filter(fact_id=fact_id).count()
 
 
 def tombstones(scope: Scope) -> QuerySet[Fact]:

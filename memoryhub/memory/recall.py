@@ -19,9 +19,9 @@ from memoryhub.memory.queries import SUMMARY_FACTS, UNTITLED, derived_summary
 from memoryhub.owners.scope import Scope
 
 BUDGET = 6000
-MOST_BUDGET = 1_000_000
+MAX_BUDGET = 1_000_000
 # One fact is considered for each so many characters of the budget. Further down the ranking is noise.
-CHARACTERS_A_FACT = 300
+CHARACTERS_PER_FACT = 300
 
 
 @dataclass
@@ -37,7 +37,7 @@ class Context:
 
 
 def search(scope: Scope, query: str, *, limit: int = 10, noted: bool = True) -> list[Hit]:
-    """The best facts first. `noted=False` is a reviewer's look, which does not count as a recall."""
+    """The best facts first. With `noted=False`, as for a reviewer, it does not count as a recall."""
     limits.checked(query, "query", limits.QUERY)
     if not 1 <= limit <= limits.PAGE:
         raise Invalid(f"The limit must be between 1 and {limits.PAGE:,}.")
@@ -55,37 +55,36 @@ def search(scope: Scope, query: str, *, limit: int = 10, noted: bool = True) -> 
 def context(scope: Scope, query: str, *, budget: int = BUDGET, noted: bool = True) -> Context:
     """Pinned facts, those relevant to the query, and an index of topics, in at most `budget` characters."""
     limits.checked(query, "query", limits.QUERY, required=False)
-    if not 1 <= budget <= MOST_BUDGET:
-        raise Invalid(f"The budget must be between 1 and {MOST_BUDGET:,} characters.")
+    if not 1 <= budget <= MAX_BUDGET:
+        raise Invalid(f"The budget must be between 1 and {MAX_BUDGET:,} characters.")
     models = local_models()
     vector = models.embed_query(query) if models and query.strip() else None
     with index.current(scope, models) as memory:
         valid = memory.valid(timezone.now())
-        ranked = (
-            memory.ranking.search(query, vector, max(10, budget // CHARACTERS_A_FACT), valid)
-            if query.strip()
-            else []
-        )
+        ranked = []
+        if query.strip():
+            ranked = memory.ranking.search(query, vector, max(10, budget // CHARACTERS_PER_FACT), valid)
         pinned = [row for row in sorted(memory.pinned) if valid is None or valid[row]]
         facts = [memory.entry(row) for row in dict.fromkeys(pinned + [row for row, _ in ranked])]
-        # Topics of the best facts first, then the most recently changed.
+        # The topics of the best facts come first, then the most recently changed.
         order = chain(
             (memory.topics[memory.entry(row).topic_id] for row, _ in ranked), reversed(memory.topics.values())
         )
         listed = list(_with_lines(memory, order, valid, budget))
         lines = {topic.id: topic.line for topic in listed}
-        topic_count, now = memory.filled_topics, memory.revision
-        unsifted = {topic: len(topic.rows) for topic in listed if topic.passed != now.tombstones_changed}
+        topic_count = memory.filled_topics
+        revision = memory.revision
+        unsifted = {topic: len(topic.rows) for topic in listed if topic.passed != revision.tombstones_changed}
     if unsifted:
-        sieve = Sieve(tombstones_of(scope, now, models))
+        sieve = Sieve(tombstones_of(scope, revision, models))
         titles = sieve.texts([topic.title for topic in unsifted], UNTITLED)
-        # Only those that were set. A derived one is made of recalled facts, which have been checked.
+        # Only summaries that were set are sifted. A derived one is made of recalled facts, which have been checked.
         summaries = sieve.texts([topic.summary for topic in unsifted], "")
         for (topic, size), title, summary in zip(unsifted.items(), titles, summaries, strict=True):
             if (title, summary) == (topic.title, topic.summary):
-                topic.passed = now.tombstones_changed
+                topic.passed = revision.tombstones_changed
             else:
-                lines[topic.id] = layout.pointer(title, size, summary)
+                lines[topic.id] = layout.topic_line(title, size, summary)
     text, shown = layout.fit(scope.checked(facts), list(lines.values()), topic_count, budget)
     if noted:
         recency.note(shown)
@@ -105,7 +104,11 @@ def _with_lines(
         # Where facts expire, a summary can change with no write.
         if not topic.line or valid is not None:
             entries = (memory.entry(row) for row in topic.rows if valid is None or valid[row])
-            leads = islice((entry.text for entry in entries if entry.status == Status.ACTIVE), SUMMARY_FACTS)
-            topic.line = layout.pointer(topic.title, len(topic.rows), topic.summary or derived_summary(leads))
+            first_texts = islice(
+                (entry.text for entry in entries if entry.status == Status.ACTIVE), SUMMARY_FACTS
+            )
+            topic.line = layout.topic_line(
+                topic.title, len(topic.rows), topic.summary or derived_summary(first_texts)
+            )
         room -= len(topic.line)
         yield topic

@@ -29,7 +29,7 @@ def flush() -> None:
         _noted.clear()
     for start in range(0, len(fact_ids), 200):
         with writing():
-            # Skipping locked rows, since this must never deadlock with a write that matters.
+            # Locked rows are skipped, since this must never deadlock with a write that matters.
             free = Fact.objects.filter(pk__in=fact_ids[start : start + 200]).select_for_update(
                 skip_locked=True
             )

@@ -53,7 +53,7 @@ def send(to: str) -> str:
 @pytest.fixture
 def dying(monkeypatch):
     """Call it with a test of a commit's number. A worker whose commit fails that test dies instead."""
-    real, numbers = transactions._committed_then_announced, itertools.count(1)
+    real, numbers = transactions._atomic_with_writer_lock, itertools.count(1)
 
     def arm(survives):
         outside = len(connection.savepoint_ids)
@@ -67,7 +67,7 @@ def dying(monkeypatch):
                 if outermost and ours.exists() and not survives(next(numbers)):
                     raise Killed
 
-        monkeypatch.setattr(transactions, "_committed_then_announced", committing)
+        monkeypatch.setattr(transactions, "_atomic_with_writer_lock", committing)
 
     return arm
 

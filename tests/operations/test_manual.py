@@ -51,7 +51,7 @@ def test_the_limits_are_those_of_the_code():
         "Different words in a search of messages": limits.SEARCH_WORDS,
         "Characters in a page's search or filter": limits.FILTER,
         "Characters in a message": limits.MESSAGE,
-        "Characters in a context's budget": recall.MOST_BUDGET,
+        "Characters in a context's budget": recall.MAX_BUDGET,
         "Facts in a topic": limits.TOPIC_FACTS,
         "Facts or messages in one call": limits.BATCH,
         "Items in a page": limits.PAGE,

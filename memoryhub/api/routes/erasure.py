@@ -1,5 +1,3 @@
-from typing import Any
-
 from ninja import Router
 from pydantic import Field, StrictBool
 
@@ -40,19 +38,19 @@ class OwnerErasure(Body):
 
 
 @router.post("/facts/{fact_id}/erase", response=types.Job)
-def erase_fact(request: Request, fact_id: str, body: FactErasure = AS_PREVIEWED) -> Any:
+def erase_fact(request: Request, fact_id: str, body: FactErasure = AS_PREVIEWED) -> types.Job:
     """Forget it now, and queue the removal of its text from every place. The job's result is the receipt."""
     return job_answer(requests.erase_fact(request.scope, fact_id, reason=body.reason or "", spare=body.spare))
 
 
 @router.post("/facts/{fact_id}/erase/preview", response=types.Job)
-def preview_erasure(request: Request, fact_id: str) -> Any:
+def preview_erasure(request: Request, fact_id: str) -> types.Job:
     """The job's result names the facts and messages that erasing would take, with counts by place."""
     return job_answer(requests.preview(request.scope, fact_id=fact_id))
 
 
 @router.post("/sessions/erase", response=types.Job)
-def erase_session(request: Request, body: SessionErasure) -> Any:
+def erase_session(request: Request, body: SessionErasure) -> types.Job:
     """Blank all that a session stored; `with_facts`, also erase the facts that have no other source."""
     request.scope.require(Can.REVIEW)
     session = transcripts.session_named(request.scope, body.session)
@@ -62,7 +60,7 @@ def erase_session(request: Request, body: SessionErasure) -> Any:
 
 
 @router.post("/sessions/erase/preview", response=types.Job)
-def preview_session_erasure(request: Request, body: SessionPreview) -> Any:
+def preview_session_erasure(request: Request, body: SessionPreview) -> types.Job:
     """As the preview of a fact's erasure."""
     request.scope.require(Can.REVIEW)
     session = transcripts.session_named(request.scope, body.session)
@@ -70,7 +68,7 @@ def preview_session_erasure(request: Request, body: SessionPreview) -> Any:
 
 
 @router.post("/owner/erase", response=types.Job)
-def erase_owner(request: Request, body: OwnerErasure) -> Any:
+def erase_owner(request: Request, body: OwnerErasure) -> types.Job:
     """Delete the owner with all that it has, its tokens too. `confirm` repeats the owner's key."""
     request.scope.require(Can.REVIEW)
     if body.confirm != request.scope.owner.key:

@@ -1,6 +1,5 @@
 from collections.abc import Sequence
 from datetime import datetime
-from typing import Any
 
 from ninja import Query, Router
 from pydantic import StrictBool
@@ -9,6 +8,7 @@ from memoryhub.api.common import NO_REASON, Body, Paging, Reason
 from memoryhub.api.middleware import Request
 from memoryhub.client import types
 from memoryhub.core.errors import Invalid, TooLarge
+from memoryhub.core.paging import Page
 from memoryhub.memory import facts, queries
 from memoryhub.memory.models import Fact, FactState, Source, fact_fields
 from memoryhub.memory.write import NewFact, NewSource, Result
@@ -55,8 +55,8 @@ class FactPatch(Body):
 def _answer(fact: FactState, sources: dict[str, list[Source]]) -> types.Fact:
     fact_id = getattr(fact, "fact_id", fact.id)
     own = sources.get(fact_id, [])
-    more = {"id": fact_id, "sources": own, "source_count": queries.source_count(fact_id, own)}
-    return types.Fact.model_validate(vars(fact) | more)
+    derived = {"id": fact_id, "sources": own, "source_count": queries.source_count(fact_id, own)}
+    return types.Fact.model_validate(vars(fact) | derived)
 
 
 def _sources(scope: Scope, fact_ids: list[str]) -> dict[str, list[Source]]:
@@ -69,12 +69,17 @@ def _changed(scope: Scope, fact: Fact) -> types.Fact:
 
 
 def _written(scope: Scope, results: Sequence[Result]) -> list[types.Written]:
-    sources = _sources(scope, [r.fact.id for r in results if r.fact and r.sources is None])
-    sources |= {r.fact.id: r.sources for r in results if r.fact and r.sources is not None}
-    return [
-        types.Written(outcome=r.outcome.value, fact=_answer(r.fact, sources) if r.fact else None)
-        for r in results
-    ]
+    sources = _sources(
+        scope, [result.fact.id for result in results if result.fact and result.sources is None]
+    )
+    sources |= {
+        result.fact.id: result.sources for result in results if result.fact and result.sources is not None
+    }
+    written = []
+    for result in results:
+        fact = _answer(result.fact, sources) if result.fact else None
+        written.append(types.Written(outcome=result.outcome.value, fact=fact))
+    return written
 
 
 @router.get("/facts", response=types.Page[types.Fact])
@@ -85,24 +90,24 @@ def list_facts(
     status: types.Status | None = None,
     as_of: datetime | None = None,
     valid_at: datetime | None = None,
-) -> Any:
+) -> Page[types.Fact]:
     """Without `status`, what an agent would recall. `as_of` is record time; it and other statuses need a reviewer."""
     statuses = [status] if status else None
     page = queries.fact_page(
         request.scope, topic_id=topic, statuses=statuses, as_of=as_of, valid_at=valid_at, **dict(paging)
     )
     sources = queries.sources_of(request.scope, [getattr(fact, "fact_id", fact.id) for fact in page.items])
-    return {"items": [_answer(fact, sources) for fact in page.items], "next": page.next}
+    return Page([_answer(fact, sources) for fact in page.items], page.next)
 
 
 @router.post("/facts", response=types.Written)
-def write_fact(request: Request, body: FactIn) -> Any:
+def write_fact(request: Request, body: FactIn) -> types.Written:
     """The fact is searchable when this returns, unless it was held or refused."""
     return _written(request.scope, facts.add(request.scope, [body.new()]))[0]
 
 
 @router.post("/facts/batch", response=types.Page[types.Written])
-def write_facts(request: Request, body: Batch) -> Any:
+def write_facts(request: Request, body: Batch) -> Page[types.Written]:
     """Up to 1,000 facts, with an outcome for each, in order. One bad item refuses them all."""
     new = []
     for at, item in enumerate(body.facts):
@@ -110,16 +115,16 @@ def write_facts(request: Request, body: Batch) -> Any:
             new.append(item.new())
         except (Invalid, TooLarge) as error:
             raise type(error)(f"facts.{at}: {error}") from None
-    return {"items": _written(request.scope, facts.add(request.scope, new))}
+    return Page(_written(request.scope, facts.add(request.scope, new)))
 
 
 @router.get("/facts/{fact_id}", response=types.Fact)
-def read_fact(request: Request, fact_id: str) -> Any:
+def read_fact(request: Request, fact_id: str) -> types.Fact:
     return _answer(facts.get(request.scope, fact_id), queries.sources_of(request.scope, [fact_id]))
 
 
 @router.patch("/facts/{fact_id}", response=types.Written)
-def edit_fact(request: Request, fact_id: str, body: FactPatch) -> Any:
+def edit_fact(request: Request, fact_id: str, body: FactPatch) -> types.Written:
     """Null clears `confidence`, `valid_from` or `valid_to`. `topic` is a title; from it on, fields need a reviewer."""
     given = {
         name: value
@@ -130,19 +135,19 @@ def edit_fact(request: Request, fact_id: str, body: FactPatch) -> Any:
 
 
 @router.post("/facts/{fact_id}/forget", response=types.Fact)
-def forget_fact(request: Request, fact_id: str, body: Reason = NO_REASON) -> Any:
+def forget_fact(request: Request, fact_id: str, body: Reason = NO_REASON) -> types.Fact:
     """Add a tombstone, and hold the fact's rewordings. A reviewer's call also confirms an agent's tombstone."""
     return _changed(request.scope, facts.forget(request.scope, fact_id, reason=body.reason or ""))
 
 
 @router.post("/facts/{fact_id}/restore", response=types.Fact)
-def restore_fact(request: Request, fact_id: str, body: Reason = NO_REASON) -> Any:
+def restore_fact(request: Request, fact_id: str, body: Reason = NO_REASON) -> types.Fact:
     """Reverse a forgetting and all that followed from it."""
     return _changed(request.scope, facts.restore(request.scope, fact_id, reason=body.reason or ""))
 
 
 @router.get("/tombstones", response=types.Page[types.Tombstone])
-def list_tombstones(request: Request, paging: Query[Paging]) -> Any:
+def list_tombstones(request: Request, paging: Query[Paging]) -> Page[Fact]:
     return request.scope.page(queries.tombstones(request.scope), order="-id", **dict(paging))
 
 

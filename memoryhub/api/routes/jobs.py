@@ -1,5 +1,3 @@
-from typing import Any
-
 from ninja import Router
 
 from memoryhub.api.common import job_answer
@@ -15,7 +13,7 @@ router = Router()
 
 
 @router.get("/jobs/{job_id}", response=types.Job)
-def read_job(request: Request, job_id: str) -> Any:
+def read_job(request: Request, job_id: str) -> types.Job:
     """An agent sees only jobs that an agent queued."""
     scope = request.scope
     jobs = scope.rows(Job) if scope.can(Can.READ) else scope.rows(Job).filter(role=scope.role)
@@ -26,7 +24,7 @@ def read_job(request: Request, job_id: str) -> Any:
 
 
 @router.post("/jobs/{job_id}/retry", response=types.Job)
-def retry_job(request: Request, job_id: str) -> Any:
+def retry_job(request: Request, job_id: str) -> types.Job:
     request.scope.require(Can.REVIEW)
     queue.retry(request.scope.get(Job, job_id))
     return job_answer(request.scope.get(Job, job_id))

@@ -1,10 +1,9 @@
-from typing import Any
-
 from ninja import Query, Router
 
 from memoryhub.api.common import Body, Paging
 from memoryhub.api.middleware import Request
 from memoryhub.client import types
+from memoryhub.core.paging import Page
 from memoryhub.memory import transcripts
 
 router = Router()
@@ -21,15 +20,18 @@ class MessagesIn(Body):
 
 
 @router.post("/messages", response=types.Appended)
-def append_messages(request: Request, body: MessagesIn) -> Any:
+def append_messages(request: Request, body: MessagesIn) -> types.Appended:
     """Add to a session's transcript. With a model set, a job then extracts facts from the user's messages."""
     new = [transcripts.NewMessage(role=message.role, text=message.text) for message in body.messages]
     rows = transcripts.append(request.scope, body.session, new, extract=True)
-    return {"session": body.session, "ids": [row.id for row in rows]}
+    return types.Appended(session=body.session, ids=[row.id for row in rows])
 
 
 @router.get("/messages/search", response=types.Page[types.Message])
-def search_messages(request: Request, q: str, paging: Query[Paging], session: str | None = None) -> Any:
+def search_messages(
+    request: Request, q: str, paging: Query[Paging], session: str | None = None
+) -> Page[types.Message]:
     """Messages that contain every word, newest first. Those that state a forgotten fact are left out."""
     page = transcripts.search(request.scope, q, session=session, **dict(paging))
-    return {"items": [vars(row) | {"session": row.session.key} for row in page.items], "next": page.next}
+    found = [types.Message.model_validate(vars(row) | {"session": row.session.key}) for row in page.items]
+    return Page(found, page.next)

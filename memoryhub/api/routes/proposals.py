@@ -1,12 +1,14 @@
-from typing import Any, Literal
+from typing import Literal
 
 from ninja import Query, Router
+from pydantic import BaseModel
 
 from memoryhub.api.common import Body, Paging, job_answer
 from memoryhub.api.middleware import Request
 from memoryhub.client import types
-from memoryhub.consolidation import consent, deciding, passes, proposing, reading
+from memoryhub.consolidation import by_rule, deciding, passes, proposing, reading
 from memoryhub.consolidation.models import Proposal
+from memoryhub.core.paging import Page
 from memoryhub.owners import replies
 
 router = Router()
@@ -39,18 +41,18 @@ def _answer(proposal: Proposal) -> types.Proposal:
 
 
 @router.post("/consolidations", response=types.Job)
-def consolidate(request: Request, body: ConsolidationIn = EVERY_TOPIC) -> Any:
+def consolidate(request: Request, body: ConsolidationIn = EVERY_TOPIC) -> types.Job:
     """Queue a pass. It only proposes; the job's result lists the proposals."""
     return job_answer(passes.request(request.scope, topic_id=body.topic_id))
 
 
 @router.post("/proposals", response=types.Proposal)
-def propose(request: Request, body: ProposalIn) -> Any:
+def propose(request: Request, body: ProposalIn) -> BaseModel:
     """Suggest a whole topic's new list of facts. The answer has it aligned into hunks and checked."""
     scope = request.scope
     made = proposing.from_outside(scope, **dict(body))
     return replies.after_commit(
-        lambda: consent.apply_rules(scope, made.id),
+        lambda: by_rule.apply_rules(scope, made.id),
         lambda: _answer(scope.get(reading.with_hunks(scope.rows(Proposal)), made.id)),
     )
 
@@ -60,19 +62,19 @@ def list_proposals(
     request: Request,
     paging: Query[Paging],
     status: Literal["open", "applied", "rejected", "replaced"] | None = None,
-) -> Any:
+) -> Page[types.Proposal]:
     rows = reading.proposals(request.scope).exclude(status=Proposal.Status.EMPTY)
     page = request.scope.page(rows.filter(status=status) if status else rows, **dict(paging))
     reading.mark_stale(page.items, request.scope)
-    return {"items": [_answer(proposal) for proposal in page.items], "next": page.next}
+    return Page([_answer(proposal) for proposal in page.items], page.next)
 
 
 @router.get("/proposals/{proposal_id}", response=types.Proposal)
-def read_proposal(request: Request, proposal_id: str) -> Any:
+def read_proposal(request: Request, proposal_id: str) -> types.Proposal:
     return _answer(reading.get(request.scope, proposal_id))
 
 
 @router.post("/proposals/{proposal_id}/decision", response=types.Proposal)
-def decide_proposal(request: Request, proposal_id: str, body: ProposalDecision) -> Any:
+def decide_proposal(request: Request, proposal_id: str, body: ProposalDecision) -> types.Proposal:
     """Apply the accepted hunks as one change, and reject the rest. `forget` names dropped facts to forget for good."""
     return _answer(deciding.decide(request.scope, proposal_id, **body.model_dump(exclude_none=True)))

@@ -1,11 +1,10 @@
-from typing import Any
-
+from django.http import HttpResponse
 from ninja import Router
 
 from memoryhub.api.common import Body
 from memoryhub.api.middleware import Request, answer
 from memoryhub.client import types
-from memoryhub.core.paging import position_of
+from memoryhub.core.paging import Page, position_of
 from memoryhub.memory import recall
 
 router = Router()
@@ -17,16 +16,16 @@ class Turn(Body):
 
 
 @router.get("/search", response=types.Page[types.Hit])
-def search(request: Request, q: str, limit: int = 10, cursor: str | None = None) -> Any:
+def search(request: Request, q: str, limit: int = 10, cursor: str | None = None) -> Page[dict[str, object]]:
     """The facts that best match, best first. There is one page; raise `limit` for more."""
     if cursor:
         position_of(cursor, "score")  # None is ever given out, so this refuses it.
     hits = recall.search(request.scope, q, limit=limit)
-    return {"items": [hit.fact._asdict() | {"score": hit.score} for hit in hits]}
+    return Page([hit.fact._asdict() | {"score": hit.score} for hit in hits])
 
 
 @router.post("/context", response=types.Context)
-def context(request: Request, body: Turn) -> Any:
+def context(request: Request, body: Turn) -> HttpResponse:
     """A block for a prompt: the relevant facts and an index of topics, in at most `budget` characters (6,000)."""
     budget = recall.BUDGET if body.budget is None else body.budget
     return answer(200, recall.context(request.scope, body.query, budget=budget))

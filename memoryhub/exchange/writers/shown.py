@@ -24,7 +24,7 @@ class ShownTopic(queries.TopicView):
 def topics(scope: Scope) -> list[ShownTopic]:
     """Oldest first."""
     agent, found = replace(scope, role=Role.AGENT), []
-    rows = queries.with_leads(queries.visible_topics(agent)).order_by("id").iterator(STEP)
+    rows = queries.with_first_facts(queries.visible_topics(agent)).order_by("id").iterator(STEP)
     while batch := list(islice(rows, STEP)):
         for row, view in zip(batch, queries.describe(agent, batch), strict=True):
             found.append(ShownTopic(**vars(view), summary_is_set=view.summary == row.summary != ""))

@@ -5,6 +5,8 @@ from memoryhub.owners.models import Owned
 
 
 class Gone(models.TextChoices):
+    """Why a topic no longer exists."""
+
     DELETED = "deleted"
     MERGED = "merged"
     UNDONE = "undone"

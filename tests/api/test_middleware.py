@@ -189,3 +189,7 @@ def test_odd_but_harmless_parameters_are_taken(api):
     api.post("/messages", {"session": "s", "messages": [{"role": "user", "text": "Hi."}]})
     assert len(api.items("/facts", topic="", status="", as_of="", valid_at="", cursor="")) == 1
     assert api.items("/messages/search", q="x" * 60_000) == []
+
+
+def test_the_prefix_alone_is_no_call(api):
+    assert api.call("GET", "/").status_code == 404

@@ -38,13 +38,13 @@ def _apply(scope: Scope, proposal: Proposal, action: str) -> None:
     if not hunks:
         return
     rule = Scope(Actor("rule", verdict.rule_id or ""), scope.owner, Role.REVIEWER)
-    reason = (
-        f"Allowed by rule {verdict.rule_id} ({action})"
-        if verdict.allowed
-        else f"Denied by rule {verdict.rule_id}"
-    )
+    if verdict.allowed:
+        reason = f"Allowed by rule {verdict.rule_id} ({action})"
+        accepted, rejected = hunks, []
+    else:
+        reason = f"Denied by rule {verdict.rule_id}"
+        accepted, rejected = [], hunks
     draft = Draft(rule, ChangeKind.CONSOLIDATE, reason=reason)
-    accepted, rejected = (hunks, []) if verdict.allowed else ([], hunks)
     # The facts that vouch for these hunks must stay as they were checked.
     draft.topic_versions[proposal.topic_id] = proposal.topic.version
     staging.stage(draft, proposal, accepted, current)
