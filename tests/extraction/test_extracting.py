@@ -9,7 +9,7 @@ from memoryhub.jobs.models import Job
 from memoryhub.memory import facts, layout
 from memoryhub.memory.forgetting.phrases import asks_to_forget
 from memoryhub.memory.models import Fact, Message
-from tests.consolidation.test_written import FAILURES
+from tests.consolidation.test_hosted import FAILURES
 from tests.support import recalled, run_jobs, write
 
 SAID, FACT = "I'm allergic to hazelnuts.", "The user is allergic to hazelnuts."
