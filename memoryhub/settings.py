@@ -157,7 +157,7 @@ TEMPLATES = [
                 "django.template.context_processors.request",
                 "django.contrib.auth.context_processors.auth",
                 "django.contrib.messages.context_processors.messages",
-                "memoryhub.web.chrome.chrome",
+                "memoryhub.web.layout.page_context",
                 "memoryhub.web.accounts.single_sign_on",
             ],
         },

@@ -4,7 +4,7 @@ import { reviewActions, tally } from "./review.js";
 
 const all = (selector, root = document) => [...root.querySelectorAll(selector)];
 
-function complain(text) {
+function showError(text) {
   all(".toast.bad").forEach((old) => old.remove());
   const toast = Object.assign(document.createElement("div"), { className: "toast bad", role: "alert" });
   const close = Object.assign(document.createElement("button"), {
@@ -66,12 +66,12 @@ htmx.on("htmx:configRequest", ({ detail }) => {
 htmx.on("htmx:responseError", ({ detail: { xhr, elt } }) => {
   const plain = xhr.getResponseHeader("Content-Type")?.startsWith("text/plain");
   if (elt.closest("[data-quiet]")) return;
-  if (plain) complain(xhr.responseText);
-  else complain(`The server answered ${xhr.status}. Nothing that you typed is lost.`);
+  if (plain) showError(xhr.responseText);
+  else showError(`The server answered ${xhr.status}. Nothing that you typed is lost.`);
 });
 htmx.on("htmx:sendError", ({ detail: { elt } }) => {
   if (elt.closest("[data-quiet]")) return;
-  complain("The server cannot be reached. Nothing that you typed is lost; try again.");
+  showError("The server cannot be reached. Nothing that you typed is lost; try again.");
 });
 
 const actions = {
@@ -140,7 +140,7 @@ document.addEventListener("drop", (event) => {
   const { files, items } = event.dataTransfer;
   const isOneFile = files.length === 1 && !items[0].webkitGetAsEntry()?.isDirectory;
   if (isOneFile) input.files = files;
-  else complain("Drop one file. A folder, or several files, go in a zip.");
+  else showError("Drop one file. A folder, or several files, go in a zip.");
 });
 
 function focusFirstField({ target }) {

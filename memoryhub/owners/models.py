@@ -20,7 +20,7 @@ def new_secret() -> str:
 
 class Owner(Row):
     key = models.TextField(unique=True)
-    # Keys this owner's fingerprints. It lives here so that a new SECRET_KEY voids no tombstone.
+    # The key of this owner's fingerprints. It lives here so that a new SECRET_KEY voids no tombstone.
     secret = models.CharField(max_length=64, default=new_secret)
     is_sample = models.BooleanField(default=False)
     created_at = models.DateTimeField(default=timezone.now)
@@ -70,7 +70,7 @@ class Member(Owned):
 
 
 class Visit(Owned):
-    """The owner's change number at a person's latest look, and at the look before it."""
+    """The owner's change number at a person's latest visit, and at the visit before it."""
 
     user = models.ForeignKey(settings.AUTH_USER_MODEL, models.CASCADE, related_name="+")
     earlier = models.BigIntegerField()
@@ -86,7 +86,7 @@ class Token(Row):
     digest = models.CharField(max_length=64, unique=True)
     hint = models.CharField(max_length=12)
     role = models.CharField(max_length=10, choices=Role)
-    # A key and not a foreign key, since its owner may not exist yet. Null means every owner.
+    # This is a key and not a foreign key, since the owner may not exist yet. Null means every owner.
     owner_key = models.TextField(null=True, db_index=True)  # noqa: DJ001
     created_at = models.DateTimeField(default=timezone.now)
     last_used_at = models.DateTimeField(null=True)
@@ -123,7 +123,7 @@ class Reply(Owned):
     request = models.CharField(max_length=64)
     status = models.PositiveSmallIntegerField()
     body = models.JSONField(null=True)
-    # The owner's, when it was stored.
+    # The owner's `tombstones_changed` when the reply was stored.
     tombstones_changed = models.BigIntegerField(default=0)
     at = models.DateTimeField(default=timezone.now)
 

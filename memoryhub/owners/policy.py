@@ -1,15 +1,13 @@
-from typing import Any
-
 from memoryhub.core.transactions import writing
 from memoryhub.owners.models import Owner
 from memoryhub.owners.scope import Can, Scope
 
 
-def change(scope: Scope, **settings: Any) -> None:
+def change(scope: Scope, **settings: int | bool) -> None:
     """Set whether agents' facts are held, and when a consolidation is due."""
     scope.require(Can.REVIEW)
     with writing():
         scope.lock_owner()
         Owner.objects.filter(pk=scope.owner.id).update(**settings)
         scope.record("policy.changed", **settings)
-    vars(scope.owner).update(settings)
+    scope.owner.refresh_from_db(fields=list(settings))

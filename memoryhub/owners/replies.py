@@ -16,9 +16,9 @@ from memoryhub.owners.scope import Scope
 from memoryhub.owners.tokens import digest
 
 Answer = tuple[int, Any]
-Sequel = tuple[Callable[[], None], Callable[[], BaseModel]]
+FollowUp = tuple[Callable[[], None], Callable[[], BaseModel]]
 
-_sequels: ContextVar[list[Sequel] | None] = ContextVar("sequels", default=None)
+_follow_ups: ContextVar[list[FollowUp] | None] = ContextVar("follow_ups", default=None)
 
 
 class _Failed(Exception):
@@ -39,29 +39,30 @@ def once(
     If something has been forgotten since, that answer goes through `sift`.
     """
     key = digest(f"{caller}\n{scope.owner.key}\n{limits.checked(key, 'Idempotency-Key', limits.KEY)}")
-    if earlier := _earlier(key, request, sift):
+    if earlier := _stored_reply(key, request, sift):
         return earlier
-    sequels: list[Sequel] = []
+    follow_ups: list[FollowUp] = []
     try:
         with one_transaction():
-            status, body = _acted(act, sequels)
+            status, body = _run(act, follow_ups)
             if not has_written():
                 return status, body  # A read is answered afresh.
             with writing():
                 scope.lock_owner()
-                sealed = digest(scope.owner.secret + request)
-                (now,) = select(Owner, "id = %s", scope.owner.id)
-                fields = {"request": sealed, "status": status, "tombstones_changed": now.tombstones_changed}
-                insert([Reply(owner=now, key=key, body=body, **fields)])
+                request_digest = digest(scope.owner.secret + request)
+                (owner,) = select(Owner, "id = %s", scope.owner.id)
+                reply = Reply(owner=owner, key=key, request=request_digest, status=status, body=body)
+                reply.tombstones_changed = owner.tombstones_changed
+                insert([reply])
     except (_Failed, HubError, IntegrityError) as error:
-        # A twin of this request may have won the race, and so have caused the failure.
-        if earlier := _earlier(key, request, sift):
+        # An identical request may have won the race, and so have caused the failure.
+        if earlier := _stored_reply(key, request, sift):
             return earlier
         if not isinstance(error, _Failed):
             raise
         status, body = error.args
         return status, body
-    for work, answer in sequels:
+    for work, answer in follow_ups:
         work()
         with writing():  # Read under the lock, so that no erasure is written over.
             scope.lock_owner()
@@ -75,27 +76,27 @@ def after_commit(work: Callable[[], None], answer: Callable[[], BaseModel]) -> B
 
     With a key the write is still open, so `work` waits for its commit, and the reply is then renewed.
     """
-    if (sequels := _sequels.get()) is None:
+    if (follow_ups := _follow_ups.get()) is None:
         work()
     else:
-        sequels.append((work, answer))
+        follow_ups.append((work, answer))
     return answer()
 
 
-def _acted(act: Callable[[], Answer], sequels: list[Sequel]) -> Answer:
-    token = _sequels.set(sequels)
+def _run(act: Callable[[], Answer], follow_ups: list[FollowUp]) -> Answer:
+    token = _follow_ups.set(follow_ups)
     try:
         status, body = act()
     except Recorded as refusal:
         return refusal.status, {"detail": str(refusal)}
     finally:
-        _sequels.reset(token)
+        _follow_ups.reset(token)
     if status >= 400:
         raise _Failed(status, body)
     return status, body
 
 
-def _earlier(key: str, request: str, sift: Callable[[Any], Any]) -> Answer | None:
+def _stored_reply(key: str, request: str, sift: Callable[[Any], Any]) -> Answer | None:
     for reply in select(Reply, "key = %s", key):
         if reply.request != digest(reply.owner.secret + request):
             raise Invalid("This Idempotency-Key was used for a different request.")

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from enum import Enum
-from typing import Any, Literal, TypeVar
+from typing import Literal, TypeVar
 
 from django.db import connection
 from django.db.models import Model, QuerySet
@@ -77,7 +77,7 @@ def owner_transaction(owner_id: str | None) -> Iterator[None]:
 @dataclass
 class Scope:
     actor: Actor
-    # Unsaved until its first write. Its id matches no row, so it reads as empty.
+    # The owner is unsaved until its first write. Its id matches no row, so it reads as empty.
     owner: Owner
     role: Role
 
@@ -96,7 +96,7 @@ class Scope:
         """Call in a transaction before it writes for this owner. Creates the owner if need be, and locks it."""
         if not self.exists:
             with writing():
-                # The same id and secret, so that rows and fingerprints made beforehand stay valid.
+                # The owner keeps its id and secret, so that rows and fingerprints made beforehand stay valid.
                 same = {"id": self.owner.id, "secret": self.owner.secret, "is_sample": self.owner.is_sample}
                 self.owner = Owner.objects.get_or_create(key=self.owner.key, defaults=same)[0]
         lock_owner_row(self.owner.id)
@@ -150,11 +150,11 @@ class Scope:
         self.checked(page.items)
         return page
 
-    def record(self, kind: str, **detail: Any) -> None:
+    def record(self, kind: str, **detail: object) -> None:
         """Note an event for the activity page. Give ids and counts, never memory text."""
         record(self.actor, kind, owner=self.owner if self.exists else None, **detail)
 
 
-def record(actor: Actor, kind: str, *, owner: Owner | None = None, **detail: Any) -> None:
+def record(actor: Actor, kind: str, *, owner: Owner | None = None, **detail: object) -> None:
     with writing():
         Event.objects.create(owner=owner, actor=str(actor), kind=kind, detail=detail)

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable
 from functools import wraps
-from typing import Any, TypeVar
+from typing import TypeVar
 
 from django.contrib.auth.models import User
 from django.db.models import Model, QuerySet
@@ -25,16 +25,18 @@ class Request(HttpRequest):
     user: User
     htmx: HtmxDetails
     scope: Scope
+    # The person's role by owner id, which `roles` reads once for each request.
+    cached_roles: dict[str, str]
 
 
 def owned(*, get: Can | None = None, post: Can | None = None) -> Callable[[View], View]:
-    """For a URL with `<owner_id>`: the methods that it takes and what each needs. The view gets the scope."""
+    """Declare the ability that each method of a route with `<owner_id>` needs. The view is passed the scope."""
     needs = {method: ability for method, ability in (("GET", get), ("HEAD", get), ("POST", post)) if ability}
 
     def decorate(view: View) -> View:
         @require_http_methods(list(needs))
         @wraps(view)
-        def scoped(request: Request, owner_id: str, **arguments: Any) -> HttpResponseBase:
+        def scoped(request: Request, owner_id: str, **arguments: str) -> HttpResponseBase:
             request.scope = people.scope_for(request.user, owner_id)
             request.scope.require(needs[request.method or ""])
             return view(request, request.scope, **arguments)
@@ -51,7 +53,7 @@ def require_admin(request: Request) -> None:
 
 def installation_admin(view: View) -> View:
     @wraps(view)
-    def checked(request: Request, **arguments: Any) -> HttpResponseBase:
+    def checked(request: Request, **arguments: str) -> HttpResponseBase:
         require_admin(request)
         return view(request, **arguments)
 
@@ -62,17 +64,17 @@ def for_every_owner(view: View, methods: Iterable[str]) -> View:
     """An owner's rule page, given the whole installation in place of a scope."""
 
     @require_http_methods([method.upper() for method in methods])
-    def wide(request: Request, **arguments: Any) -> HttpResponseBase:
+    def for_installation(request: Request, **arguments: str) -> HttpResponseBase:
         return view(request, Installation.of(request.user), **arguments)
 
-    return wide
+    return for_installation
 
 
 def roles(request: Request) -> dict[str, str]:
     """The person's role by owner id. An installation admin needs none."""
-    if "roles" not in vars(request):
-        vars(request)["roles"] = dict(request.user.memberships.values_list("owner_id", "role"))
-    return vars(request)["roles"]
+    if not hasattr(request, "cached_roles"):
+        request.cached_roles = dict(request.user.memberships.values_list("owner_id", "role"))
+    return request.cached_roles
 
 
 def may(request: Request, owner_id: str | None, ability: Can) -> bool:
@@ -80,7 +82,7 @@ def may(request: Request, owner_id: str | None, ability: Can) -> bool:
 
 
 def visible(request: Request, rows: QuerySet[M], ability: Can = Can.READ) -> QuerySet[M]:
-    """For lists that span owners: the rows of those that this person has the ability for."""
+    """Narrow a list that spans owners to those for whom this person has the ability."""
     if request.user.is_superuser:
         return rows
     return rows.filter(

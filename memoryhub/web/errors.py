@@ -1,8 +1,8 @@
 """Error pages. They read nothing from the database, which may be what failed."""
 
 from http import HTTPStatus
-from typing import Any
 
+from django.core.exceptions import DisallowedHost
 from django.http import HttpRequest, HttpResponse
 from django.template.loader import render_to_string
 
@@ -17,7 +17,7 @@ def failure(request: HttpRequest, status: int, message: str) -> HttpResponse:
 
 
 def bad_request(request: HttpRequest, exception: Exception) -> HttpResponse:
-    if type(exception).__name__ == "DisallowedHost":
+    if isinstance(exception, DisallowedHost):
         return failure(
             request,
             400,
@@ -38,5 +38,5 @@ def crashed(request: HttpRequest) -> HttpResponse:
     return failure(request, 500, "An internal error occurred. The server's log has the traceback.")
 
 
-def csrf_failure(request: HttpRequest, **_: Any) -> HttpResponse:
+def csrf_failure(request: HttpRequest, reason: str = "") -> HttpResponse:
     return failure(request, 403, "This form has expired. Copy what you typed, reload the page and try again.")

@@ -1,7 +1,6 @@
 """The forms that several pages share. Actions validate the text; these only parse."""
 
 from datetime import date, datetime, time
-from typing import Any
 
 from django import forms
 from django.utils import timezone
@@ -16,11 +15,13 @@ class Day(forms.DateField):
         super().__init__(label=label, required=False, input_formats=["%Y-%m-%d"])
         self.end = end
 
-    def clean(self, value: Any) -> datetime | None:
+    def clean(self, value: object) -> datetime | None:
         day: date | None = super().clean(value)
-        if day and not 2 <= day.year <= 9998:
+        if day is None:
+            return None
+        if not 2 <= day.year <= 9998:
             raise Invalid(f"{self.label}: the year is out of range.")
-        return timezone.make_aware(datetime.combine(day, time.max if self.end else time.min)) if day else None
+        return timezone.make_aware(datetime.combine(day, time.max if self.end else time.min))
 
 
 class Moments(forms.Form):

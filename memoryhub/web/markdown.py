@@ -1,7 +1,6 @@
 """Stored text as HTML: no raw HTML, and no image, so a page never fetches anything."""
 
 from collections.abc import Sequence
-from typing import Any
 
 from django.utils.html import escape, format_html
 from django.utils.safestring import SafeString, mark_safe
@@ -12,23 +11,25 @@ from markdown_it.token import Token
 _parser = MarkdownIt("js-default").disable(["reference", "entity", "heading", "lheading", "hr"])
 
 
-def _image(renderer: Any, tokens: Sequence[Token], at: int, *_: Any) -> str:
+def _image(renderer: object, tokens: Sequence[Token], at: int, *_: object) -> str:
     image = tokens[at]
     return format_html('<span class="image-link">![{}]({})</span>', image.content, image.attrs["src"])
 
 
-def _link_open(renderer: Any, tokens: Sequence[Token], at: int, *_: Any) -> str:
+def _link_open(renderer: object, tokens: Sequence[Token], at: int, *_: object) -> str:
     return format_html('<a href="{}" rel="noopener noreferrer nofollow">', tokens[at].attrs["href"])
 
 
-def _link_close(renderer: Any, tokens: Sequence[Token], at: int, *_: Any) -> str:
-    """The address shows too: the model reads it, so the reviewer should."""
+def _link_close(renderer: object, tokens: Sequence[Token], at: int, *_: object) -> str:
+    """Show a link's address after its text. The model reads the address, so the reviewer should too."""
     link = next(token for token in reversed(tokens[:at]) if token.type == "link_open")
-    unseen = " ".join(str(value) for value in link.attrs.values())
-    return "</a>" if link.markup == "autolink" else f'</a> <span class="muted">({escape(unseen)})</span>'
+    if link.markup == "autolink":
+        return "</a>"
+    address = " ".join(str(value) for value in link.attrs.values())
+    return f'</a> <span class="muted">({escape(address)})</span>'
 
 
-def _cell(renderer: Any, tokens: Sequence[Token], at: int, *_: Any) -> str:
+def _cell(renderer: object, tokens: Sequence[Token], at: int, *_: object) -> str:
     return f"<{tokens[at].tag}>"  # Alignment would need an inline style, which the CSP forbids.
 
 

@@ -27,7 +27,7 @@ def _age(since: datetime | None) -> float:
 
 
 def _waiting_since(rows: QuerySet[Any]) -> datetime | None:
-    if rows.model is Fact:  # It may be far older than the change that put it in the inbox.
+    if rows.model is Fact:  # A fact may be far older than the change that put it in the inbox.
         change = Change.objects.filter(owner=OuterRef("owner"), number=OuterRef("number"))
         rows = rows.annotate(created_at=Subquery(change.values("at")))
     return rows.aggregate(since=Min("created_at"))["since"]

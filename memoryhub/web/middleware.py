@@ -12,17 +12,19 @@ from django.utils import timezone
 
 from memoryhub.core import limits
 from memoryhub.core.errors import HubError, TooLarge, database_trouble
-from memoryhub.web.access import Request
+from memoryhub.web.access import Request, View
 from memoryhub.web.errors import failure
 
 log = logging.getLogger(__name__)
 
 
-def _explained(request: Request, error: Exception) -> HttpResponse | None:
+def _error_response(request: Request, error: Exception) -> HttpResponse | None:
     if isinstance(error, OperationalError | InterfaceError):
         log.error("The database failed.", exc_info=error)
         error = database_trouble(error)
-    return failure(request, error.status, str(error)) if isinstance(error, HubError) else None
+    if isinstance(error, HubError):
+        return failure(request, error.status, str(error))
+    return None
 
 
 class SignInRequired(LoginRequiredMiddleware):
@@ -31,14 +33,12 @@ class SignInRequired(LoginRequiredMiddleware):
             for name, value in request.GET.items():
                 limits.checked(str(value), f"parameter {name[:40]!r}", limits.FILTER, required=False)
             limits.storable("".join(request.COOKIES.values()), "cookie")
-            if (
-                int(request.META.get("CONTENT_LENGTH") or 0) > limits.REQUEST_BYTES
-                and request.user.is_anonymous
-            ):
+            size = int(request.META.get("CONTENT_LENGTH") or 0)
+            if size > limits.REQUEST_BYTES and request.user.is_anonymous:
                 raise TooLarge(f"Without signing in, a request is limited to {limits.REQUEST_BYTES:,} bytes.")
             return super().process_view(request, *view)
         except (HubError, OperationalError, InterfaceError) as error:
-            return _explained(request, error)
+            return _error_response(request, error)
 
     def handle_no_permission(self, request: Any, view_func: Any) -> Any:
         if request.htmx:
@@ -67,13 +67,13 @@ class PageMiddleware:
             target, here = response["Location"], urlsplit(request.htmx.current_url or "")
             response.status_code = 204
             if target in (f"{here.path}?{here.query}", here.path if not here.query else None):
-                response["HX-Refresh"] = "true"  # Keeps the scroll position.
+                response["HX-Refresh"] = "true"  # A refresh keeps the scroll position.
             else:
                 response["HX-Redirect"] = target
         return response
 
     def process_view(
-        self, request: Request, view: Any, args: Any, arguments: dict[str, Any]
+        self, request: Request, view: View, args: tuple[str, ...], arguments: dict[str, str]
     ) -> HttpResponse | None:
         fields = [
             value for data in (request.GET, request.POST) for _, values in data.lists() for value in values
@@ -85,4 +85,4 @@ class PageMiddleware:
         return None
 
     def process_exception(self, request: Request, error: Exception) -> HttpResponse | None:
-        return _explained(request, error)
+        return _error_response(request, error)

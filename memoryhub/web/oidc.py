@@ -17,6 +17,7 @@ from django.contrib.auth.decorators import login_not_required
 from django.contrib.auth.models import User
 from django.http import HttpResponse
 from django.shortcuts import render
+from django.urls import reverse
 from django.views.decorators.http import require_POST
 
 from memoryhub.core.errors import Conflict, Forbidden, NotFound, Unauthenticated, Unavailable
@@ -44,14 +45,14 @@ def begin(request: Request) -> HttpResponse:
         purpose = {"link": request.user.pk}
     provider = get_adapter().get_provider(request, settings.OIDC_PROVIDER)
     target = request.POST.get("next", "")
+    if not account_adapter().is_safe_url(target):
+        target = reverse("inbox")
     try:
-        away = provider.redirect(
-            request, "login", target if account_adapter().is_safe_url(target) else "/", purpose
-        )
+        away = provider.redirect(request, "login", target, purpose)
     except (OSError, KeyError):
         log.exception("The configuration of MEMORYHUB_OIDC_ISSUER could not be read.")
         raise Unavailable("The identity provider does not answer. Try again in a moment.") from None
-    # Not a redirect: the CSP lets a form lead nowhere else, and providers pass through hosts that we cannot list.
+    # A redirect would be blocked: the CSP keeps forms on this site, and a provider's hosts cannot be listed.
     response = render(request, "account/leaving.html", {"url": away["Location"]})
     response["Refresh"] = f"0; url={away['Location']}"
     return response
@@ -63,7 +64,7 @@ class Adapter(DefaultSocialAccountAdapter):
         if "link" in purpose:
             self._link(request, sociallogin, purpose["link"])
             raise ImmediateHttpResponse(
-                done(request, f"You can now sign in with {settings.OIDC_NAME}.", to="/")
+                done(request, f"You can now sign in with {settings.OIDC_NAME}.", to=reverse("inbox"))
             )
         if purpose["invitation"] and sociallogin.user.is_active:
             self._join(request, sociallogin, purpose["invitation"])

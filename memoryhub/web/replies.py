@@ -16,24 +16,30 @@ from memoryhub.web.access import Request
 
 def cleaned(form: forms.BaseForm) -> dict[str, Any]:
     """A bound form's values. Its errors become a message, and the page keeps what was typed."""
-    if not form.is_valid():
-        named = (
-            (f"{form[name].label}: " if name in form.fields else "", errors)
-            for name, errors in form.errors.items()
-        )
-        raise Invalid(" ".join(label + " ".join(map(str, errors)) for label, errors in named))
-    return form.cleaned_data
+    if form.is_valid():
+        return form.cleaned_data
+    problems = []
+    for name, errors in form.errors.items():
+        if name in form.fields:
+            problems.append(f"{form[name].label}:")
+        problems.extend(map(str, errors))
+    raise Invalid(" ".join(problems))
 
 
 def done(request: Request, message: str, *, to: str = "", undo: Change | str | None = None) -> HttpResponse:
     """Say what happened, and go to `to` or back. The message travels in a cookie, so it holds no memory text."""
+    if isinstance(undo, Change):
+        undo = reverse("undo", args=[undo.owner_id, undo.id])
     if message:
-        link = reverse("undo", args=[undo.owner_id, undo.id]) if isinstance(undo, Change) else undo
-        messages.success(request, message, extra_tags=link or "")
-    if not to:
-        back = request.POST.get("back", "")
-        to = back if back.startswith("/") and url_has_allowed_host_and_scheme(back, None) else "/"
-    return HttpResponseRedirect(to)
+        messages.success(request, message, extra_tags=undo or "")
+    return HttpResponseRedirect(to or _previous_page(request))
+
+
+def _previous_page(request: Request) -> str:
+    back = request.POST.get("back", "")
+    if back.startswith("/") and url_has_allowed_host_and_scheme(back, None):
+        return back
+    return reverse("inbox")
 
 
 def address(request: Request) -> str:

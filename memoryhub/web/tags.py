@@ -3,7 +3,6 @@
 import json
 from datetime import datetime, timedelta
 from functools import cache
-from typing import Any
 
 from django import template
 from django.templatetags.static import static
@@ -29,40 +28,38 @@ def markdown(text: str) -> SafeString:
     return format_html('<div class="prose" dir="auto">{}</div>', rendered(text))
 
 
+def _relative(moment: datetime) -> str:
+    age = timezone.now() - moment
+    if not timedelta(0) <= age < timedelta(days=7):
+        local = timezone.localtime(moment)
+        return f"{local.day} {local:%b %Y}"
+    minutes = age.seconds // 60
+    if age.days:
+        return f"{age.days} d ago"
+    if minutes >= 60:
+        return f"{minutes // 60} h ago"
+    if minutes:
+        return f"{minutes} min ago"
+    return "just now"
+
+
 @register.filter
 def when(moment: datetime | None) -> str:
-    """How long ago, or the day; the exact time shows on hover. In the reader's zone."""
+    """How long ago a moment was, or its day in the reader's zone. The exact time shows on hover."""
     if not moment:
         return ""
-    local, age = timezone.localtime(moment), timezone.now() - moment
-    text = f"{local.day} {local:%b %Y}"
-    if timedelta(0) <= age < timedelta(days=7):
-        minutes = age.seconds // 60
-        text = (
-            f"{age.days} d ago"
-            if age.days
-            else f"{minutes // 60} h ago"
-            if minutes >= 60
-            else f"{minutes} min ago"
-            if minutes
-            else "just now"
-        )
+    exact = f"{timezone.localtime(moment):%Y-%m-%d %H:%M:%S %Z}"
     return format_html(
-        '<time datetime="{}" title="{}">{}</time>', moment.isoformat(), f"{local:%Y-%m-%d %H:%M:%S %Z}", text
+        '<time datetime="{}" title="{}">{}</time>', moment.isoformat(), exact, _relative(moment)
     )
 
 
 @register.filter
 def actor(label: str) -> str:
     who = Actor.parse(label)
-    kind = "" if who.kind == "person" else format_html(' <span class="muted">({})</span>', who.kind)
-    return format_html("<bdi>{}</bdi>{}", who.name, kind)
-
-
-@register.filter
-def owner_url(owner_id: str) -> str:
-    """Where an owner's pages start. Lists append to this, since `{% url %}` for every row is slow."""
-    return f"/owners/{owner_id}/"
+    if who.kind == "person":
+        return format_html("<bdi>{}</bdi>", who.name)
+    return format_html('<bdi>{}</bdi> <span class="muted">({})</span>', who.name, who.kind)
 
 
 @register.filter
@@ -76,7 +73,7 @@ def spaced(name: str) -> str:
 
 
 @register.filter
-def as_json(value: Any) -> str:
+def as_json(value: object) -> str:
     return json.dumps(value, indent=2, ensure_ascii=False)
 
 

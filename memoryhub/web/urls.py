@@ -3,7 +3,7 @@ from allauth.decorators import rate_limit
 from allauth.socialaccount.providers.openid_connect.views import callback
 from django.conf import settings
 from django.contrib.auth.views import PasswordChangeView
-from django.urls import include, path
+from django.urls import include, path, reverse_lazy
 
 from memoryhub.owners.scope import Can
 from memoryhub.web import oidc
@@ -49,13 +49,13 @@ of_an_owner = [
     path("recall", owners.try_recall, name="recall"),
     path("titles", topics.titles, name="topic_titles"),
     path("topics/<topic_id>", topics.detail, name="topic"),
-    path("topics/<topic_id>/history", topics.past, name="topic_history"),
+    path("topics/<topic_id>/history", topics.topic_history, name="topic_history"),
     path("topics/<topic_id>/compare", topics.compare, name="compare_topic"),
     path("facts/", facts.all_facts, name="facts"),
     path("facts/act", facts.act, name="act_on_facts"),
     path("facts/<fact_id>", facts.detail, name="fact"),
     path("facts/<fact_id>/edit", facts.edit, name="edit_fact"),
-    path("facts/<fact_id>/reach", forgetting.reached, name="fact_copies"),
+    path("facts/<fact_id>/copies", forgetting.copies, name="fact_copies"),
     path("tombstones", forgetting.tombstones, name="tombstones"),
     path("proposals/<proposal_id>", proposals.detail, name="proposal"),
     path("proposals/<proposal_id>/preview", proposals.preview, name="preview_proposal"),
@@ -93,7 +93,7 @@ of_an_owner = [
 
 urlpatterns = [
     path("", inbox.inbox, name="inbox"),
-    path("pulse", inbox.pulse, name="pulse"),
+    path("status", inbox.status, name="status"),
     path("accept", proposals.accept_all, name="accept_all"),
     path("accept/<change_id>/undo", activity.undo_batch, name="undo_batch"),
     path("search", owners.search, name="search"),
@@ -103,7 +103,7 @@ urlpatterns = [
     path("jobs/", jobs.listing, name="jobs"),
     path("jobs/<job_id>/retry", jobs.retry, name="retry"),
     path("receipts/<job_id>", erasing.receipt, name="receipt"),
-    path("people", administration.persons, name="people"),
+    path("people", administration.manage_people, name="people"),
     path("models", administration.models, name="models"),
     path("owners/", owners.owners, name="owners"),
     path("owners/<owner_id>/", include(of_an_owner)),
@@ -137,7 +137,9 @@ urlpatterns = [
     path(
         "accounts/password/",
         rate_limit(action="change_password")(
-            PasswordChangeView.as_view(template_name="account/password_change.html", success_url="/")
+            PasswordChangeView.as_view(
+                template_name="account/password_change.html", success_url=reverse_lazy("inbox")
+            )
         ),
         name="account_change_password",
     ),

@@ -91,7 +91,7 @@ def addresses(installation):
         ]
     return [
         "/",
-        "/pulse",
+        "/status",
         "/owners/",
         "/activity",
         "/jobs/",

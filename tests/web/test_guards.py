@@ -76,7 +76,7 @@ MEMORY = [
     get(OWNER + "facts/<fact_id>", VIEWER),
     get(OWNER + "facts/<fact_id>/edit", REVIEWER),
     post(OWNER + "facts/<fact_id>/edit", REVIEWER, {"version": 1, "topic": "Notes", "text": "Keeps carp."}),
-    get(OWNER + "facts/<fact_id>/reach", VIEWER, given=world.forgotten_fact),
+    get(OWNER + "facts/<fact_id>/copies", VIEWER, given=world.forgotten_fact),
     get(OWNER + "tombstones", VIEWER),
     get(OWNER + "activity", VIEWER),
     get(OWNER + "changes/<change_id>", VIEWER),
@@ -88,7 +88,7 @@ MEMORY = [
 ]
 REVIEW = [
     get("/", FILTERED, shows=MARKER),
-    get("/pulse", SIGNED_IN),
+    get("/status", SIGNED_IN),
     # It skips the proposals that are not the caller's to decide.
     post("/accept", only("reviewer", 302), {"proposal": "<proposal_id>"}, given=world.harmless_proposal),
     post("/accept/<change_id>/undo", only("reviewer", 404), given=world.accepted_batch),

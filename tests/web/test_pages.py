@@ -14,7 +14,7 @@ from memoryhub.memory.models import Change, Fact
 from memoryhub.memory.transcripts import NewMessage
 from memoryhub.owners.models import Member, Token, Visit
 from memoryhub.web.markdown import rendered
-from memoryhub.web.showing.diff import marked
+from memoryhub.web.presenters.diff import marked
 from tests.support import fresh, recalled, remember, run_jobs, write
 from tests.web.test_every_route import ROUTES, filled
 from tests.world import populate

@@ -42,10 +42,10 @@ def test_pages_put_only_so_much_of_a_transcript_to_the_models_and_say_so(alice, 
         return [fact.text in str(value) for value in values]
 
     monkeypatch.setattr(Sieve, "catches", catches)
-    session, reach = (
+    session, copies = (
         reviewer.get(f"/owners/{alice.owner.id}/{path}").text
-        for path in (f"sessions/{session_id}", f"facts/{fact.id}/reach")
+        for path in (f"sessions/{session_id}", f"facts/{fact.id}/copies")
     )
     assert max(sizes) < 1000
     assert session.count("withheld from models") == session.count("Not checked") == 1
-    assert "message 2 of" in reach and "1 more was not checked" in reach
+    assert "message 2 of" in copies and "1 more was not checked" in copies

@@ -1,6 +1,6 @@
 """Approvals in the inbox."""
 
-from typing import Any
+from dataclasses import dataclass
 
 from django.db.models import Count, Q, QuerySet
 
@@ -10,7 +10,7 @@ from memoryhub.approvals.models import Approval
 from memoryhub.memory.models import Fact
 from memoryhub.web.searching import contains
 
-# A hosted agent's. Only those need a person, whatever an outside agent calls its tools.
+# Only a hosted agent's questions need a person, whatever an outside agent calls its tools.
 QUESTIONS = Q(action="ask_user", needs_person=True, erased=False)
 
 
@@ -30,25 +30,39 @@ def matching(words: str) -> Q:
     return contains("action", words) | contains("arguments", words, in_json=True) | contains("agent", words)
 
 
-def name_facts(shown: list[Any]) -> None:
-    """A memory tool names its fact by id, which tells a reviewer nothing."""
-    named = {
-        one: str(one.arguments.get("fact_id"))
-        for one in shown
-        if one.action in ("update_memory", "forget_memory")
-    }
-    facts = Fact.objects.in_bulk(named.values())
-    for one, fact_id in named.items():
-        if fact_id in facts and facts[fact_id].owner_id == one.owner_id:
-            one.fact = facts[fact_id]
+@dataclass
+class ApprovalDetails:
+    # The fact that a memory tool would change. The call names it by id, which tells a reviewer nothing.
+    fact: Fact | None
+    # How many more requests wait in the same session.
+    behind: int
 
 
-def count_behind(shown: list[Any]) -> None:
-    name_facts(shown)
-    rows = requests.waiting(Approval.objects.exclude(session="")).filter(
-        owner_id__in={one.owner_id for one in shown}, session__in={one.session for one in shown}
+def details(approvals: list[Approval]) -> dict[str, ApprovalDetails]:
+    facts = _named_facts(approvals)
+    queued = requests.waiting(Approval.objects.exclude(session="")).filter(
+        owner_id__in={approval.owner_id for approval in approvals},
+        session__in={approval.session for approval in approvals},
     )
-    lines = rows.values("owner_id", "session").annotate(length=Count("id"))
-    lengths = {(line["owner_id"], line["session"]): line["length"] for line in lines}
-    for one in shown:
-        one.behind = lengths.get((one.owner_id, one.session), 1) - 1
+    counts = queued.values_list("owner_id", "session").annotate(Count("id"))
+    behind = {(owner_id, session): count - 1 for owner_id, session, count in counts}
+    return {
+        approval.id: ApprovalDetails(
+            fact=facts.get(approval.id), behind=behind.get((approval.owner_id, approval.session), 0)
+        )
+        for approval in approvals
+    }
+
+
+def _named_facts(approvals: list[Approval]) -> dict[str, Fact]:
+    fact_ids = {
+        approval: str(approval.arguments.get("fact_id"))
+        for approval in approvals
+        if approval.action in ("update_memory", "forget_memory")
+    }
+    facts = Fact.objects.in_bulk(fact_ids.values())
+    return {
+        approval.id: facts[fact_id]
+        for approval, fact_id in fact_ids.items()
+        if fact_id in facts and facts[fact_id].owner_id == approval.owner_id
+    }

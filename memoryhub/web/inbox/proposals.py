@@ -8,8 +8,8 @@ from django.db.models import Exists, OuterRef, Q, QuerySet, prefetch_related_obj
 from memoryhub.consolidation import reading
 from memoryhub.consolidation.models import Hunk, Proposal
 from memoryhub.memory.models import Fact
+from memoryhub.web.presenters.hunks import HunkView, present
 from memoryhub.web.searching import contains
-from memoryhub.web.showing.hunks import Shown, show
 
 # A proposal with more lines than this is read on its own page.
 LINES = 7
@@ -20,34 +20,35 @@ def waiting() -> QuerySet[Proposal]:
 
 
 def matching(words: str) -> Q:
-    said = contains("before", words, in_json=True) | contains("after", words, in_json=True)
-    return contains("topic__title", words) | Q(Exists(Hunk.objects.filter(said, proposal=OuterRef("pk"))))
+    in_text = contains("before", words, in_json=True) | contains("after", words, in_json=True)
+    return contains("topic__title", words) | Q(Exists(Hunk.objects.filter(in_text, proposal=OuterRef("pk"))))
 
 
 @dataclass
-class Gist:
+class ProposalDetails:
     headline: str
-    # Counts of its undecided hunks.
+    # These count the undecided hunks.
     size: int
     safe: int
     stale: int
     conflicts: int
     flags: dict[str, int]
-    # It is one conflict, which can be settled from the inbox.
+    # Whether the proposal is one conflict, which can be settled from the inbox.
     choosing: bool
-    shown: list[Shown]
+    # The hunks, if they are few enough to be shown in the row.
+    hunks: list[HunkView]
 
 
-def prepare(rows: list[Proposal]) -> dict[str, Gist]:
+def details(rows: list[Proposal]) -> dict[str, ProposalDetails]:
     prefetch_related_objects(rows, "hunks")
     facts = reading.mark_stale(rows)
-    return {proposal.id: _gist(proposal, facts) for proposal in rows}
+    return {proposal.id: _details_of(proposal, facts) for proposal in rows}
 
 
-def _gist(proposal: Proposal, facts: dict[str, Fact]) -> Gist:
+def _details_of(proposal: Proposal, facts: dict[str, Fact]) -> ProposalDetails:
     hunks = reading.waiting(proposal)
     small = sum(len(hunk.before) + len(hunk.after) for hunk in hunks) <= LINES
-    return Gist(
+    return ProposalDetails(
         headline=reading.headline(proposal),
         size=len(hunks),
         safe=len(reading.unflagged(hunks, facts)),
@@ -57,5 +58,5 @@ def _gist(proposal: Proposal, facts: dict[str, Fact]) -> Gist:
             Counter(flag for hunk in hunks if hunk.kind != Hunk.Kind.SUPERSEDE for flag in hunk.flags)
         ),
         choosing=len(hunks) == 1 and hunks[0].kind == Hunk.Kind.SUPERSEDE and not hunks[0].stale,
-        shown=[show(hunk, facts) for hunk in hunks] if small else [],
+        hunks=[present(hunk, facts) for hunk in hunks] if small else [],
     )

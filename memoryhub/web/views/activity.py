@@ -18,11 +18,11 @@ from memoryhub.owners.models import Event
 from memoryhub.owners.scope import Can, Scope
 from memoryhub.web import forms, searching
 from memoryhub.web.access import ROWS, Request, owned, page_of, visible
+from memoryhub.web.presenters.changes import DiffLine, change_rows, fact_lines, topic_lines
 from memoryhub.web.replies import cleaned, done
 from memoryhub.web.searching import contains
-from memoryhub.web.showing import steps
 
-# By the part of an event's kind before its dot.
+# The keys are the part of an event's kind before its dot.
 EVENT_KINDS = {
     "write": "Refused writes",
     "sign_in": "Sign-ins",
@@ -44,54 +44,57 @@ EVENT_LABELS = {
     "erasure.session": "Finished erasing a session",
     "erasure.owner": "Finished erasing an owner",
 }
-STEPS = 100
+FACTS_PER_PAGE = 100
 
 
 @dataclass
-class Happened:
+class EventRow:
     event: Event
     label: str
-    # Its details, but for ids.
-    facts: dict[str, Any]
+    # The event's details, without those that are ids.
+    details: dict[str, object]
 
 
-def _happened(event: Event) -> Happened:
+def _event_row(event: Event) -> EventRow:
     label = EVENT_LABELS.get(event.kind) or event.kind.replace(".", " ").replace("_", " ").capitalize()
-    plain = {name: value for name, value in event.detail.items() if not ids.PATTERN.search(str(value))}
-    return Happened(event, label, plain)
+    details = {name: value for name, value in event.detail.items() if not ids.PATTERN.search(str(value))}
+    return EventRow(event, label, details)
 
 
-def _narrowed(request: Request, rows: QuerySet[Any]) -> QuerySet[Any]:
+def _indexed_filters(request: Request) -> Q:
     period = cleaned(forms.Period(request.GET))
     owner = request.GET.get("owner", "").strip()
     conditions = {"owner__key": owner, "at__gte": period["since"], "at__lte": period["until"]}
-    return rows.filter(**{name: value for name, value in conditions.items() if value})
+    return Q(**{name: value for name, value in conditions.items() if value})
 
 
-def _wanted(request: Request) -> Q:
-    """The filters that no index serves."""
-    actor, kind = (request.GET.get(name, "").strip() for name in ("actor", "kind"))
-    by = contains("actor", actor) if actor else Q()
-    return by & (Q(kind=kind) | Q(kind__startswith=f"{kind}.")) if kind else by
+def _unindexed_filters(request: Request) -> Q:
+    wanted = Q()
+    if actor := request.GET.get("actor", "").strip():
+        wanted &= contains("actor", actor)
+    if kind := request.GET.get("kind", "").strip():
+        wanted &= Q(kind=kind) | Q(kind__startswith=f"{kind}.")
+    return wanted
 
 
 def _listing(request: Request, changes: QuerySet[Change], events: QuerySet[Event], base: str) -> HttpResponse:
-    both, wanted = [_narrowed(request, rows) for rows in (changes, events)], _wanted(request)
-    floor = max(searching.floor(rows, request.GET.get("cursor")) for rows in both) if wanted else ""
-    if floor:
-        wanted &= Q(id__gte=floor)
-    pages = [page_of(request, rows.filter(wanted).select_related("owner")) for rows in both]
+    tables: list[QuerySet[Any]] = [rows.filter(_indexed_filters(request)) for rows in (changes, events)]
+    wanted, oldest = _unindexed_filters(request), ""
+    if wanted:
+        oldest = max(searching.oldest_scanned(rows, request.GET.get("cursor")) for rows in tables)
+    if oldest:
+        wanted &= Q(id__gte=oldest)
+    pages = [page_of(request, rows.filter(wanted).select_related("owner")) for rows in tables]
     merged = sorted((row for page in pages for row in page.items), key=lambda row: row.id, reverse=True)
     shown = merged[:ROWS]
     more = len(merged) > ROWS or any(page.next for page in pages)
-    told = {
-        each.change.id: each for each in steps.describe([row for row in shown if isinstance(row, Change)])
-    }
-    entries = [_happened(row) if isinstance(row, Event) else told[row.id] for row in shown]
+    shown_changes = [row for row in shown if isinstance(row, Change)]
+    by_id = {row.change.id: row for row in change_rows(shown_changes)}
+    entries = [_event_row(row) if isinstance(row, Event) else by_id[row.id] for row in shown]
     context = {
         "base": base,
         "page": Page(entries, cursor_at(shown[-1].id, "-id") if more else None),
-        "older": cursor_at(floor, "-id") if floor and not more else None,
+        "older": cursor_at(oldest, "-id") if oldest and not more else None,
         "groups": {"Changes": dict(ChangeKind.choices), "Events": EVENT_KINDS},
         "filtered": any(value for name, value in request.GET.items() if name != "cursor"),
     }
@@ -113,25 +116,19 @@ def of_owner(request: Request, scope: Scope) -> HttpResponse:
 @owned(get=Can.READ)
 def change(request: Request, scope: Scope, change_id: str) -> HttpResponse:
     found = scope.get(Change, change_id)
-    (told,) = steps.describe([found])
+    (row,) = change_rows([found])
     versions = history.with_previous(scope.rows(FactVersion).filter(number=found.number), "fact")
-    page = scope.page(versions, cursor=request.GET.get("cursor"), limit=STEPS)
-    by_topic: dict[str, list[steps.Line]] = {}
+    page = scope.page(versions, cursor=request.GET.get("cursor"), limit=FACTS_PER_PAGE)
+    by_topic: dict[str, list[DiffLine]] = {}
     for before, after in history.steps(page.items):
-        by_topic.setdefault(after.topic_id, []).extend(steps.fact_lines(before, after))
-    sections = [
-        (
-            later.topic,
-            (steps.topic_lines(earlier, later) if earlier else []) + by_topic.get(later.topic_id, []),
-        )
-        for earlier, later in history.topic_steps(scope, found.number)
-    ]
-    context = {
-        "change": found,
-        "told": told,
-        "sections": [each for each in sections if each[1]],
-        "page": page,
-    }
+        by_topic.setdefault(after.topic_id, []).extend(fact_lines(before, after))
+    sections = []
+    for earlier, later in history.topic_steps(scope, found.number):
+        lines = topic_lines(earlier, later) if earlier else []
+        lines += by_topic.get(later.topic_id, [])
+        if lines:
+            sections.append((later.topic, lines))
+    context = {"change": found, "row": row, "sections": sections, "page": page}
     return render(request, "memory/change.html", context)
 
 

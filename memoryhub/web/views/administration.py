@@ -1,6 +1,5 @@
 """An owner's settings and members, and the installation's people and models."""
 
-from typing import Any
 from urllib.parse import urlsplit
 
 from django.conf import settings
@@ -43,7 +42,7 @@ def owner_settings(request: Request, scope: Scope) -> HttpResponse:
 @owned(get=Can.ADMINISTER, post=Can.ADMINISTER)
 def members(request: Request, scope: Scope) -> HttpResponse:
     form = request.POST
-    context: dict[str, Any] = {"roles": people.ROLES}
+    context: dict[str, object] = {"roles": people.ROLES}
     if form.get("do") == "invite":
         context["link"] = address(request) + reverse(
             "join", args=[people.invite(scope, role=form.get("role", ""))]
@@ -67,7 +66,7 @@ def members(request: Request, scope: Scope) -> HttpResponse:
 
 @require_http_methods(["GET", "HEAD", "POST"])
 @installation_admin
-def persons(request: Request) -> HttpResponse:
+def manage_people(request: Request) -> HttpResponse:
     if request.method != "POST":
         rows = User.objects.prefetch_related(
             Prefetch("memberships", Member.objects.select_related("owner")[:5], "shown")

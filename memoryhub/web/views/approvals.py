@@ -8,7 +8,7 @@ from memoryhub.approvals.models import Approval, Decision, Rule
 from memoryhub.core.errors import Invalid
 from memoryhub.owners.scope import Scope
 from memoryhub.web.access import Request
-from memoryhub.web.inbox.approvals import name_facts
+from memoryhub.web.inbox import approvals as inbox_approvals
 from memoryhub.web.replies import done
 from memoryhub.web.rules import forms
 
@@ -21,11 +21,11 @@ def listing(request: Request, scope: Scope) -> HttpResponse:
 
 
 def _remember(request: Request, approval: Approval) -> deciding.Remember | None:
-    what, reach = request.POST.get("remember", ""), request.POST.get("scope", "owner")
+    what, for_whom = request.POST.get("remember", ""), request.POST.get("scope", "owner")
     duration = request.POST.get("duration", "for good")
     if not what:
         return None
-    if what not in ("tool", "arguments") or reach not in ("session", "agent", "owner", "installation"):
+    if what not in ("tool", "arguments") or for_whom not in ("session", "agent", "owner", "installation"):
         raise Invalid("Choose what to remember, and for whom.")
     if duration not in forms.DURATIONS:
         raise Invalid("Choose how long to remember it.")
@@ -35,9 +35,9 @@ def _remember(request: Request, approval: Approval) -> deciding.Remember | None:
     return deciding.Remember(
         what,
         keep=keep if what == "arguments" and keep != names else None,
-        scope="owner" if reach == "installation" else reach,
+        scope="owner" if for_whom == "installation" else for_whom,
         expires_at=timezone.now() + life if life else None,
-        installation=rules.Installation.of(request.user) if reach == "installation" else None,
+        installation=rules.Installation.of(request.user) if for_whom == "installation" else None,
     )
 
 
@@ -58,17 +58,22 @@ def _decide(request: Request, scope: Scope, approval: Approval) -> HttpResponse:
     if request.POST.get("back") != request.path:
         return done(request, message)
     following = requests.waiting(scope.rows(Approval)).filter(session=approval.session).order_by("id").first()
-    return done(
-        request, message, to=reverse("approval", args=[scope.owner.id, following.id]) if following else "/"
-    )
+    if following is None:
+        return done(request, message, to=reverse("inbox"))
+    return done(request, message, to=reverse("approval", args=[scope.owner.id, following.id]))
 
 
 def detail(request: Request, scope: Scope, approval_id: str) -> HttpResponse:
     approval = requests.get(scope, approval_id)
     if request.method == "POST":
         return _decide(request, scope, approval)
-    name_facts([approval])
-    context = {"item": approval, "durations": forms.DURATIONS, "rule_id": approval.rule_id}
+    details = inbox_approvals.details([approval])[approval.id]
+    context = {
+        "item": approval,
+        "details": details,
+        "durations": forms.DURATIONS,
+        "rule_id": approval.rule_id,
+    }
     if approval.decision == Decision.PENDING:
         verdict = verdicts.consult(scope, approval.call, needs_person=approval.needs_person)
         same_session = requests.waiting(scope.rows(Approval)).filter(session=approval.session)

@@ -37,7 +37,7 @@ def snippet(name: str, *, url: str, token: str, owner: str | None) -> str:
     return render_to_string(f"connect/{name}.txt", context).strip()
 
 
-def _mine(request: Request) -> QuerySet[Token]:
+def _manageable_tokens(request: Request) -> QuerySet[Token]:
     if request.user.is_superuser:
         return Token.objects.all()
     return Token.objects.filter(owner_key__in=people.owners_of(request.user, Can.ADMINISTER).values("key"))
@@ -48,7 +48,10 @@ def connect(request: Request) -> HttpResponse:
     owners = people.owners_of(request.user, Can.ADMINISTER)
     if request.method != "POST":
         page = paged(
-            _mine(request).filter(revoked_at=None), order="-id", cursor=request.GET.get("cursor"), limit=ROWS
+            _manageable_tokens(request).filter(revoked_at=None),
+            order="-id",
+            cursor=request.GET.get("cursor"),
+            limit=ROWS,
         )
         return render(
             request,
@@ -75,7 +78,7 @@ def connect(request: Request) -> HttpResponse:
 @require_http_methods(["GET", "HEAD", "POST"])
 def token(request: Request, token_id: str) -> HttpResponse:
     """Whether its first call has arrived; a POST revokes it."""
-    found = _mine(request).filter(pk=token_id).first()
+    found = _manageable_tokens(request).filter(pk=token_id).first()
     if found is None:
         raise NotFound("No such token.")
     if request.method != "POST":

@@ -1,5 +1,7 @@
 """Lists of facts, a fact's page, and what a reviewer does to facts."""
 
+from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import Any
 
 from django.http import HttpResponse
@@ -7,16 +9,17 @@ from django.shortcuts import render
 from django.utils import timezone
 
 from memoryhub.core.errors import Conflict, Invalid
+from memoryhub.core.paging import Page
 from memoryhub.memory import facts, history, queries
 from memoryhub.memory.forgetting import actions as forgetting
-from memoryhub.memory.models import LIVE, Change, ChangeKind, Fact, Status, Topic
+from memoryhub.memory.models import LIVE, Change, ChangeKind, Fact, FactVersion, Status, Topic
 from memoryhub.memory.write import Committed, NewFact, Outcome, Result
 from memoryhub.owners import visits
 from memoryhub.owners.scope import Can, Scope
 from memoryhub.web import forms
 from memoryhub.web.access import ROWS, Request, owned
+from memoryhub.web.presenters.changes import change_rows, fact_lines
 from memoryhub.web.replies import cleaned, done
-from memoryhub.web.showing import steps
 
 FILTERS = {
     "": "Current",
@@ -43,49 +46,69 @@ FORGETTINGS = {
 }
 
 
-def listed(request: Request, scope: Scope, topic: Topic | None = None) -> dict[str, Any]:
+@dataclass
+class FactRow:
+    # A list of what was believed at an earlier time shows versions, and any other list shows facts.
+    fact: Fact | FactVersion
+    fact_id: str
+    # The title is left empty on the topic's own page.
+    topic_title: str
+
+
+def fact_list_context(request: Request, scope: Scope, topic: Topic | None = None) -> dict[str, object]:
     """What `memory/fact_list.html` needs."""
-    moments, status = cleaned(forms.Moments(request.GET)), request.GET.get("status", "")
+    moments = cleaned(forms.Moments(request.GET))
+    status = request.GET.get("status", "")
     if status not in FILTERS:
         raise Invalid("There is no such status.")
-    # Today's list also shows what is held or out of date, since a reviewer has to find those.
-    statuses = [status] if status else None if any(moments.values()) else LIVE
+    statuses: Sequence[str] | None = None
+    if status:
+        statuses = [status]
+    elif not any(moments.values()):
+        # Today's list also shows what is held or out of date, since a reviewer has to find those.
+        statuses = LIVE
     cursor = request.GET.get("cursor")
     page = queries.fact_page(
         scope, topic_id=topic.id if topic else None, statuses=statuses, cursor=cursor, limit=ROWS, **moments
     )
-    titles = (
-        {}
-        if topic
-        else dict(Topic.objects.filter(pk__in={f.topic_id for f in page.items}).values_list("id", "title"))
-    )
-    for fact in page.items:
-        vars(fact).update(key=getattr(fact, "fact_id", fact.id), topic_title=titles.get(fact.topic_id))
-    context = {"page": page, "filters": FILTERS, "status": status, "now": timezone.now(), **moments}
-    return context | {
+    titles = {}
+    if topic is None:
+        topics = Topic.objects.filter(pk__in={fact.topic_id for fact in page.items})
+        titles = dict(topics.values_list("id", "title"))
+    rows = [
+        FactRow(fact, getattr(fact, "fact_id", fact.id), titles.get(fact.topic_id, "")) for fact in page.items
+    ]
+    return {
+        "page": Page(rows, page.next),
+        "filters": FILTERS,
+        "status": status,
+        "now": timezone.now(),
         "seen": visits.last_seen(scope, request.user),
         "editable": scope.can(Can.REVIEW) and not moments["as_of"],
+        **moments,
     }
 
 
-def _said(request: Request, result: Result, change: Change | None, *, to: str = "") -> HttpResponse:
+def _report_write(request: Request, result: Result, change: Change | None) -> HttpResponse:
     if result.outcome == Outcome.REFUSED:
         raise Conflict(
             "Refused: this text was forgotten. Restore it, or lift its tombstone, on the Tombstones tab."
         )
     if result.outcome == Outcome.DUPLICATE:
         raise Conflict("That topic already has this fact.")
-    held = "Held: it looks like a credential or a forgotten fact. It waits in the inbox."
-    return done(request, held if result.outcome == Outcome.HELD else "Saved.", to=to, undo=change)
+    if result.outcome == Outcome.HELD:
+        message = "Held: it looks like a credential or a forgotten fact. It waits in the inbox."
+        return done(request, message, undo=change)
+    return done(request, "Saved.", undo=change)
 
 
 @owned(get=Can.READ, post=Can.REVIEW)
 def all_facts(request: Request, scope: Scope) -> HttpResponse:
     if request.method != "POST":
-        return render(request, "memory/facts.html", listed(request, scope))
+        return render(request, "memory/facts.html", fact_list_context(request, scope))
     new_fact = NewFact(topic=request.POST.get("topic", ""), text=request.POST.get("text", ""))
     committed = facts.add_one(scope, new_fact)
-    return _said(request, committed.added[0], committed.change)
+    return _report_write(request, committed.added[0], committed.change)
 
 
 def _chosen(request: Request, scope: Scope) -> tuple[str, list[Fact]]:
@@ -111,9 +134,8 @@ def _carry_out(request: Request, scope: Scope, action: str, chosen: list[Fact]) 
     if action == "move":
         return facts.edit_all(scope, chosen, {"topic": request.POST.get("topic", "")}, reason=reason), "Moved"
     if action == "forget":
-        return forgetting.forget(scope, chosen, reason=reason), FORGETTINGS[
-            forgetting.forgetting_kind(chosen)
-        ]
+        word = FORGETTINGS[forgetting.forgetting_kind(chosen)]
+        return forgetting.forget(scope, chosen, reason=reason), word
     if action == "restore":
         return forgetting.restore(scope, chosen, reason=reason), "Restored"
     if action == "lift":
@@ -127,7 +149,7 @@ def act(request: Request, scope: Scope) -> HttpResponse:
     committed, message = _carry_out(request, scope, action, chosen)
     change, results = committed.change, [committed.edited[fact.id] for fact in chosen]
     if len(chosen) == 1 and results[0].outcome != Outcome.STORED:
-        return _said(request, results[0], change)
+        return _report_write(request, results[0], change)
     if len(chosen) > 1:
         stored = sum(result.outcome == Outcome.STORED for result in results)
         message += f": {stored} of {len(chosen)} facts"
@@ -154,7 +176,7 @@ def edit(request: Request, scope: Scope, fact_id: str) -> HttpResponse:
     if given["topic"] == fact.topic.title:
         del given["topic"]
     committed = facts.edit_all(scope, [fact], given)
-    return _said(request, committed.edited[fact.id], committed.change)
+    return _report_write(request, committed.edited[fact.id], committed.change)
 
 
 @owned(get=Can.READ)
@@ -163,10 +185,12 @@ def detail(request: Request, scope: Scope, fact_id: str) -> HttpResponse:
     versions = history.with_previous(fact.versions.all(), "fact")
     page = scope.page(versions, order="-version", cursor=request.GET.get("cursor"), limit=ROWS)
     made = scope.rows(Change).filter(number__in=[version.number for version in page.items])
-    changes = {told.change.number: told for told in steps.describe(list(made))}
+    changes = {row.change.number: row for row in change_rows(list(made))}
     for before, after in history.steps(page.items):
-        told = changes[after.number]
-        told.lines, told.more, told.version = steps.fact_lines(before, after), 0, after.version
+        row = changes[after.number]
+        row.lines = fact_lines(before, after)
+        row.more = 0
+        row.version = after.version
     sources = queries.sources_of(scope, [fact.id])[fact.id]
     merged_from = {source.via for source in sources if source.via}
     related = scope.each(Fact, {*fact.merged_into, *merged_from, fact.held_by, *fact.replaces} - {""})
@@ -177,7 +201,7 @@ def detail(request: Request, scope: Scope, fact_id: str) -> HttpResponse:
         "sources": sources,
         "merged_into": [related[key] for key in fact.merged_into],
         "merged_from": [related[key] for key in sorted(merged_from)],
-        "stone": related.get(fact.held_by),
-        "olds": [related[key] for key in fact.replaces],
+        "tombstone": related.get(fact.held_by),
+        "replaced": [related[key] for key in fact.replaces],
     }
     return render(request, "memory/fact.html", context)

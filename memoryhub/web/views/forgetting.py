@@ -1,4 +1,4 @@
-"""Tombstones, and what each one reached."""
+"""Tombstones, and the copies that each one caught."""
 
 from django.http import HttpResponse
 from django.shortcuts import render
@@ -7,14 +7,14 @@ from memoryhub.erasure.models import Receipt
 from memoryhub.memory import queries
 from memoryhub.owners.scope import Can, Scope
 from memoryhub.web.access import ROWS, Request, owned
-from memoryhub.web.showing import reach
+from memoryhub.web.presenters.copies import find_copies
 
 
 @owned(get=Can.READ)
-def reached(request: Request, scope: Scope, fact_id: str) -> HttpResponse:
-    """What a tombstone withholds. Loaded after the fact's page, since it asks the models."""
+def copies(request: Request, scope: Scope, fact_id: str) -> HttpResponse:
+    """What a tombstone withholds. This is loaded after the fact's page, since it asks the models."""
     fact = scope.get(queries.tombstones(scope), fact_id)
-    return render(request, "memory/reach.html", {"reach": reach.of(scope, fact)})
+    return render(request, "memory/copies.html", {"copies": find_copies(scope, fact)})
 
 
 @owned(get=Can.READ)

@@ -1,9 +1,12 @@
+from dataclasses import dataclass
+
 from django.http import HttpResponse
 from django.shortcuts import render
 from django.views.decorators.http import require_POST, require_safe
 
 from memoryhub.consolidation import passes
 from memoryhub.core.errors import NotFound
+from memoryhub.core.paging import Page
 from memoryhub.jobs import queue
 from memoryhub.jobs.models import Job
 from memoryhub.owners.scope import Can, Scope
@@ -25,29 +28,43 @@ LABELS = {
 }
 
 
-def _labelled(request: Request, job: Job) -> Job:
+@dataclass
+class JobRow:
+    job: Job
+    label: str
+    seconds: float | None
+    can_retry: bool
+
+
+def _job_row(request: Request, job: Job) -> JobRow:
     label = LABELS.get(job.name) or job.name.replace(".", ": ").replace("_", " ").capitalize()
-    took = job.finished_at and job.started_at and (job.finished_at - job.started_at).total_seconds()
+    seconds = None
+    if job.started_at and job.finished_at:
+        seconds = (job.finished_at - job.started_at).total_seconds()
     # A run is retried on its own page, which also reopens the run.
     can_retry = may(request, job.owner_id, Can.REVIEW) and not job.name.startswith("harness.")
-    vars(job).update(label=label, took=took, can_retry=can_retry)
-    return job
+    return JobRow(job, label, seconds, can_retry)
 
 
 @require_safe
 def listing(request: Request) -> HttpResponse:
-    rows, status = visible(request, Job.objects.select_related("owner")), request.GET.get("status", "")
-    page = page_of(request, rows.filter(status=status) if status else rows)
-    page.items = [_labelled(request, job) for job in page.items]
-    return render(
-        request, "admin/jobs.html", {"page": page, "status": status, "statuses": Job.Status.choices}
-    )
+    jobs = visible(request, Job.objects.select_related("owner"))
+    if status := request.GET.get("status", ""):
+        jobs = jobs.filter(status=status)
+    page = page_of(request, jobs)
+    context = {
+        "page": Page([_job_row(request, job) for job in page.items], page.next),
+        "status": status,
+        "statuses": Job.Status.choices,
+    }
+    return render(request, "admin/jobs.html", context)
 
 
 @owned(get=Can.READ)
 def detail(request: Request, scope: Scope, job_id: str) -> HttpResponse:
-    job = _labelled(request, scope.get(Job, job_id))
-    return render(request, "admin/job.html", {"job": job, "is_pass": job.name == passes.NAME})
+    job = scope.get(Job, job_id)
+    context = {"job": job, "row": _job_row(request, job), "is_pass": job.name == passes.NAME}
+    return render(request, "admin/job.html", context)
 
 
 @require_POST

@@ -3,6 +3,7 @@ from django.contrib.auth.decorators import login_not_required
 from django.contrib.auth.models import User
 from django.http import HttpResponse
 from django.shortcuts import render
+from django.urls import reverse
 from django.views.decorators.http import require_http_methods
 
 from memoryhub.core.errors import Conflict, Invalid
@@ -21,13 +22,13 @@ def join(request: Request, secret: str) -> HttpResponse:
     if request.method == "POST":
         if request.user.is_authenticated:
             people.accept(secret, user=request.user)
-            return done(request, "You have joined.", to="/")
+            return done(request, "You have joined.", to=reverse("inbox"))
         try:
             user = people.with_password(
                 User(username=request.POST.get("username", "").strip()), request.POST.get("password", "")
             )
             get_adapter().login(request, people.accept(secret, user=user))
-            return done(request, "", to="/")
+            return done(request, "", to=reverse("inbox"))
         except (Invalid, Conflict) as error:
             context["error"] = error
     return render(request, "account/join.html", context)

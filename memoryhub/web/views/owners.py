@@ -1,7 +1,5 @@
 """The list of owners, an owner's overview, and search."""
 
-from typing import Any
-
 from django.http import HttpResponse
 from django.shortcuts import redirect, render
 from django.urls import reverse
@@ -17,9 +15,9 @@ from memoryhub.owners.models import Role
 from memoryhub.owners.scope import Can, Scope
 from memoryhub.web import forms, searching
 from memoryhub.web.access import ROWS, Request, owned, page_of, require_admin, visible
+from memoryhub.web.presenters import charts
 from memoryhub.web.replies import cleaned, done
 from memoryhub.web.searching import contains
-from memoryhub.web.showing import charts
 
 
 @require_http_methods(["GET", "HEAD", "POST"])
@@ -31,7 +29,8 @@ def owners(request: Request) -> HttpResponse:
         return redirect("owner", scope.owner.id)
     words = request.GET.get("q", "").strip()
     rows = people.owners_of(request.user)
-    rows = rows.filter(contains("key", words)) if words else rows
+    if words:
+        rows = rows.filter(contains("key", words))
     page = paged(rows, order="key", cursor=request.GET.get("cursor"), limit=ROWS)
     return render(request, "memory/owners.html", {"page": page, "words": words})
 
@@ -39,7 +38,7 @@ def owners(request: Request) -> HttpResponse:
 @owned(get=Can.READ)
 def overview(request: Request, scope: Scope) -> HttpResponse:
     seen = visits.last_seen(scope, request.user)
-    passing = Job.objects.filter(
+    unfinished_passes = Job.objects.filter(
         key=passes.key(scope.owner.id), status__in=[Job.Status.QUEUED, Job.Status.RUNNING]
     )
     context = {
@@ -47,7 +46,7 @@ def overview(request: Request, scope: Scope) -> HttpResponse:
         "chart": charts.facts_over_time(scope),
         "seen": seen,
         "unseen": scope.owner.number - seen,
-        "consolidating": passing.exists(),
+        "consolidating": unfinished_passes.exists(),
     }
     return render(request, "memory/overview.html", context)
 
@@ -61,26 +60,27 @@ def consolidate(request: Request, scope: Scope) -> HttpResponse:
 @owned(get=Can.READ)
 def try_recall(request: Request, scope: Scope) -> HttpResponse:
     asked = cleaned(forms.Question(request.GET))
-    context: dict[str, Any] = asked | {"budget": asked["budget"] or recall.BUDGET}
+    budget = asked["budget"] or recall.BUDGET
+    context: dict[str, object] = {"q": asked["q"], "budget": budget}
     if asked["q"]:
-        context["recalled"] = recall.context(scope, asked["q"], budget=context["budget"], noted=False)
+        context["recalled"] = recall.context(scope, asked["q"], budget=budget, noted=False)
         context["hits"] = recall.search(scope, asked["q"], noted=False)
     return render(request, "memory/recall.html", context)
 
 
 @require_safe
 def search(request: Request) -> HttpResponse:
-    """By words, across owners. An owner's recall page searches by meaning."""
+    """Search by words, across owners. An owner's recall page searches by meaning."""
     words = request.GET.get("q", "").strip()
-    context: dict[str, Any] = {"words": words}
+    context: dict[str, object] = {"words": words}
     if words:
         mine = visible(request, Fact.objects.all())
         facts = mine.filter(status__in=LIVE).select_related("owner", "topic").defer("vector")
         facts = facts.filter(*(contains("text", word) for word in words[:200].split()[:10]))
-        floor = searching.floor(mine, request.GET.get("cursor"))
-        context["page"] = page = page_of(request, facts.filter(id__gte=floor))
+        oldest = searching.oldest_scanned(mine, request.GET.get("cursor"))
+        context["page"] = page = page_of(request, facts.filter(id__gte=oldest))
         # The page asks for the older facts itself, so that no one request reads the whole store.
-        context["older"] = cursor_at(floor, "-id") if floor and not page.next else None
+        context["older"] = cursor_at(oldest, "-id") if oldest and not page.next else None
         context["owners"] = (
             people.owners_of(request.user).filter(contains("key", words[:200])).order_by("key")[:5]
         )

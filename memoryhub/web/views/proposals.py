@@ -2,7 +2,6 @@
 
 from collections import Counter
 from contextlib import suppress
-from typing import Any
 
 from django.http import HttpResponse
 from django.shortcuts import render
@@ -13,20 +12,33 @@ from memoryhub.consolidation import checking, deciding, reading
 from memoryhub.consolidation.models import Hunk, Proposal
 from memoryhub.core.errors import Conflict
 from memoryhub.core.ids import new_id
+from memoryhub.core.text import counted
 from memoryhub.memory import queries
 from memoryhub.memory.models import RECALLED, Change, Fact
 from memoryhub.owners import people
 from memoryhub.owners.scope import Can, Scope
 from memoryhub.web.access import Request, owned, visible
 from memoryhub.web.inbox.proposals import waiting as in_the_inbox
+from memoryhub.web.presenters.changes import change_rows
+from memoryhub.web.presenters.hunks import Choices, HunkView, present
 from memoryhub.web.replies import done
-from memoryhub.web.showing import steps
-from memoryhub.web.showing.hunks import Choices, show
 
-CONTEXT = 50
+UNCHANGED_SHOWN = 50
 
 
-def _context(scope: Scope, proposal: Proposal, choices: Choices | None) -> dict[str, Any]:
+def _explain_stale(scope: Scope, proposal: Proposal, hunks: list[HunkView]) -> None:
+    """Note on each line of a stale hunk the change that its fact has had since the proposal."""
+    lines = [(line, line.fact) for each in hunks if each.hunk.stale for line in each.before if line.fact]
+    if not lines:
+        return
+    numbers = {fact.number for _, fact in lines}
+    later = scope.rows(Change).filter(number__in=numbers, at__gt=proposal.created_at)
+    rows = {row.change.number: row for row in change_rows(list(later))}
+    for line, fact in lines:
+        line.later_change = rows.get(fact.number)
+
+
+def _context(scope: Scope, proposal: Proposal, choices: Choices | None) -> dict[str, object]:
     hunks = list(proposal.hunks.all())
     facts = scope.each(Fact, {side["id"] for hunk in hunks for side in hunk.old})
     headline = reading.headline(proposal)
@@ -41,19 +53,13 @@ def _context(scope: Scope, proposal: Proposal, choices: Choices | None) -> dict[
         ]
         checking.recheck(scope, proposal, edited)
     sources = queries.sources_of(scope, list(facts))
-    shown = [show(hunk, facts, sources, choices) for hunk in hunks]
-
-    outrun = [side for each in shown if each.hunk.stale for side in each.before if side.fact]
-    numbers = {side.fact.number for side in outrun if side.fact}
-    since = scope.rows(Change).filter(number__in=numbers, at__gt=proposal.created_at) if numbers else []
-    changes = {told.change.number: told for told in steps.describe(list(since))}
-    for side in outrun:
-        side.told = changes.get(side.fact.number) if side.fact else None
+    shown = [present(hunk, facts, sources, choices) for hunk in hunks]
+    _explain_stale(scope, proposal, shown)
 
     others = (
         Fact.objects.filter(topic=proposal.topic, status__in=RECALLED).exclude(pk__in=facts).order_by("id")
     )
-    unchanged = list(others.values_list("text", flat=True)[:CONTEXT])
+    unchanged = list(others.values_list("text", flat=True)[:UNCHANGED_SHOWN])
     result = []
     for each in shown:
         if each.hunk.decision is None and each.hunk.kind != Hunk.Kind.SUMMARY:
@@ -82,10 +88,8 @@ def detail(request: Request, scope: Scope, proposal_id: str) -> HttpResponse:
         if proposal.status == Proposal.Status.OPEN:
             checking.refresh_flags(scope, proposal)
         return render(request, "review/proposal.html", _context(scope, proposal, None))
-    choices, comment = (
-        Choices.posted(request.POST, reading.waiting(proposal)),
-        request.POST.get("comment", ""),
-    )
+    choices = Choices.posted(request.POST, reading.waiting(proposal))
+    comment = request.POST.get("comment", "")
     try:
         decided = deciding.decide(
             scope,
@@ -103,21 +107,19 @@ def detail(request: Request, scope: Scope, proposal_id: str) -> HttpResponse:
         return render(request, "review/proposal.html", context, status=200 if request.htmx else 409)
     waiting = visible(request, in_the_inbox(), Can.REVIEW).order_by("id")
     following = waiting.filter(id__gt=proposal.id).first() or waiting.first()
-    return _decided(
-        request,
-        decided,
-        to=reverse("proposal", args=[following.owner_id, following.id]) if following else "/",
-    )
+    if following is None:
+        return _report_decision(request, decided, to=reverse("inbox"))
+    return _report_decision(request, decided, to=reverse("proposal", args=[following.owner_id, following.id]))
 
 
-def _decided(request: Request, proposal: Proposal, *, to: str = "") -> HttpResponse:
+def _report_decision(request: Request, proposal: Proposal, *, to: str = "") -> HttpResponse:
     if proposal.status == Proposal.Status.REJECTED:
         return done(
             request, "Rejected.", to=to, undo=reverse("reopen", args=[proposal.owner_id, proposal.id])
         )
     counts = Counter(hunk.decision for hunk in proposal.hunks.all())
-    said = f"Applied {counts['accepted']} of {counts.total()} hunk{'s' * (counts.total() != 1)}."
-    return done(request, said, to=to, undo=Change.objects.filter(pk=proposal.change_id).first())
+    message = f"Applied {counts['accepted']} of {counted(counts.total(), 'hunk')}."
+    return done(request, message, to=to, undo=Change.objects.filter(pk=proposal.change_id).first())
 
 
 @owned(post=Can.REVIEW)
@@ -132,12 +134,11 @@ def preview(request: Request, scope: Scope, proposal_id: str) -> HttpResponse:
 @owned(post=Can.REVIEW)
 def quick(request: Request, scope: Scope, proposal_id: str) -> HttpResponse:
     if request.POST.get("do") == "accept":
-        return _decided(request, deciding.accept_unflagged(scope, proposal_id))
+        return _report_decision(request, deciding.accept_unflagged(scope, proposal_id))
     hunks = reading.waiting(reading.get(scope, proposal_id))
-    choices = Choices.posted(
-        request.POST, hunks
-    )  # Which fact stands; with no choice, everything is rejected.
-    return _decided(
+    # The form says which fact of a conflict stands. With no choice, every hunk is rejected.
+    choices = Choices.posted(request.POST, hunks)
+    return _report_decision(
         request, deciding.decide(scope, proposal_id, accept=choices.accept, edits=choices.accepted_edits)
     )
 
@@ -150,7 +151,7 @@ def reopen(request: Request, scope: Scope, proposal_id: str) -> HttpResponse:
 
 @require_POST
 def accept_all(request: Request) -> HttpResponse:
-    """Of the proposals that the page showed, never of one that arrived since."""
+    """Accept the unflagged hunks of the proposals that the page showed, and of none that arrived since."""
     named = Proposal.objects.filter(
         pk__in=request.POST.getlist("proposal")[:200], status=Proposal.Status.OPEN
     )
@@ -162,5 +163,5 @@ def accept_all(request: Request) -> HttpResponse:
             )
             applied += 1
     first = Change.objects.filter(batch__gt="", batch=batch).first()
-    said = f"Accepted the unflagged hunks of {applied} proposal{'s' * (applied != 1)}."
-    return done(request, said, undo=reverse("undo_batch", args=[first.id]) if first else None)
+    message = f"Accepted the unflagged hunks of {counted(applied, 'proposal')}."
+    return done(request, message, undo=reverse("undo_batch", args=[first.id]) if first else None)

@@ -11,8 +11,8 @@ from memoryhub.harness.models import LIVE, Run
 from memoryhub.owners.scope import Can, Scope
 from memoryhub.web.access import ROWS, Request, owned
 from memoryhub.web.inbox.approvals import QUESTIONS
+from memoryhub.web.presenters import runs as run_page
 from memoryhub.web.replies import done
-from memoryhub.web.showing import watching
 
 FILTERS = {"live": LIVE, **{status: [status] for status in Run.Status.values if status not in LIVE}}
 
@@ -66,7 +66,7 @@ def detail(request: Request, scope: Scope, run_id: str) -> HttpResponse:
         return _act(request, scope, run)
     if run.into:
         return redirect(_url(run.into))
-    return render(request, "runs/run.html", watching.state(scope, run) | watching.transcript(scope, run))
+    return render(request, "runs/run.html", run_page.state(scope, run) | run_page.transcript(scope, run))
 
 
 @owned(get=Can.READ)
@@ -77,10 +77,10 @@ def live(request: Request, scope: Scope, run_id: str) -> HttpResponse:
         raise Invalid("`after` is a message's number.")
     if run.into:
         return redirect(_url(run.into))
-    context = watching.state(scope, run)
+    context = run_page.state(scope, run)
     if context["stamp"] == request.GET.get("stamp"):
         return HttpResponse(status=204)
-    context |= watching.transcript(scope, run, after=int(after))
+    context |= run_page.transcript(scope, run, after=int(after))
     changed = {
         "swapping": True,
         "asks_changed": context["asked"] != request.GET.get("asked"),

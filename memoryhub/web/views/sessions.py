@@ -10,11 +10,11 @@ from memoryhub.memory.forgetting.sieve import Sieve
 from memoryhub.memory.models import Fact, Message, Session, Source
 from memoryhub.owners.scope import Can, Scope
 from memoryhub.web.access import ROWS, Request, owned
+from memoryhub.web.presenters import withheld
 from memoryhub.web.replies import done
-from memoryhub.web.showing import withheld
 
 MESSAGES = 50
-TAUGHT = 50
+FACTS = 50
 
 
 @owned(get=Can.READ)
@@ -45,29 +45,30 @@ def detail(request: Request, scope: Scope, session_id: str) -> HttpResponse:
         session.messages.all(), order="number", cursor=request.GET.get("cursor"), limit=MESSAGES
     )
     sourced = scope.rows(Source).filter(session=session.key, via="").values("fact_id")
-    taught = scope.checked(
+    facts = scope.checked(
         Fact.objects.filter(pk__in=sourced)
         .select_related("topic")
         .defer("vector")
-        .order_by("id")[: TAUGHT + 1]
+        .order_by("id")[: FACTS + 1]
     )
+    runs = scope.rows(Run).filter(hosted__session=session, into=None)
     context = {
         "session": session,
-        "run_id": scope.rows(Run)
-        .filter(hosted__session=session, into=None)
-        .aggregate(last=Max("id"))["last"],
+        "run_id": runs.aggregate(last=Max("id"))["last"],
         "page": page,
-        "judged": withheld.judge(Sieve.of(scope), page.items),
-        "taught": taught[:TAUGHT],
-        "more_taught": len(taught) > TAUGHT,
+        "sifted": withheld.sift(Sieve.of(scope), page.items),
+        "facts": facts[:FACTS],
+        "more_facts": len(facts) > FACTS,
     }
     return render(request, "memory/session.html", context)
 
 
 @owned(get=Can.READ)
 def message(request: Request, scope: Scope, message_id: str) -> HttpResponse:
-    """To the page of the transcript that has this message."""
+    """Redirect to the page of the transcript that has this message."""
     found = scope.get(Message, message_id)
     earlier = (found.number - 1) // MESSAGES * MESSAGES
-    query = f"?cursor={cursor_at(earlier, 'number')}" if earlier else ""
-    return redirect(f"{reverse('session', args=[scope.owner.id, found.session_id])}{query}#m{found.number}")
+    query = {"cursor": cursor_at(earlier, "number")} if earlier else {}
+    return redirect(
+        reverse("session", args=[scope.owner.id, found.session_id], query=query, fragment=f"m{found.number}")
+    )

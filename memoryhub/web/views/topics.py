@@ -9,10 +9,11 @@ from memoryhub.memory.models import Change, Topic
 from memoryhub.owners.scope import Can, Scope
 from memoryhub.web import forms
 from memoryhub.web.access import ROWS, Request, owned
+from memoryhub.web.presenters import charts
+from memoryhub.web.presenters.changes import change_rows, fact_lines, topic_lines
 from memoryhub.web.replies import cleaned, done
 from memoryhub.web.searching import contains
-from memoryhub.web.showing import charts, steps
-from memoryhub.web.views.facts import listed
+from memoryhub.web.views.facts import fact_list_context
 
 COMPARED = 200
 
@@ -21,7 +22,9 @@ COMPARED = 200
 def detail(request: Request, scope: Scope, topic_id: str) -> HttpResponse:
     topic = scope.get(Topic, topic_id)
     if request.method != "POST":
-        return render(request, "memory/topic.html", {"topic": topic, **listed(request, scope, topic)})
+        return render(
+            request, "memory/topic.html", {"topic": topic, **fact_list_context(request, scope, topic)}
+        )
     form, version = request.POST, cleaned(forms.Version(request.POST))["version"]
     match form.get("do"):
         case "edit":
@@ -55,18 +58,19 @@ def titles(request: Request, scope: Scope) -> HttpResponse:
 
 
 @owned(get=Can.READ)
-def past(request: Request, scope: Scope, topic_id: str) -> HttpResponse:
+def topic_history(request: Request, scope: Scope, topic_id: str) -> HttpResponse:
     topic = scope.get(Topic, topic_id)
     versions = history.with_previous(topic.versions.all(), "topic")
     page = scope.page(versions, order="-version", cursor=request.GET.get("cursor"), limit=ROWS)
     numbers = [version.number for version in page.items]
     changes = list(scope.rows(Change).filter(number__in=numbers).order_by("-number"))
     for change, version in zip(changes, page.items, strict=True):
-        change.detail |= version.detail  # This topic's part of it.
-    told = steps.describe(changes, topic_id=topic.id)
-    for each, (before, after) in zip(told, history.steps(page.items), strict=True):
-        each.version, each.lines = after.version, steps.topic_lines(before, after) + each.lines
-    context = {"topic": topic, "page": page, "changes": told, "chart": charts.timeline(told)}
+        change.detail |= version.detail  # The row shows only this topic's part of the change.
+    rows = change_rows(changes, topic_id=topic.id)
+    for row, (before, after) in zip(rows, history.steps(page.items), strict=True):
+        row.version = after.version
+        row.lines = topic_lines(before, after) + row.lines
+    context = {"topic": topic, "page": page, "changes": rows, "chart": charts.timeline(rows)}
     return render(request, "memory/history.html", context)
 
 
@@ -78,16 +82,17 @@ def compare(request: Request, scope: Scope, topic_id: str) -> HttpResponse:
     found = {version.version: version for version in topic.versions.filter(version__in=[low, high])}
     if high not in found:
         raise NotFound(f"This topic's versions are 1 to {topic.version}.")
-    start, end = found[low].number if low else 0, found[high].number
-    # Facts that changed in between, and were in this topic at either end.
+    start = found[low].number if low else 0
+    end = found[high].number
+    # Compare the facts that changed in between, and were in this topic at either end.
     touched = history.changed_in(topic, after=start, until=end)
     before = history.facts_at(scope, start, among=touched).filter(topic=topic).values("fact_id")
     after = history.facts_at(scope, end, among=touched).filter(Q(topic=topic) | Q(fact_id__in=before))
     page = scope.page(after, order="fact_id", cursor=request.GET.get("cursor"), limit=COMPARED)
     earlier = {v.fact_id: v for v in history.facts_at(scope, start, among=[v.fact_id for v in page.items])}
-    lines = steps.topic_lines(found[low], found[high]) if low else []
+    lines = topic_lines(found[low], found[high]) if low else []
     for version in page.items:
-        changed = steps.fact_lines(earlier.get(version.fact_id), version, topic_id=topic.id)
+        changed = fact_lines(earlier.get(version.fact_id), version, topic_id=topic.id)
         lines += [line for line in changed if line.side != "same" or line.notes]
     return render(
         request,

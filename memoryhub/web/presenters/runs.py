@@ -23,22 +23,22 @@ def _digest(*values: object) -> str:
     return hashlib.sha256(repr(values).encode()).hexdigest()[:16]
 
 
-def state(scope: Scope, run: Run) -> dict[str, Any]:
-    hosted, others = run.hosted, run.hosted.runs.exclude(pk=run.pk).filter(into=None)
+def state(scope: Scope, run: Run) -> dict[str, object]:
+    hosted = run.hosted
+    others = hosted.runs.exclude(pk=run.pk).filter(into=None)
     agent = next((agent for agent in agents.every() if agent.name == hosted.agent), None)
     # A user's run shows what its sub-agents wait for, too.
     parked = scope.rows(Run).filter(Q(pk=run.pk) | Q(origin=run), closed=False).values("approval_id")
     asks = scope.checked(
         requests.waiting(Approval.objects.filter(pk__in=parked)).select_related("owner").order_by("id")[:ASKS]
     )
-    latest = (
-        others.filter(number__gt=run.number).order_by("-number").only("id").first() if run.number else None
-    )
+    latest = None
+    if run.number:
+        latest = others.filter(number__gt=run.number).order_by("-number").only("id").first()
     queued = list(others.filter(closed=False, status=Run.Status.QUEUED, number=None).order_by("id")[:LISTED])
     tasks = scope.checked(sub_agents.tasks_of(hosted).reverse()[:LISTED])[::-1]
-    below = Run.objects.filter(origin=run).aggregate(tokens=Sum("input_tokens") + Sum("output_tokens"))[
-        "tokens"
-    ]
+    sub_runs = Run.objects.filter(origin=run)
+    sub_agent_tokens = sub_runs.aggregate(tokens=Sum("input_tokens") + Sum("output_tokens"))["tokens"]
     parent = Run.objects.filter(hosted=hosted.parent_id, into=None, id__lt=run.id).order_by("-id").only("id")
     asked = _digest([approval.id for approval in asks])
     progress = (
@@ -61,13 +61,13 @@ def state(scope: Scope, run: Run) -> dict[str, Any]:
         "todos": hosted.states.get(todos.SOURCE, {}).get("items", []),
         "summary": "\n".join(hosted.states.get(compaction.SOURCE, {}).get("summary", ())),
         "tasks": tasks,
-        "tokens_below": below,
+        "sub_agent_tokens": sub_agent_tokens,
         "asked": asked,
-        "stamp": _digest(progress, asked, latest, queued, below, [task.status for task in tasks]),
+        "stamp": _digest(progress, asked, latest, queued, sub_agent_tokens, [task.status for task in tasks]),
     }
 
 
-def transcript(scope: Scope, run: Run, *, after: int | None = None) -> dict[str, Any]:
+def transcript(scope: Scope, run: Run, *, after: int | None = None) -> dict[str, object]:
     """The session's last messages up to the end of this run, each result with the call that it answers."""
     hosted = run.hosted
     later = hosted.runs.filter(into=None, number__gt=run.number or hosted.session.length)

@@ -14,6 +14,7 @@ _UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}
 _TOKEN = regex.compile(rf"[\w--[{_UNSPACED}]]+(?:['’.,:\-][\w--[{_UNSPACED}]]+)*[+#]*|\s+|\X", regex.V1)
 # Past this many comparisons, difflib may skip very common tokens.
 _EXACT = 250_000
+_UNCHANGED, _CHANGED, _CHANGED_DETAIL = range(3)
 
 
 def marked(text: str, others: Sequence[str], tag: str) -> SafeString:
@@ -40,11 +41,17 @@ def marked(text: str, others: Sequence[str], tag: str) -> SafeString:
         if detail.value not in elsewhere and not (detail.kind == "name" and detail.value in folded)
         for place in range(detail.start, detail.end)
     }
-    # 0: unchanged, 1: changed, 2: a changed detail. Space takes the lesser of its neighbours.
-    levels = [2 if token.start() in lacking else int(at not in same) for at, token in enumerate(tokens)]
+    levels = [_UNCHANGED] * len(tokens)
+    for at, token in enumerate(tokens):
+        if token.start() in lacking:
+            levels[at] = _CHANGED_DETAIL
+        elif at not in same:
+            levels[at] = _CHANGED
+    # A space takes the lesser level of its neighbours, so that a changed phrase is marked as one.
     for at, token in enumerate(tokens):
         if token[0].isspace():
-            levels[at] = min(levels[at - 1], levels[at + 1]) if 0 < at < len(tokens) - 1 else 0
+            is_inner = 0 < at < len(tokens) - 1
+            levels[at] = min(levels[at - 1], levels[at + 1]) if is_inner else _UNCHANGED
     forms = ("{}", f"<{tag}>{{}}</{tag}>", f"<{tag}><mark>{{}}</mark></{tag}>")
     runs = groupby(zip(levels, tokens, strict=True), key=lambda pair: pair[0])
     return mark_safe(

@@ -9,8 +9,8 @@ from django.http import QueryDict
 from memoryhub.consolidation.models import Hunk
 from memoryhub.memory.forgetting.sieve import ERASED
 from memoryhub.memory.models import Fact, Source
-from memoryhub.web.showing.diff import marked
-from memoryhub.web.showing.steps import Told
+from memoryhub.web.presenters.changes import ChangeRow
+from memoryhub.web.presenters.diff import marked
 
 FLAGS = {
     "lost": "The result no longer says all of this.",
@@ -46,8 +46,8 @@ class Choices:
                 choices.edits[hunk.id] = texts
             if choice != "reject":
                 choices.accept.append(hunk.id)
-                going = {side["id"] for side in hunk.old if side["text"] not in texts}
-                choices.forget += going.intersection(form.getlist("forget"))
+                dropped = {side["id"] for side in hunk.old if side["text"] not in texts}
+                choices.forget += dropped.intersection(form.getlist("forget"))
         return choices
 
     @property
@@ -56,51 +56,51 @@ class Choices:
 
 
 @dataclass
-class Side:
+class HunkLine:
     side: str
     text: str
     html: str
     flags: list[tuple[str, str]]
     fact: Fact | None = None
     source: Source | None = None
-    # For a stale hunk: the change that got there first.
-    told: Told | None = None
+    # The change to the fact that made its hunk stale.
+    later_change: ChangeRow | None = None
 
 
 @dataclass
-class Shown:
+class HunkView:
     hunk: Hunk
     title: str
-    before: list[Side]
-    after: list[Side]
+    before: list[HunkLine]
+    after: list[HunkLine]
     accepted: bool
     # The texts that would be there if it is accepted.
     standing: list[str]
 
     @property
-    def lines(self) -> list[Side]:
-        """In short, for a list: a fact that stays stands once."""
+    def lines(self) -> list[HunkLine]:
+        """The hunk's lines for a list, where a fact that stays is shown once."""
         return [side for side in self.before if side.side != "same" or not self.after] + self.after
 
 
-def show(
+def present(
     hunk: Hunk,
     facts: Mapping[str, Fact],
     sources: Mapping[str, list[Source]] | None = None,
     choices: Choices | None = None,
-) -> Shown:
-    def side(entry: dict[str, Any], kind: str, others: list[str], tag: str) -> Side:
+) -> HunkView:
+    def side(entry: dict[str, Any], kind: str, others: list[str], tag: str) -> HunkLine:
         text = entry["text"]
         kind = "same" if text in others else kind
         flags = [(flag, FLAGS.get(flag, "")) for flag in entry["flags"]]
         found = (sources or {}).get(entry.get("id", ""), [])
         source = next((each for each in found if each.quote), None) or next(iter(found), None)
         html = marked(text or ERASED, others, tag)
-        return Side(kind, text, html, flags, facts.get(entry.get("id", "")), source)
+        return HunkLine(kind, text, html, flags, facts.get(entry.get("id", "")), source)
 
     old = [entry["text"] for entry in hunk.before]
     if hunk.kind == Hunk.Kind.SUPERSEDE:
-        # Two facts to choose between, so each is marked against the other.
+        # The reviewer chooses between two facts, so each is marked against the other.
         before = [
             side(e | {"flags": []}, "either", [t for t in old if t != e["text"]], "span") for e in hunk.before
         ]
@@ -108,6 +108,8 @@ def show(
     else:
         before = [side(entry, "old", hunk.texts, "del") for entry in hunk.before]
         after = [side(entry, "new", old, "ins") for entry in hunk.after]
-    standing = (choices.edits if choices else {}).get(hunk.id, hunk.texts)
-    accepted = hunk.id in choices.accept if choices else not hunk.risky
-    return Shown(hunk, TITLES[Hunk.Kind(hunk.kind)], before, after, accepted and not hunk.stale, standing)
+    if choices:
+        standing, accepted = choices.edits.get(hunk.id, hunk.texts), hunk.id in choices.accept
+    else:
+        standing, accepted = hunk.texts, not hunk.risky
+    return HunkView(hunk, TITLES[Hunk.Kind(hunk.kind)], before, after, accepted and not hunk.stale, standing)

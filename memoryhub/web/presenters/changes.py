@@ -1,7 +1,7 @@
 """What happened to a fact or a topic between two versions, in words and marks."""
 
 from dataclasses import dataclass, field
-from typing import Any
+from datetime import datetime
 
 from django.utils import timezone
 
@@ -10,7 +10,6 @@ from memoryhub.memory import history
 from memoryhub.memory.forgetting.sieve import ERASED
 from memoryhub.memory.models import (
     RECALLED,
-    Cause,
     Change,
     ChangeKind,
     FactVersion,
@@ -18,19 +17,20 @@ from memoryhub.memory.models import (
     TombstoneState,
     TopicVersion,
 )
-from memoryhub.web.showing.diff import marked
+from memoryhub.owners.scope import Actor
+from memoryhub.web.presenters.diff import marked
 
 
 @dataclass
-class Line:
-    # "old", "new" or "same".
+class DiffLine:
+    # The side is "old", "new" or "same".
     side: str
     html: str
     notes: list[str] = field(default_factory=list)
     fact_id: str = ""
 
 
-def _day(moment: Any) -> str:
+def _day(moment: datetime | None) -> str:
     return str(timezone.localdate(moment)) if moment else "open"
 
 
@@ -39,8 +39,8 @@ def _notes(before: FactVersion | None, after: FactVersion) -> list[str]:
         return [] if after.status == Status.ACTIVE else [after.status]
     notes = []
     if before.status != after.status:
-        retired = after.status == Status.SUPERSEDED and after.cause
-        notes.append(("undone" if after.cause == Cause.UNDONE else after.cause) if retired else after.status)
+        has_cause = after.status == Status.SUPERSEDED and after.cause
+        notes.append(after.cause if has_cause else after.status)
     elif before.tombstone != after.tombstone:
         notes.append(
             "tombstone confirmed" if after.tombstone == TombstoneState.CONFIRMED else "tombstone lifted"
@@ -57,28 +57,36 @@ def _notes(before: FactVersion | None, after: FactVersion) -> list[str]:
     return notes
 
 
-def _pair(old: str, new: str, notes: list[str], fact_id: str = "") -> list[Line]:
-    lines = [Line("old", marked(old, [new] if new else [], "del"), fact_id=fact_id)] if old else []
-    return lines + [Line("new", marked(new, [old] if old else [], "ins"), notes, fact_id)] * bool(new)
+def _pair(old: str, new: str, notes: list[str], fact_id: str = "") -> list[DiffLine]:
+    lines = []
+    if old:
+        lines.append(DiffLine("old", marked(old, [new] if new else [], "del"), fact_id=fact_id))
+    if new:
+        lines.append(DiffLine("new", marked(new, [old] if old else [], "ins"), notes, fact_id))
+    return lines
 
 
-def fact_lines(before: FactVersion | None, after: FactVersion, *, topic_id: str = "") -> list[Line]:
+def fact_lines(before: FactVersion | None, after: FactVersion, *, topic_id: str = "") -> list[DiffLine]:
     """A fact that starts to be recalled (in this topic, if one is given) is new; one that stops is old."""
 
     def shown(version: FactVersion | None) -> bool:
         return version is not None and version.status in RECALLED and topic_id in ("", version.topic_id)
 
     notes = _notes(before, after)
-    if before and before.text and after.text and before.text != after.text and shown(before) == shown(after):
-        return _pair(before.text, after.text, notes, after.fact_id)
-    side = "same" if shown(before) == shown(after) else "new" if shown(after) else "old"
-    text = before.text if before and side == "old" else after.text
-    return [Line(side, marked(text or ERASED, [], ""), notes, after.fact_id)]
+    if shown(before) == shown(after):
+        if before and before.text and after.text and before.text != after.text:
+            return _pair(before.text, after.text, notes, after.fact_id)
+        side, text = "same", after.text
+    elif before and shown(before):
+        side, text = "old", before.text
+    else:
+        side, text = "new", after.text
+    return [DiffLine(side, marked(text or ERASED, [], ""), notes, after.fact_id)]
 
 
-def topic_lines(before: TopicVersion | None, after: TopicVersion) -> list[Line]:
+def topic_lines(before: TopicVersion | None, after: TopicVersion) -> list[DiffLine]:
     if before is None:
-        return [Line("same", marked(after.title or ERASED, [], ""), ["new topic"])]
+        return [DiffLine("same", marked(after.title or ERASED, [], ""), ["new topic"])]
     lines = []
     for name in ("title", "summary"):
         if getattr(before, name) != getattr(after, name):
@@ -87,7 +95,7 @@ def topic_lines(before: TopicVersion | None, after: TopicVersion) -> list[Line]:
             lines += pair
     if before.gone != after.gone:
         lines.append(
-            Line(
+            DiffLine(
                 "old" if after.gone else "new",
                 marked(after.title or ERASED, [], ""),
                 [f"topic {after.gone or 'back'}"],
@@ -97,31 +105,41 @@ def topic_lines(before: TopicVersion | None, after: TopicVersion) -> list[Line]:
 
 
 @dataclass
-class Told:
+class ChangeRow:
     """A change as a list shows it."""
 
     change: Change
     label: str
     rule: Rule | None
-    # Of its first facts, and how many others it has.
-    lines: list[Line]
+    # The lines cover the change's first facts, and `more` counts the others.
+    lines: list[DiffLine]
     more: int
     # On the page of a fact or a topic, the version that it made.
     version: int | None = None
 
 
-def describe(changes: list[Change], *, topic_id: str = "") -> list[Told]:
+def change_rows(changes: list[Change], *, topic_id: str = "") -> list[ChangeRow]:
     versions = FactVersion.objects.filter(
         pk__in=[key for change in changes for key in change.detail["shown"]]
     )
     steps = {
         after.id: (before, after) for before, after in history.steps(history.with_previous(versions, "fact"))
     }
-    rules = Rule.objects.in_bulk({change.actor[5:] for change in changes if change.actor.startswith("rule:")})
-    told = []
+    rules = Rule.objects.in_bulk({_rule_id(change) for change in changes} - {""})
+    rows = []
     for change in changes:
         shown = [steps[key] for key in change.detail["shown"] if key in steps]
-        lines = [line for step in shown for line in fact_lines(*step, topic_id=topic_id)]
-        label, rule = ChangeKind(change.kind).label, rules.get(change.actor[5:])
-        told.append(Told(change, label, rule, lines, change.detail["facts"] - len(shown)))
-    return told
+        row = ChangeRow(
+            change,
+            label=ChangeKind(change.kind).label,
+            rule=rules.get(_rule_id(change)),
+            lines=[line for step in shown for line in fact_lines(*step, topic_id=topic_id)],
+            more=change.detail["facts"] - len(shown),
+        )
+        rows.append(row)
+    return rows
+
+
+def _rule_id(change: Change) -> str:
+    actor = Actor.parse(change.actor)
+    return actor.name if actor.kind == "rule" else ""

@@ -1,4 +1,4 @@
-"""What one tombstone has reached."""
+"""Where a forgotten fact was found again, and what was done about each copy."""
 
 from dataclasses import dataclass
 
@@ -14,29 +14,29 @@ from memoryhub.memory.model_loader import local_models
 from memoryhub.memory.models import Fact, Message, Status, Topic
 from memoryhub.owners.scope import Scope
 from memoryhub.web import searching
-from memoryhub.web.showing.withheld import Judged, judge
+from memoryhub.web.presenters.withheld import SiftedMessages, sift
 
 MESSAGES = 300
 
 
 @dataclass
-class Reach:
+class Copies:
     held: list[Fact]
     summaries: list[Topic]
     proposals: list[Proposal]
-    messages: Judged
-    # Older messages were not looked at.
-    cut: bool
+    messages: SiftedMessages
+    # Whether older messages were left unchecked.
+    only_recent: bool
 
 
-def of(scope: Scope, fact: Fact) -> Reach:
+def find_copies(scope: Scope, fact: Fact) -> Copies:
     holding = scope.rows(Fact).filter(held_by__gt="", held_by=fact.id, status=Status.HELD)
     held = list(holding.select_related("topic")[:50])
-    proposals = _outdated(scope, {fact.id, *(other.id for other in held)})
-    return Reach(held, _reset(scope, fact), proposals, *_messages(scope, fact))
+    proposals = _stale_proposals(scope, {fact.id, *(other.id for other in held)})
+    return Copies(held, _reset_summaries(scope, fact), proposals, *_messages(scope, fact))
 
 
-def _reset(scope: Scope, fact: Fact) -> list[Topic]:
+def _reset_summaries(scope: Scope, fact: Fact) -> list[Topic]:
     return [
         after.topic
         for version in fact.versions.filter(status=Status.FORGOTTEN).order_by("-version")[:3]
@@ -45,7 +45,7 @@ def _reset(scope: Scope, fact: Fact) -> list[Topic]:
     ]
 
 
-def _outdated(scope: Scope, gone: set[str]) -> list[Proposal]:
+def _stale_proposals(scope: Scope, gone: set[str]) -> list[Proposal]:
     return [
         proposal
         for proposal in reading.proposals(scope).filter(status=Proposal.Status.OPEN)[:200]
@@ -53,13 +53,13 @@ def _outdated(scope: Scope, gone: set[str]) -> list[Proposal]:
     ]
 
 
-def _messages(scope: Scope, fact: Fact) -> tuple[Judged, bool]:
+def _messages(scope: Scope, fact: Fact) -> tuple[SiftedMessages, bool]:
     tombstone = Tombstone.of(fact)
     quotes = quotes_of(Fact.objects.filter(pk=fact.pk))
     sieve = Sieve(Tombstones(scope.owner.secret, [tombstone], local_models(), quotes))
     stems = (word[:6] for word in words(fact.text)[:20] if word != "user")
     alike = Q(*(Q(folded__contains=stem) for stem in stems), _connector=Q.OR) | ~Q(calls=[])
-    floor = searching.floor(scope.rows(Message))
-    rows = scope.rows(Message).filter(alike, id__gte=floor).select_related("session").defer("folded")
+    oldest = searching.oldest_scanned(scope.rows(Message))
+    rows = scope.rows(Message).filter(alike, id__gte=oldest).select_related("session").defer("folded")
     recent = list(rows.order_by("-id")[:MESSAGES])
-    return judge(sieve, recent), bool(floor) or len(recent) == MESSAGES
+    return sift(sieve, recent), bool(oldest) or len(recent) == MESSAGES
