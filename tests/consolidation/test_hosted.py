@@ -4,6 +4,7 @@ import re
 import pytest
 
 from memoryhub.consolidation import passes
+from memoryhub.consolidation.hosted import PART_FACTS
 from memoryhub.consolidation.models import Proposal
 from memoryhub.jobs.models import Job
 from memoryhub.memory import facts
@@ -100,11 +101,11 @@ def test_one_topics_failure_blocks_no_other_and_only_it_is_tried_again(alice, ap
 
 def test_a_large_topic_is_split_and_every_fact_is_sent_once(alice, api, hosted):
     model = hosted(unchanged)
-    texts = [f"Locker {number} holds a blue kite." for number in range(hosted.PART_FACTS * 2 + 1)]
+    texts = [f"Locker {number} holds a blue kite." for number in range(PART_FACTS * 2 + 1)]
     remember(alice, *texts)
     assert consolidate(api) == []
     parts = [asked(request).get("facts", []) for request in model.requests]
-    assert max(map(len, parts)) == hosted.PART_FACTS
+    assert max(map(len, parts)) == PART_FACTS
     assert sorted(fact["text"] for part in parts for fact in part) == sorted(texts)
 
 
