@@ -98,7 +98,7 @@ def request(
     call_id: str = "",
     default: Effect = Effect.ASK,
     needs_person: bool = False,
-    then: FollowUpJob | None = None,
+    follow_up: FollowUpJob | None = None,
     life: timedelta | None = None,
 ) -> Approval:
     """An approval that the rules have decided, or else that waits in the inbox for `life`.
@@ -117,7 +117,8 @@ def request(
     if not scope.exists:
         scope.lock_owner()
         approval = _draft(scope, call, call_id)  # Another request may have made the owner, and its secret.
-    approval.needs_person, approval.then = needs_person, asdict(then) if then else None
+    approval.needs_person = needs_person
+    approval.then = asdict(follow_up) if follow_up else None
     try:
         with owner_transaction(scope.owner.id):
             found = verdicts.take(scope, call, default=default, needs_person=needs_person)
@@ -146,10 +147,10 @@ def waiting(rows: QuerySet[Approval]) -> QuerySet[Approval]:
     return rows.filter(decision=Decision.PENDING, expires_at__gt=timezone.now())
 
 
-def unanswered(scope: Scope, call: Call) -> Approval | None:
+def uncollected(scope: Scope, call: Call) -> Approval | None:
     """For a caller that has no `call_id`: its equal request that still waits, or that it is to come back for.
 
-    One with no job to carry it out keeps a person's answer until `hand_over`, or until its time is up.
+    One with no job to carry it out keeps a person's answer until `mark_collected`, or until its time is up.
     """
     equal = visible(scope).filter(
         digest=_draft(scope, call, "").digest, session=call.session, call_id="", expires_at__gt=timezone.now()
@@ -158,7 +159,7 @@ def unanswered(scope: Scope, call: Call) -> Approval | None:
     return next(iter(scope.checked(waiting(equal)[:1] or decided[:1])), None)
 
 
-def hand_over(approval: Approval) -> bool:
+def mark_collected(approval: Approval) -> bool:
     """Use up an answer that was waiting for its caller. False if another call has."""
     with owner_transaction(approval.owner_id):
         unused = Approval.objects.filter(pk=approval.pk).exclude(expires_at=None)

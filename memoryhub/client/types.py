@@ -60,7 +60,7 @@ class Fact(Answer):
     observed_at: datetime
     valid_from: datetime | None
     valid_to: datetime | None
-    # The first 50, of `source_count`.
+    # Only the first 50 sources are listed. `source_count` counts them all.
     sources: list[Source]
     source_count: int
 
@@ -224,6 +224,7 @@ class Verdict(Answer):
     effect: Literal["allow", "ask", "deny"]
     rule_id: str | None
     doubt: bool
+    """An ask or a deny might match but the arguments do not tell, so a person is asked."""
 
 
 class Run(Answer):

@@ -52,7 +52,7 @@ class _Calling:
         self.call = reply.calls[self.run.answered]
         # Ours, since models reuse their own ids.
         self.id = f"{reply.id}.{self.run.answered}"
-        self.then = requests.FollowUpJob(runs.ADVANCE, {"run": self.run.id}, runs.job_key(self.run.id))
+        self.resume_job = requests.FollowUpJob(runs.ADVANCE, {"run": self.run.id}, runs.job_key(self.run.id))
 
     def take(self, tools: dict[str, Tool]) -> bool:
         try:
@@ -95,7 +95,9 @@ class _Calling:
 
     def _attempt(self, tool: Tool) -> bool:
         turn, given = self.turn, self.call["arguments"]
-        approval = self._decided(lambda: gate.ask(tool, turn, given, call_id=self.id, then=self.then))
+        approval = self._decided(
+            lambda: gate.ask(tool, turn, given, call_id=self.id, follow_up=self.resume_job)
+        )
         if approval is None:
             return False
         if approval.erased:
@@ -104,7 +106,9 @@ class _Calling:
             shown = {"why": UNKNOWN, "tool": tool.name, "arguments": approval.final_arguments}
             call, call_id = Call(REPEAT, shown, turn.session, turn.agent), f"{self.id}.{self.run.sent}"
             again = self._decided(
-                lambda: requests.request(turn.scope, call, call_id=call_id, needs_person=True, then=self.then)
+                lambda: requests.request(
+                    turn.scope, call, call_id=call_id, needs_person=True, follow_up=self.resume_job
+                )
             )
             if again is None:
                 return False

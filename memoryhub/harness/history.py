@@ -15,19 +15,21 @@ from memoryhub.tools import titles
 if TYPE_CHECKING:
     from pydantic_ai.messages import ModelMessage
 
-RESULT_SHOWN = 40_000
+MAX_RESULT_LENGTH = 40_000
 # A result this short is smaller than the note that would replace it.
 NEVER_COLLAPSED = 200
 NO_RESULT = "Error: the run ended before this call had a result. It may or may not have taken effect."
 
 
-def _trimmed(value: Any) -> Any:
-    """A call's arguments with each long text cut, so that one big write does not fill every later request."""
+def _trimmed(value: object) -> object:
+    """Cut each long text in a call's arguments, so that one big write does not fill every later request."""
     if isinstance(value, dict):
         return {key: _trimmed(item) for key, item in value.items()}
     if isinstance(value, list):
         return list(map(_trimmed, value))
-    return cut(value, RESULT_SHOWN) if isinstance(value, str) else value
+    if isinstance(value, str):
+        return cut(value, MAX_RESULT_LENGTH)
+    return value
 
 
 @dataclass(frozen=True)
@@ -38,20 +40,28 @@ class Window:
     collapsed_to: int = 0
 
 
+@dataclass(frozen=True)
+class Rendered:
+    """Messages in the form that the model takes, with their size in tokens."""
+
+    messages: list["ModelMessage"]
+    size: int
+
+
 @dataclass
 class Group:
-    """One message with the results of its calls. A window never parts them."""
+    """One message with the results of its calls. A window never separates them."""
 
     number: int
     role: str
     text: str
     calls: list[dict[str, Any]]
     results: dict[str, str] = field(default_factory=dict)
-    _built: dict[bool, tuple[list["ModelMessage"], int]] = field(default_factory=dict)
+    _rendered: dict[bool, Rendered] = field(default_factory=dict)
 
-    def answer(self, call_id: str, text: str) -> None:
+    def add_result(self, call_id: str, text: str) -> None:
         self.results[call_id] = text
-        self._built.clear()
+        self._rendered.clear()
 
     def result(self, call: dict[str, Any], *, collapsed: bool) -> str:
         text = self.results.get(call["call_id"], NO_RESULT)
@@ -59,27 +69,34 @@ class Group:
             return f"[A result of {len(text):,} characters was left out here to save room.]"
         return text
 
-    def built(self, *, collapsed: bool) -> tuple[list["ModelMessage"], int]:
-        """Its messages for the model, and their size."""
-        if collapsed not in self._built:
-            self._built[collapsed] = self._build(collapsed)
-        return self._built[collapsed]
+    def rendered(self, *, collapsed: bool) -> Rendered:
+        if collapsed not in self._rendered:
+            self._rendered[collapsed] = self._render(collapsed)
+        return self._rendered[collapsed]
 
-    def _build(self, collapsed: bool) -> tuple[list["ModelMessage"], int]:
+    def _render(self, collapsed: bool) -> Rendered:
         from pydantic_ai import messages as wire
 
         if self.role != Message.Role.ASSISTANT:
             # Anyone with a token can post a "system" message, so none is sent as one.
             text = self.text if self.role == Message.Role.USER else f"[{self.role} note] {self.text}"
-            return [wire.ModelRequest([wire.UserPromptPart(text)])], tokens(text)
-        said: list[Any] = [wire.TextPart(self.text)] if self.text.strip() else []
-        returned, size = [], tokens(self.text)
+            return Rendered([wire.ModelRequest([wire.UserPromptPart(text)])], tokens(text))
+
+        reply_parts: list[wire.ModelResponsePart] = []
+        result_parts = []
+        size = tokens(self.text)
+        if self.text.strip():
+            reply_parts.append(wire.TextPart(self.text))
         for call in self.calls:
-            arguments, result = as_text(call.get("arguments") or {}), self.result(call, collapsed=collapsed)
-            said.append(wire.ToolCallPart(call["name"], arguments, call["call_id"]))
-            returned.append(wire.ToolReturnPart(call["name"], result, call["call_id"]))
+            arguments = as_text(call.get("arguments") or {})
+            result = self.result(call, collapsed=collapsed)
+            reply_parts.append(wire.ToolCallPart(call["name"], arguments, call["call_id"]))
+            result_parts.append(wire.ToolReturnPart(call["name"], result, call["call_id"]))
             size += tokens(call["name"] + arguments) + tokens(result)
-        return [wire.ModelResponse(said), *([wire.ModelRequest(returned)] if returned else [])], size
+        messages: list[ModelMessage] = [wire.ModelResponse(reply_parts)]
+        if result_parts:
+            messages.append(wire.ModelRequest(result_parts))
+        return Rendered(messages, size)
 
 
 class History:
@@ -92,42 +109,58 @@ class History:
         *,
         after: int,
         pinned: Collection[int],
-        typed: Collection[int],
-        emptied: Collection[str],
+        unsifted: Collection[int],
+        hidden_titles: Collection[str],
     ):
-        """`pinned` messages stay whatever the window. `typed` ones pass as they are. `emptied` titles are hidden."""
-        self.sieve, self.pinned, self.typed, self.emptied = sieve, pinned, typed, emptied
+        """The `pinned` messages stay whatever the window, and the `unsifted` ones pass as the user typed them."""
+        self.sieve = sieve
+        self.pinned = pinned
+        self.unsifted = unsifted
+        self.hidden_titles = hidden_titles
         self.window = Window(after)
         self.groups: list[Group] = []
-        # What summarising it has cost, until the loop has counted that.
-        self.spent = Usage()
+        # Compaction adds the tokens of its summaries here, and the loop then counts them against the run.
+        self.uncounted_usage = Usage()
         self._rows = Message.objects.filter(session_id=session_id).order_by("number")
         self._unread = Q(number__gt=after) | Q(number__in=pinned)
-        self._calling: Group | None = None
+        self._last_with_calls: Group | None = None
 
     def catch_up(self) -> None:
         rows = self._rows.filter(self._unread).values_list("number", "role", "text", "calls", "erased")
         for number, role, text, calls, erased in rows:
             self._unread = Q(number__gt=max(number, self.window.after))
-            text = ERASED if erased else text
+            if erased:
+                text = ERASED
             if role == Message.Role.TOOL and calls:
-                if self._calling:
-                    text = titles.hide_in_result(self.emptied, calls[0].get("name", ""), text)
-                    self._calling.answer(calls[0]["call_id"], sifted(self.sieve, cut(text, RESULT_SHOWN)))
+                self._add_result(calls[0], text)
             elif calls or text.strip():
-                text = text if number in self.typed else sifted(self.sieve, text)
-                calls = [call | {"arguments": self._arguments(call)} for call in calls]
-                self.groups.append(Group(number, role, text, calls))
-                self._calling = self.groups[-1] if calls else self._calling
+                self._add_group(number, role, text, calls)
 
-    def _arguments(self, call: dict[str, Any]) -> Any:
-        arguments = titles.hide_in_arguments(self.emptied, call["name"], _trimmed(call.get("arguments")))
+    def _add_result(self, call: dict[str, Any], text: str) -> None:
+        if self._last_with_calls:
+            text = titles.hide_in_result(self.hidden_titles, call.get("name", ""), text)
+            self._last_with_calls.add_result(
+                call["call_id"], sifted(self.sieve, cut(text, MAX_RESULT_LENGTH))
+            )
+
+    def _add_group(self, number: int, role: str, text: str, calls: list[dict[str, Any]]) -> None:
+        if number not in self.unsifted:
+            text = sifted(self.sieve, text)
+        calls = [call | {"arguments": self._sifted_arguments(call)} for call in calls]
+        group = Group(number, role, text, calls)
+        self.groups.append(group)
+        if calls:
+            self._last_with_calls = group
+
+    def _sifted_arguments(self, call: dict[str, Any]) -> object:
+        arguments = titles.hide_in_arguments(
+            self.hidden_titles, call["name"], _trimmed(call.get("arguments"))
+        )
         return self.sieve.value(arguments)
 
-    def size_of(self, group: Group) -> int:
-        return group.built(collapsed=group.number <= self.window.collapsed_to)[1]
+    def rendered(self, group: Group) -> Rendered:
+        """Render a group as the window shows it."""
+        return group.rendered(collapsed=group.number <= self.window.collapsed_to)
 
-    def built(self) -> tuple[list[list["ModelMessage"]], int]:
-        """Each group's messages, and the size of them all."""
-        each = [group.built(collapsed=group.number <= self.window.collapsed_to) for group in self.groups]
-        return [messages for messages, _ in each], sum(size for _, size in each)
+    def size_of(self, group: Group) -> int:
+        return self.rendered(group).size

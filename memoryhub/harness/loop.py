@@ -160,8 +160,8 @@ class Loop:
             return False
         with step.saving(context_tokens=0):
             self._unerased(step, request)
-            self._count(run, history.spent.input_tokens, history.spent.output_tokens)
-        history.spent = llm.Usage()
+            self._count(run, history.uncounted_usage.input_tokens, history.uncounted_usage.output_tokens)
+        history.uncounted_usage = llm.Usage()
         return True
 
     def _unerased(self, step: Step, request: Request) -> None:

@@ -1,4 +1,4 @@
-"""The installed providers: ours, then those that MEMORYHUB_PROVIDERS names."""
+"""The installed providers: the built-in ones, then those that MEMORYHUB_PROVIDERS names."""
 
 from functools import cache
 
@@ -11,7 +11,7 @@ from memoryhub.harness.contract import Provider
 from memoryhub.harness.models import Agent
 
 PACKAGE = "memoryhub.harness.providers"
-OURS = (
+BUILT_IN = (
     "topic_memory.TopicMemory",
     "file_memory.FileMemory",
     "file_access.FileAccess",
@@ -26,7 +26,7 @@ OURS = (
 @cache
 def _load(paths: tuple[str, ...]) -> dict[str, Provider]:
     found: dict[str, Provider] = {}
-    for path in (*(f"{PACKAGE}.{name}" for name in OURS), *paths):
+    for path in (*(f"{PACKAGE}.{name}" for name in BUILT_IN), *paths):
         try:
             provider = import_string(path)()
         except ImportError as error:
@@ -43,7 +43,7 @@ def installed() -> dict[str, Provider]:
     return _load(tuple(settings.PROVIDERS))
 
 
-def is_ours(provider: Provider) -> bool:
+def is_built_in(provider: Provider) -> bool:
     return type(provider).__module__.startswith(f"{PACKAGE}.")
 
 

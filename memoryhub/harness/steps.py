@@ -27,7 +27,7 @@ class Step:
             runs.acting(run),
             session=self.hosted.top.session.key,
             agent=self.hosted.agent,
-            above=tuple(self.hosted.above),
+            parent_agents=tuple(self.hosted.above),
             run=run,
             definition=definition,
             top_definition=agents.find(self.hosted.top.agent) if self.hosted.root_id else definition,

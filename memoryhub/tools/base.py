@@ -21,29 +21,29 @@ class ToolContext:
     scope: Scope
     session: str = ""
     agent: str = ""
-    # The agents that a sub-agent works for. Their rules bind it too.
-    above: tuple[str, ...] = ()
+    # A sub-agent is also bound by the rules for the agents that it works for.
+    parent_agents: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)
 class Consent:
     """What a call needs before it runs."""
 
-    # Whether it waits for a person when no rule matches.
+    # The call waits for a person when no rule matches.
     asks: bool = False
-    # No rule can allow it.
+    # No rule can allow the call.
     needs_person: bool = False
-    # The reserved action that it stands for.
+    # Rules and people see the call as this reserved action.
     action: str = ""
-    # What rules and people judge, and the tool then gets, in place of the arguments given.
+    # Rules, people and the tool itself get these in place of the model's arguments.
     arguments: dict[str, Any] | None = None
 
 
-def freely(context: ToolContext, arguments: Any) -> Consent:
+def run_by_default(context: ToolContext, arguments: BaseModel) -> Consent:
     return Consent()
 
 
-def asking(context: ToolContext, arguments: Any) -> Consent:
+def ask_by_default(context: ToolContext, arguments: BaseModel) -> Consent:
     return Consent(asks=True)
 
 
@@ -51,19 +51,24 @@ class Interrupted(HubError):
     """An outside call got no answer, so nobody knows whether it took effect."""
 
 
+# Both take a `ToolContext` and the parsed arguments. Each tool declares its own subclasses of the two.
+ToolFunction = Callable[[Any, Any], object]
+ConsentFunction = Callable[[Any, Any], Consent]
+
+
 @dataclass(frozen=True)
 class Tool:
     name: str
     description: str
     arguments: type[BaseModel]
-    # Takes a `ToolContext` and the arguments. Returns text or JSON, or raises `HubError` with what to tell the model.
-    run: Callable[[Any, Any], Any]
+    # The function returns text or JSON, or raises `HubError` with a message for the model.
+    run: ToolFunction
     read_only: bool = False
     destructive: bool = False
-    consent: Callable[[Any, Any], Consent] = freely
-    # Offered in plan mode although it writes.
+    consent: ConsentFunction = run_by_default
+    # The tool is offered in a restricted mode although it writes.
     unrestricted: bool = False
-    # Its effect is outside the database, so it cannot commit with its result.
+    # The tool's effect is outside the database, so the effect cannot commit with the result.
     outside: bool = False
 
     @cached_property
@@ -74,16 +79,20 @@ class Tool:
         try:
             return self.arguments.model_validate(given)
         except ValidationError as error:
-            faults = (
-                f"{'.'.join(map(str, fault['loc']))[:100]}: {fault['msg']}" for fault in error.errors()[:10]
-            )
+            faults = []
+            for fault in error.errors()[:10]:
+                location = ".".join(map(str, fault["loc"]))
+                faults.append(f"{location[:100]}: {fault['msg']}")
             raise Invalid(f"Bad arguments for {self.name}. {'; '.join(faults)}.") from None
 
 
 def tool(
     arguments: type[BaseModel] = Arguments, *, prefix: str = "", **options: Any
-) -> Callable[[Callable[[Any, Any], Any]], Tool]:
-    """A function's name and docstring are what the model sees."""
-    return lambda run: Tool(
-        prefix + run.__name__, " ".join((run.__doc__ or "").split()), arguments, run, **options
-    )
+) -> Callable[[ToolFunction], Tool]:
+    """Make a function into a tool. The model sees the function's name and docstring."""
+
+    def decorate(run: ToolFunction) -> Tool:
+        description = " ".join((run.__doc__ or "").split())
+        return Tool(prefix + run.__name__, description, arguments, run, **options)
+
+    return decorate

@@ -18,19 +18,24 @@ from memoryhub.tools.memory import TOOLS
 
 PENDING = "This needs a person's approval, and is carried out when they give it. Do not call it again."
 PENDING_READ = "This needs a person's approval. Once they have answered, call again with the same arguments."
+DENIALS: dict[str, str] = {
+    Approval.By.RULE: "A rule denied this call.",
+    Approval.By.PERSON: "A person denied this call.",
+}
+BY_STRICTNESS = (Effect.ALLOW, Effect.ASK, Effect.DENY)
 
 
 class Denied(Forbidden, Recorded):
     pass
 
 
-class _Overtaken(Exception):
-    """The verdict that a call went by no longer stands. Rolls the call back."""
+class _VerdictChanged(Exception):
+    """The rules changed after a tool ran and before its verdict was recorded. The call is rolled back."""
 
 
 @dataclass(frozen=True)
-class _Question:
-    """A call as it is put to the rules."""
+class GatedCall:
+    """A tool call as it is put to the rules."""
 
     scope: Scope
     call: Call
@@ -40,57 +45,64 @@ class _Question:
     def consult(self) -> verdicts.Verdict:
         return verdicts.consult(self.scope, self.call, default=self.default, needs_person=self.needs_person)
 
-    def request(self, *, call_id: str = "", then: FollowUpJob | None = None) -> Approval:
-        terms: dict[str, Any] = {"default": self.default, "needs_person": self.needs_person}
-        return requests.request(self.scope, self.call, call_id=call_id, then=then, **terms)
+    def request(self, *, call_id: str = "", follow_up: FollowUpJob | None = None) -> Approval:
+        return requests.request(
+            self.scope,
+            self.call,
+            call_id=call_id,
+            default=self.default,
+            needs_person=self.needs_person,
+            follow_up=follow_up,
+        )
 
 
-def _strictest(context: ToolContext, call: Call, action: str) -> Call:
-    """The call in the name of whichever of its agents the rules hold tightest, so that delegating evades none."""
-    if set(context.above) <= {context.agent}:
+def _as_strictest_agent(context: ToolContext, call: Call, reserved_action: str) -> Call:
+    """Name the call after whichever of its agents has the strictest verdict, so that delegating evades no rule."""
+    if set(context.parent_agents) <= {context.agent}:
         return call
+    actions = {call.action, reserved_action or call.action}
 
     def strictness(agent: str) -> int:
-        calls = (replace(call, agent=agent, action=name) for name in {call.action, action or call.action})
-        effects = (verdicts.consult(context.scope, each, default=Effect.ALLOW).effect for each in calls)
-        return max(map([Effect.ALLOW, Effect.ASK, Effect.DENY].index, effects))
+        calls = [replace(call, agent=agent, action=action) for action in actions]
+        effects = [verdicts.consult(context.scope, each, default=Effect.ALLOW).effect for each in calls]
+        return max(map(BY_STRICTNESS.index, effects))
 
-    return replace(call, agent=max((context.agent, *context.above), key=strictness))
+    return replace(call, agent=max((context.agent, *context.parent_agents), key=strictness))
 
 
-def _question(tool: Tool, context: ToolContext, given: dict[str, Any]) -> _Question:
+def gated(tool: Tool, context: ToolContext, given: dict[str, Any]) -> GatedCall:
+    """Work out what the rules are asked about a call of this tool. Nothing is stored."""
     arguments = tool.parse(given)
     consent = tool.consent(context, arguments)
-    call = Call(
-        tool.name, consent.arguments or arguments.model_dump(mode="json"), context.session, context.agent
-    )
-    call = _strictest(context, call, consent.action)
+    judged_arguments = consent.arguments or arguments.model_dump(mode="json")
+    call = Call(tool.name, judged_arguments, context.session, context.agent)
+    call = _as_strictest_agent(context, call, consent.action)
     needs_person = consent.needs_person
     if consent.action:
         # A rule on the tool's name can deny or ask, but only one on the reserved action can allow.
-        by_name = verdicts.consult(context.scope, call, default=Effect.ALLOW).effect
-        call = call if by_name == Effect.DENY else replace(call, action=consent.action)
-        needs_person |= by_name == Effect.ASK
-    return _Question(context.scope, call, Effect.ASK if consent.asks else Effect.ALLOW, needs_person)
+        effect_by_name = verdicts.consult(context.scope, call, default=Effect.ALLOW).effect
+        if effect_by_name != Effect.DENY:
+            call = replace(call, action=consent.action)
+        if effect_by_name == Effect.ASK:
+            needs_person = True
+    default = Effect.ASK if consent.asks else Effect.ALLOW
+    return GatedCall(context.scope, call, default, needs_person)
 
 
 def ask(
-    tool: Tool, context: ToolContext, given: dict[str, Any], *, call_id: str, then: FollowUpJob
+    tool: Tool, context: ToolContext, given: dict[str, Any], *, call_id: str, follow_up: FollowUpJob
 ) -> Approval:
-    """The call's approval, decided or pending. Commit it before `perform`, which may run models."""
+    """Return the call's approval, decided or pending. Commit it before `perform`, which may run models."""
     earlier = requests.for_call(context.scope, context.session, call_id)
-    return earlier or _question(tool, context, given).request(call_id=call_id, then=then)
+    return earlier or gated(tool, context, given).request(call_id=call_id, follow_up=follow_up)
 
 
-def perform(tool: Tool, context: ToolContext, approval: Approval) -> Any:
+def perform(tool: Tool, context: ToolContext, approval: Approval) -> object:
     """Run a call whose approval has been decided."""
     if approval.decision != Decision.ALLOW:
         raise _denial(approval)
     if approval.needs_person or approval.is_reserved:
-        by_person = approval.decided_by == Approval.By.PERSON
-        context = _for(
-            Actor.parse(approval.decider) if by_person else Actor("rule", approval.rule_id or ""), context
-        )
+        context = _on_behalf_of(_approver(approval), context)
     if approval.erased:
         raise Forbidden("This call's arguments have been erased, so it was not carried out.")
     result = tool.run(context, tool.parse(approval.final_arguments))
@@ -98,67 +110,80 @@ def perform(tool: Tool, context: ToolContext, approval: Approval) -> Any:
     return result
 
 
+def _approver(approval: Approval) -> Actor:
+    if approval.decided_by == Approval.By.PERSON:
+        return Actor.parse(approval.decider)
+    return Actor("rule", approval.rule_id or "")
+
+
 def _denial(approval: Approval) -> Denied:
-    who = {Approval.By.RULE: "A rule", Approval.By.PERSON: "A person"}.get(Approval.By(approval.decided_by))
-    return Denied(
-        f"{f'{who} denied this call.' if who else 'This call was denied.'} {approval.message}".strip()
-    )
+    sentence = DENIALS.get(approval.decided_by, "This call was denied.")
+    return Denied(f"{sentence} {approval.message}".strip())
 
 
-def _for(allower: Actor, context: ToolContext) -> ToolContext:
+def _on_behalf_of(approver: Actor, context: ToolContext) -> ToolContext:
     """What an agent may not do itself is done in the name of whoever allowed it."""
-    return replace(context, scope=Scope(allower, context.scope.owner, Role.REVIEWER))
+    return replace(context, scope=Scope(approver, context.scope.owner, Role.REVIEWER))
 
 
-def _blank_if_refused(tool: Tool, approval: Approval, result: Any) -> None:
+def _blank_if_refused(tool: Tool, approval: Approval, result: object) -> None:
+    """A write that a tombstone refused is recorded without its text."""
     if tool.name in TOOLS and isinstance(result, dict) and result["outcome"] == Outcome.REFUSED:
-        with writing():  # A refused write is recorded without its text.
+        with writing():
             Approval.objects.filter(pk=approval.pk).update(arguments={}, edited_arguments=None, erased=True)
 
 
-def call(scope: Scope, name: str, given: dict[str, Any], *, session: str = "") -> Any:
-    """A memory tool, for an agent that runs elsewhere and cannot be parked."""
+def call(scope: Scope, name: str, given: dict[str, Any], *, session: str = "") -> object:
+    """Call a memory tool for an agent that runs elsewhere, and so cannot be parked."""
     if name not in TOOLS:
         raise NotFound(f"No such tool. The tools are {', '.join(TOOLS)}.")
     scope.require(Can.WRITE)
+    tool = TOOLS[name]
     for _ in range(verdicts.ATTEMPTS):
-        # A model is behind every tool call, whatever the token could do.
+        # A model is behind every tool call, so the call has an agent's rights, whatever the token's role.
         context = ToolContext(Scope(scope.actor, scope.owner, Role.AGENT), session, scope.actor.name)
-        with suppress(_Overtaken):
+        with suppress(_VerdictChanged):
             with one_transaction():
-                approval, result = _attempt(TOOLS[name], context, given)
+                approval, result = _attempt(tool, context, given)
             if approval.decision == Decision.DENY:
                 raise _denial(approval)
             if approval.decision == Decision.PENDING:
-                message = PENDING_READ if TOOLS[name].read_only else PENDING
+                message = PENDING_READ if tool.read_only else PENDING
                 return {"outcome": "pending", "approval_id": approval.id, "message": message}
             return result
     raise Conflict("The rules kept changing while the call was checked. Try again.")
 
 
-def _attempt(tool: Tool, context: ToolContext, given: dict[str, Any]) -> tuple[Approval, Any]:
-    """The tool runs before its verdict is recorded, so that its models hold no lock."""
-    question = _question(tool, context, given)
-    expected, result = question.consult(), None
-    if expected.effect == Effect.ASK and (earlier := requests.unanswered(context.scope, question.call)):
-        if earlier.decision == Decision.PENDING:
-            return earlier, None
-        if earlier.decision == Decision.ALLOW:
-            result = perform(tool, context, earlier)
-        if not requests.hand_over(earlier):
-            raise _Overtaken
-        return earlier, result
-    reserved = question.call.action in RESERVED
+def _attempt(tool: Tool, context: ToolContext, given: dict[str, Any]) -> tuple[Approval, object]:
+    """The tool runs before its verdict is recorded, so that no lock is held while the local models run."""
+    gated_call = gated(tool, context, given)
+    expected = gated_call.consult()
+    if expected.effect == Effect.ASK and (earlier := requests.uncollected(context.scope, gated_call.call)):
+        return earlier, _collect(tool, context, earlier)
+
+    reserved = gated_call.call.action in RESERVED
+    result = None
     if expected.allowed:
-        allowed = _for(Actor("rule", expected.rule_id or ""), context) if reserved else context
-        result = tool.run(allowed, tool.parse(question.call.arguments))
+        if reserved:
+            context = _on_behalf_of(Actor("rule", expected.rule_id or ""), context)
+        result = tool.run(context, tool.parse(gated_call.call.arguments))
+
     # A job could not deliver what a read finds, so the agent comes back for it.
-    approval = question.request(
-        then=None if tool.read_only else FollowUpJob("tools.finish", {"tool": tool.name})
-    )
-    if expected.allowed != (approval.decision == Decision.ALLOW) or (
-        reserved and approval.rule_id != expected.rule_id
-    ):
-        raise _Overtaken
+    follow_up = None if tool.read_only else FollowUpJob("tools.finish", {"tool": tool.name})
+    approval = gated_call.request(follow_up=follow_up)
+    if expected.allowed != (approval.decision == Decision.ALLOW):
+        raise _VerdictChanged
+    if reserved and approval.rule_id != expected.rule_id:
+        raise _VerdictChanged
     _blank_if_refused(tool, approval, result)
     return approval, result
+
+
+def _collect(tool: Tool, context: ToolContext, earlier: Approval) -> object:
+    """The agent has repeated a call that had to wait. A person's decision on it serves once."""
+    if earlier.decision == Decision.PENDING:
+        return None
+    result = perform(tool, context, earlier) if earlier.decision == Decision.ALLOW else None
+    if not requests.mark_collected(earlier):
+        raise _VerdictChanged
+    return result

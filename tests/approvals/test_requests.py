@@ -154,7 +154,7 @@ def test_a_request_whose_time_is_up_is_denied_even_before_the_sweep(ask, api, ru
 @pytest.mark.parametrize("way", ["person", "rule", "expiry", "withdrawal"])
 def test_however_it_is_settled_its_job_is_queued_once_as_the_requester(alice, agent, way):
     life = timedelta(microseconds=1) if way == "expiry" else None
-    approval = requests.request(agent, Call("plan.approve", {}), then=RESUME, life=life)
+    approval = requests.request(agent, Call("plan.approve", {}), follow_up=RESUME, life=life)
     assert not Job.objects.exists()
     if way == "person":
         deciding.decide(alice, approval.id, decision="allow")

@@ -49,7 +49,7 @@ class Compaction(Provider):
 
 def _collapse(turn: Turn, history: History, groups: list[Group], least: float) -> bool:
     """Many at once and seldom, so that requests keep a start that the vendor can cache."""
-    if sum(history.size_of(group) - group.built(collapsed=True)[1] for group in groups) < least:
+    if sum(history.size_of(group) - group.rendered(collapsed=True).size for group in groups) < least:
         return False
     turn.state(SOURCE)["collapsed_to"] = groups[-1].number
     return True
@@ -77,7 +77,7 @@ def _summarise(turn: Turn, history: History, budget: int, least: float) -> bool:
     # As much as one request takes. What is left gets a step of its own.
     for group in old:
         # The user's current message is the one text that has not passed the sieve, and a summary outlasts it.
-        text = sifted(history.sieve, group.text) if group.number in history.typed else group.text
+        text = sifted(history.sieve, group.text) if group.number in history.unsifted else group.text
         parts.append(_retold(group, text, budget // 2))
         room -= tokens(parts[-1])
         state["after"] = group.number
@@ -98,7 +98,7 @@ def _ask(turn: Turn, history: History, conversation: str) -> str:
     except llm.ModelError as error:
         if error.cause in hosted_model.OF_THE_SERVER:
             raise
-        history.spent += error.usage
+        history.uncounted_usage += error.usage
         return ""  # Asking again would fail again, and the session could never go on.
-    history.spent += llm.Usage(response.usage.input_tokens, response.usage.output_tokens)
+    history.uncounted_usage += llm.Usage(response.usage.input_tokens, response.usage.output_tokens)
     return (response.text or "").strip()

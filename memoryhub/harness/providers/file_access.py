@@ -3,7 +3,7 @@ from pydantic import Field
 from memoryhub.harness.contract import Offer, Provider, Turn
 from memoryhub.harness.files import tools
 from memoryhub.harness.files.store import Folder
-from memoryhub.tools.base import asking
+from memoryhub.tools.base import ask_by_default
 
 INSTRUCTIONS = (
     "The file_access tools reach the files that the user and all of their agents share: their uploads, and the "
@@ -27,7 +27,7 @@ def write(turn: Turn, arguments: Writing) -> str:
     )
 
 
-TOOLS = tools.family("file_access_", _folder, write, Writing, flat=False, consent=asking)
+TOOLS = tools.family("file_access_", _folder, write, Writing, flat=False, consent=ask_by_default)
 
 
 class FileAccess(Provider):

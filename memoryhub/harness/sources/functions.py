@@ -13,7 +13,7 @@ from pydantic_core import to_jsonable_python
 
 from memoryhub.core.errors import HubError
 from memoryhub.harness.sources.config import Source
-from memoryhub.tools.base import Arguments, Tool, ToolContext, asking
+from memoryhub.tools.base import Arguments, Tool, ToolContext, ask_by_default
 
 
 def _tool(source: Source, function: Callable[..., Any]) -> Tool:
@@ -41,7 +41,7 @@ def _tool(source: Source, function: Callable[..., Any]) -> Tool:
         run,
         read_only=source.only_reads(function.__name__),
         outside=True,
-        consent=asking,
+        consent=ask_by_default,
     )
 
 

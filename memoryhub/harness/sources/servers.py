@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 from memoryhub.core.errors import HubError, Unavailable
 from memoryhub.harness.sources.config import Source
-from memoryhub.tools.base import Interrupted, Tool, ToolContext, asking
+from memoryhub.tools.base import Interrupted, Tool, ToolContext, ask_by_default
 
 if TYPE_CHECKING:
     from mcp import Client, types
@@ -159,7 +159,7 @@ def _tool(source: Source, listed: "types.Tool") -> Tool:
         run,
         read_only=source.only_reads(listed.name),
         outside=True,
-        consent=asking,
+        consent=ask_by_default,
     )
 
 
