@@ -89,8 +89,16 @@ class Token(Row):
     # This is a key and not a foreign key, since the owner may not exist yet. Null means every owner.
     owner_key = models.TextField(null=True, db_index=True)  # noqa: DJ001
     created_at = models.DateTimeField(default=timezone.now)
+    # The actor who answers for the token: its maker, or the admin who kept it when its maker was removed.
+    created_by = models.TextField(default="")
     last_used_at = models.DateTimeField(null=True)
+    # The HTTP status of the latest call, until one succeeds. The Connect page reports it.
+    first_status = models.PositiveSmallIntegerField(null=True)
     revoked_at = models.DateTimeField(null=True)
+
+    @property
+    def has_connected(self) -> bool:
+        return self.first_status is not None and self.first_status < 400
 
 
 class Invitation(Row):
@@ -101,6 +109,24 @@ class Invitation(Row):
     role = models.CharField(max_length=10, choices=Role)
     invited_by = models.TextField(default="")
     expires_at = models.DateTimeField()
+
+
+class PasswordLink(Row):
+    """A one-time link with which a person sets a new password."""
+
+    digest = models.CharField(max_length=64, unique=True)
+    user = models.ForeignKey(settings.AUTH_USER_MODEL, models.CASCADE, related_name="+")
+    made_by = models.ForeignKey(settings.AUTH_USER_MODEL, models.CASCADE, related_name="+")
+    expires_at = models.DateTimeField()
+
+
+class Submission(models.Model):
+    """A form that has been sent. `web/submissions.py` uses it to answer a repeat without acting again."""
+
+    key = models.CharField(primary_key=True, max_length=64)
+    at = models.DateTimeField(default=timezone.now, db_index=True)
+    # The answer, encrypted with a key that only the sender's browser has. It is null until there is one.
+    answer = models.BinaryField(null=True)
 
 
 class Event(Row):

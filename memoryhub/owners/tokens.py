@@ -40,6 +40,7 @@ def create(*, actor: Actor, name: str, role: str, owner_key: str | None) -> tupl
         digest=digest(secret),
         hint=secret[:7],
         role=role,
+        created_by=str(actor),
         owner_key=None if owner_key is None else valid_key(owner_key),
     )
     with writing():
@@ -71,6 +72,14 @@ def authenticate(header: str) -> Token:
         with suppress(OperationalError), writing():  # Reads go on while the disk is full.
             Token.objects.filter(pk=token.pk).update(last_used_at=now)
     return token
+
+
+def note_answer(token: Token, status: int) -> None:
+    """Record how a new token's calls fare. Once one has succeeded, this costs nothing."""
+    if token.has_connected or token.first_status == status:
+        return
+    with suppress(OperationalError), writing():
+        Token.objects.filter(pk=token.pk).exclude(first_status__lt=400).update(first_status=status)
 
 
 def _count_call(token: Token) -> None:

@@ -6,7 +6,7 @@ from typing import TypeVar
 
 from django.contrib.auth.models import User
 from django.db.models import Model, QuerySet
-from django.http import HttpRequest, HttpResponseBase
+from django.http import HttpRequest, HttpResponse, HttpResponseBase
 from django.views.decorators.http import require_http_methods
 from django_htmx.middleware import HtmxDetails
 
@@ -27,6 +27,8 @@ class Request(HttpRequest):
     scope: Scope
     # The person's role by owner id, which `roles` reads once for each request.
     cached_roles: dict[str, str]
+    # What `SubmitOnce` does with the finished response.
+    on_response: Callable[[HttpResponse], HttpResponse] | None
 
 
 def owned(*, get: Can | None = None, post: Can | None = None) -> Callable[[View], View]:

@@ -6,6 +6,14 @@ from django import forms
 from django.utils import timezone
 
 from memoryhub.core.errors import Invalid
+from memoryhub.owners.models import Owner
+
+
+def owner_key(typed: str) -> str:
+    """A typed key without its stray spaces, unless an owner has exactly that key."""
+    if Owner.objects.filter(key=typed).exists():
+        return typed
+    return typed.strip()
 
 
 class Day(forms.DateField):

@@ -18,7 +18,7 @@ from memoryhub.web.errors import failure
 log = logging.getLogger(__name__)
 
 
-def _error_response(request: Request, error: Exception) -> HttpResponse | None:
+def error_response(request: Request, error: Exception) -> HttpResponse | None:
     if isinstance(error, OperationalError | InterfaceError):
         log.error("The database failed.", exc_info=error)
         error = database_trouble(error)
@@ -27,18 +27,23 @@ def _error_response(request: Request, error: Exception) -> HttpResponse | None:
     return None
 
 
+def is_upload_by_stranger(request: Request) -> bool:
+    """Such a request is refused, and its body must not be read."""
+    size = int(request.META.get("CONTENT_LENGTH") or 0)
+    return size > limits.REQUEST_BYTES and request.user.is_anonymous
+
+
 class SignInRequired(LoginRequiredMiddleware):
     def process_view(self, request: Any, *view: Any) -> Any:
         try:
             for name, value in request.GET.items():
                 limits.checked(str(value), f"parameter {name[:40]!r}", limits.FILTER, required=False)
             limits.storable("".join(request.COOKIES.values()), "cookie")
-            size = int(request.META.get("CONTENT_LENGTH") or 0)
-            if size > limits.REQUEST_BYTES and request.user.is_anonymous:
+            if is_upload_by_stranger(request):
                 raise TooLarge(f"Without signing in, a request is limited to {limits.REQUEST_BYTES:,} bytes.")
             return super().process_view(request, *view)
         except (HubError, OperationalError, InterfaceError) as error:
-            return _error_response(request, error)
+            return error_response(request, error)
 
     def handle_no_permission(self, request: Any, view_func: Any) -> Any:
         if request.htmx:
@@ -85,4 +90,4 @@ class PageMiddleware:
         return None
 
     def process_exception(self, request: Request, error: Exception) -> HttpResponse | None:
-        return _error_response(request, error)
+        return error_response(request, error)

@@ -26,6 +26,11 @@ def cleaned(form: forms.BaseForm) -> dict[str, Any]:
     raise Invalid(" ".join(problems))
 
 
+def is_stale(request: Request, version: object) -> bool:
+    """Whether the form was made for another version of its item than this one."""
+    return request.POST.get("version", str(version)) != str(version)
+
+
 def done(request: Request, message: str, *, to: str = "", undo: Change | str | None = None) -> HttpResponse:
     """Say what happened, and go to `to` or back. The message travels in a cookie, so it holds no memory text."""
     if isinstance(undo, Change):

@@ -1,16 +1,18 @@
 """Tags and filters that every template has."""
 
 import json
+import secrets
 from datetime import datetime, timedelta
 from functools import cache
 
 from django import template
 from django.templatetags.static import static
 from django.utils import timezone
-from django.utils.html import format_html
+from django.utils.html import format_html, format_html_join
 from django.utils.safestring import SafeString
 
 from memoryhub.owners.scope import Actor
+from memoryhub.web import submissions
 from memoryhub.web.markdown import rendered
 
 register = template.Library()
@@ -88,9 +90,10 @@ def icon(name: str) -> SafeString:
 
 @register.simple_tag(takes_context=True)
 def posting(context: template.Context) -> SafeString:
-    """The hidden fields of every POST form: the CSRF token, and where to come back to."""
-    return format_html(
-        '<input type="hidden" name="csrfmiddlewaretoken" value="{}"><input type="hidden" name="back" value="{}">',
-        context["csrf_token"],
-        context.get("back") or context["request"].get_full_path(),
-    )
+    """The hidden fields of every POST form: the CSRF token, the form's own id, and where to come back to."""
+    fields = {
+        "csrfmiddlewaretoken": context["csrf_token"],
+        submissions.FIELD: secrets.token_hex(16),
+        "back": context.get("back") or context["request"].get_full_path(),
+    }
+    return format_html_join("", '<input type="hidden" name="{}" value="{}">', fields.items())

@@ -1,4 +1,4 @@
-from allauth.account import views as account
+from allauth.account import views as allauth
 from allauth.decorators import rate_limit
 from allauth.socialaccount.providers.openid_connect.views import callback
 from django.conf import settings
@@ -22,7 +22,8 @@ from memoryhub.web.views import (
     imports,
     inbox,
     jobs,
-    joining,
+    account,
+    people,
     operations,
     owners,
     proposals,
@@ -72,7 +73,7 @@ of_an_owner = [
     path("erase", erasing.erase_owner, name="erase_owner"),
     path("jobs/<job_id>", jobs.detail, name="job"),
     path("settings/", administration.owner_settings, name="owner_settings"),
-    path("settings/members", administration.members, name="members"),
+    path("settings/members", people.members, name="members"),
     path("rules/test", owned(get=Can.READ, post=Can.READ)(rules.tester), name="test_rules"),
     path("rules/calls/", owned(get=Can.READ)(approvals.listing), name="approvals"),
     path(
@@ -103,7 +104,8 @@ urlpatterns = [
     path("jobs/", jobs.listing, name="jobs"),
     path("jobs/<job_id>/retry", jobs.retry, name="retry"),
     path("receipts/<job_id>", erasing.receipt, name="receipt"),
-    path("people", administration.manage_people, name="people"),
+    path("people", people.listing, name="people"),
+    path("people/confirm", people.confirm_account_change, name="confirm_account_change"),
     path("models", administration.models, name="models"),
     path("owners/", owners.owners, name="owners"),
     path("owners/<owner_id>/", include(of_an_owner)),
@@ -132,17 +134,10 @@ urlpatterns = [
         {"provider_id": settings.OIDC_PROVIDER},
         name="openid_connect_callback",
     ),
-    path("accounts/login/", account.login, name="account_login"),
-    path("accounts/logout/", account.logout, name="account_logout"),
-    path(
-        "accounts/password/",
-        rate_limit(action="change_password")(
-            PasswordChangeView.as_view(
-                template_name="account/password_change.html", success_url=reverse_lazy("inbox")
-            )
-        ),
-        name="account_change_password",
-    ),
-    path("accounts/inactive/", account.account_inactive, name="account_inactive"),
-    path("accounts/join/<secret>", joining.join, name="join"),
+    path("accounts/login/", allauth.login, name="account_login"),
+    path("accounts/logout/", allauth.logout, name="account_logout"),
+    path("accounts/password/", rate_limit(action="change_password")(account.change_password), name="account_change_password"),
+    path("accounts/reset/<secret>", account.reset_password, name="reset_password"),
+    path("accounts/inactive/", allauth.account_inactive, name="account_inactive"),
+    path("accounts/join/<secret>", account.join, name="join"),
 ]

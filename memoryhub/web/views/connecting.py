@@ -10,9 +10,10 @@ from django.views.decorators.http import require_http_methods
 
 from memoryhub.core.errors import Forbidden, NotFound
 from memoryhub.core.paging import paged
-from memoryhub.owners import people, tokens
+from memoryhub.owners import people, revoking, tokens
 from memoryhub.owners.models import Token
 from memoryhub.owners.scope import Can
+from memoryhub.web import forms
 from memoryhub.web.access import ROWS, Request
 from memoryhub.web.replies import address, done
 
@@ -47,19 +48,13 @@ def _manageable_tokens(request: Request) -> QuerySet[Token]:
 def connect(request: Request) -> HttpResponse:
     owners = people.owners_of(request.user, Can.ADMINISTER)
     if request.method != "POST":
-        page = paged(
-            _manageable_tokens(request).filter(revoked_at=None),
-            order="-id",
-            cursor=request.GET.get("cursor"),
-            limit=ROWS,
-        )
-        return render(
-            request,
-            "connect/connect.html",
-            {"page": page, "keys": owners.order_by("key").values_list("key", flat=True)[:ROWS]},
-        )
+        working = _manageable_tokens(request).filter(revoked_at=None)
+        page = paged(working, order="-id", cursor=request.GET.get("cursor"), limit=ROWS)
+        keys = owners.order_by("key").values_list("key", flat=True)[:ROWS]
+        context = {"page": page, "keys": keys, "orphaned": revoking.orphaned(page.items)}
+        return render(request, "connect/connect.html", context)
     form = request.POST
-    key = None if "every_owner" in form else form.get("owner", "")
+    key = None if "every_owner" in form else forms.owner_key(form.get("owner", ""))
     if not request.user.is_superuser and not owners.filter(key=key).exists():
         raise Forbidden("You can make tokens only for owners that you are an admin of.")
     token, secret = tokens.create(
@@ -77,7 +72,7 @@ def connect(request: Request) -> HttpResponse:
 
 @require_http_methods(["GET", "HEAD", "POST"])
 def token(request: Request, token_id: str) -> HttpResponse:
-    """Whether its first call has arrived; a POST revokes it."""
+    """Say how the token's first calls fared. A POST revokes the token."""
     found = _manageable_tokens(request).filter(pk=token_id).first()
     if found is None:
         raise NotFound("No such token.")

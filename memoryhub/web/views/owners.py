@@ -24,9 +24,11 @@ from memoryhub.web.searching import contains
 def owners(request: Request) -> HttpResponse:
     if request.method == "POST":
         require_admin(request)
-        scope = Scope.of(request.POST.get("key"), actor=people.actor_of(request.user), role=Role.ADMIN)
+        key = forms.owner_key(request.POST.get("key", ""))
+        scope = Scope.of(key, actor=people.actor_of(request.user), role=Role.ADMIN)
+        message = "This owner exists already." if scope.exists else ""
         scope.lock_owner()
-        return redirect("owner", scope.owner.id)
+        return done(request, message, to=reverse("owner", args=[scope.owner.id]))
     words = request.GET.get("q", "").strip()
     rows = people.owners_of(request.user)
     if words:
