@@ -27,7 +27,7 @@ class Remember:
     expires_at: datetime | None = None
     max_uses: int | None = None
     installation: rules.Installation | None = None
-    """Given, the rule holds for every owner."""
+    """If this is given, the rule holds for every owner."""
 
 
 def terms_for(call: Call, remember: Remember) -> dict[str, Any]:
@@ -70,10 +70,8 @@ def decide(
     limits.checked(message, "message", limits.REASON, required=False)
     approval = requests.get(scope, approval_id)
     if approval.decision != Decision.PENDING:
-        raise _already(approval)
-    if arguments is not None and verdicts.valid_arguments(arguments) != verdicts.valid_arguments(
-        approval.arguments
-    ):
+        raise _already_decided(approval)
+    if arguments is not None and _differ(arguments, approval.arguments):
         if decision == Decision.DENY:
             raise Invalid("Edited arguments go with an allow.")
         approval.edited_arguments = arguments
@@ -87,8 +85,8 @@ def decide(
             "message": message,
             "edited_arguments": approval.edited_arguments,
         }
-        if not settling.settle(approval, decision, by=Approval.By.PERSON, **fields):
-            raise _already(approval)
+        if not settling.resolve(approval, decision, by=Approval.By.PERSON, **fields):
+            raise _already_decided(approval)
         scope.record("approval.decided", approval=approval.id, decision=decision)
         if remember is None:
             return approval, None
@@ -96,6 +94,10 @@ def decide(
         return approval, rules.create(place, effect=decision, **terms_for(approval.call, remember))
 
 
-def _already(approval: Approval) -> Conflict:
+def _differ(first: dict[str, Any], second: dict[str, Any]) -> bool:
+    return verdicts.valid_arguments(first) != verdicts.valid_arguments(second)
+
+
+def _already_decided(approval: Approval) -> Conflict:
     outcome = "allowed" if approval.decision == Decision.ALLOW else "denied"
     return Conflict(f"This request was already {outcome}, by {approval.decider or approval.decided_by}.")

@@ -25,10 +25,11 @@ def blank_old_arguments() -> None:
         .order_by("id")
         .values_list("id", flat=True)
     )
-    last = ""
-    while batch := list(old.filter(id__gt=last)[:100]):
-        rows, last = Approval.objects.filter(pk__in=batch), batch[-1]
+    last_id = ""
+    while batch := list(old.filter(id__gt=last_id)[:100]):
+        last_id = batch[-1]
+        rows = Approval.objects.filter(pk__in=batch)
         with writing():
             rows.update(arguments={}, erased=True)
-            # Still marked as edited, or a late repeat would take the allow to be for what it asked.
+            # An edited call stays marked as edited, or a late repeat would take the allow to be for what it asked.
             rows.filter(edited_arguments__isnull=False).update(edited_arguments={})

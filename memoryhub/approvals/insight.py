@@ -16,7 +16,7 @@ from memoryhub.owners.scope import Can, Scope
 
 LOOK_BACK = 500
 REPEATS = 3
-MOST_SHOWN = 20
+MAX_SHOWN = 20
 DAYS = 30
 
 
@@ -51,11 +51,11 @@ def preview(place: rules.Place, draft: Rule) -> Preview:
     matcher = rules.validated(draft).matcher()
     recent = calls(place).filter(erased=False).order_by("-id")[:LOOK_BACK]
     heads = list(recent.values_list("id", "action"))
-    named = calls(place).filter(pk__in=[pk for pk, action in heads if matcher.names(action)])
+    named = calls(place).filter(pk__in=[pk for pk, action in heads if matcher.matches_action(action)])
     found = []
     for approval in named.select_related("owner").order_by("-id"):
         if matches([matcher], call := approval.call):
-            others = [match.rule for match in rulebook.bearing_on(approval.requester, call)]
+            others = [match.rule for match in rulebook.matching(approval.requester, call)]
             effect = matches([matcher, *(rule for rule in others if rule.id != draft.id)], call)[0].effect
             found.append((approval, ASK if effect == ALLOW and approval.needs_person else effect))
 
@@ -65,7 +65,7 @@ def preview(place: rules.Place, draft: Rule) -> Preview:
     distinct: dict[str, tuple[Approval, str]] = {}
     for item in sorted(found, key=overturns, reverse=True):
         distinct.setdefault(item[0].digest, item)
-    shown = list(distinct.values())[:MOST_SHOWN]
+    shown = list(distinct.values())[:MAX_SHOWN]
     return Preview(len(heads), Counter(effect for _, effect in found), sum(map(overturns, found)), shown)
 
 
@@ -85,11 +85,11 @@ def explain(scope: Scope, call: Call) -> tuple[verdicts.Verdict, list[Step]]:
     found, steps = verdicts.consult(scope, call), []
     for rule in rules.applying_to(scope) & rulebook.in_force():
         matcher = rule.matcher()
-        if matcher.names(call.action) and matcher.reaches(call):
+        if matcher.matches_action(call.action) and matcher.matches_caller(call):
             truths = [condition.test(call.arguments) for condition in matcher.conditions]
             conditions = list(zip(rule.conditions, truths, strict=True))
             steps.append(Step(rule, min(truths, default=Truth.YES), conditions, rule.id == found.rule_id))
-    return found, sorted(steps, key=lambda step: (not step.decides, -step.truth))[:MOST_SHOWN]
+    return found, sorted(steps, key=lambda step: (not step.decides, -step.truth))[:MAX_SHOWN]
 
 
 def _decided_by_people(scope: Scope) -> list[tuple[str, str, str]]:
@@ -111,7 +111,7 @@ def suggestions(scope: Scope, most: int = 5) -> list[tuple[Approval, int]]:
     newest = {digest: pk for pk, digest, _ in reversed(decided)}
     repeated = {newest[digest]: count for digest, count in counts.most_common() if count >= REPEATS}
     examples = scope.checked(scope.rows(Approval).filter(pk__in=repeated, needs_person=False))
-    unruled = [one for one in examples if not one.is_reserved and not rulebook.bearing_on(scope, one.call)]
+    unruled = [one for one in examples if not one.is_reserved and not rulebook.matching(scope, one.call)]
     return sorted(((one, repeated[one.id]) for one in unruled), key=lambda pair: -pair[1])[:most]
 
 

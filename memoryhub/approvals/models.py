@@ -29,7 +29,7 @@ class RuleState(Row):
         DISABLED = "disabled"
         REVOKED = "revoked"
 
-    # Null for a rule of the whole installation.
+    # The owner is null for a rule of the whole installation.
     owner = models.ForeignKey(Owner, models.CASCADE, null=True, related_name="+", db_index=False)
     action = models.TextField()
     effect = models.CharField(max_length=5, choices=Effect)
@@ -91,7 +91,7 @@ class Rulebook(models.Model):
 
     key = models.CharField(primary_key=True, max_length=ids.LENGTH)
     owner = models.ForeignKey(Owner, models.CASCADE, null=True, related_name="+")
-    # Not a counter, which would give a number out twice after a rollback.
+    # The stamp is not a counter, which would give a number out twice after a rollback.
     stamp = models.CharField(max_length=ids.LENGTH)
 
 
@@ -108,23 +108,23 @@ class Approval(Owned):
     session = models.TextField(default="")
     agent = models.TextField(default="")
     call_id = models.TextField(default="")
-    # Keyed digests: of the session and call id, and of the action and arguments.
+    # The key is a digest of the session and call id. The other digest is of the action and arguments.
     key = models.CharField(max_length=32, unique=True)
     digest = models.CharField(max_length=32)
     actor = models.TextField()
     role = models.CharField(max_length=10, choices=Role)
     created_at = models.DateTimeField(default=timezone.now)
-    # Until when it can be decided, and a read's answer fetched. Fetching clears it.
+    # Until this time the request can be decided, and a read's answer collected. Collecting clears the time.
     expires_at = models.DateTimeField(null=True)
     needs_person = models.BooleanField(default=False)
-    # The job to queue once it is settled: {name, arguments, key}.
+    # This `FollowUpJob` is queued once the request is decided.
     then = models.JSONField(null=True)
 
     decision = models.CharField(max_length=10, choices=Decision, default=Decision.PENDING)
     decided_by = models.CharField(max_length=10, choices=By, default="")
     decider = models.TextField(default="")
     decided_at = models.DateTimeField(null=True)
-    # The rule that decided; while pending, the one that asks.
+    # This is the rule that decided or, while the request is pending, the one that asked.
     rule = models.ForeignKey(Rule, models.DO_NOTHING, null=True, related_name="+", db_index=False)
     edited_arguments = models.JSONField(null=True)
     message = models.TextField(default="")

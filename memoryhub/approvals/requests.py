@@ -22,7 +22,7 @@ from memoryhub.webhook.announcing import announce
 
 @dataclass(frozen=True)
 class FollowUpJob:
-    """A job to queue, as the requester, when a pending approval is settled either way.
+    """A job to queue, as the requester, when a pending approval is decided either way.
 
     It gets `approval_id` beside these arguments. No job is queued for an answer that came at once.
     """
@@ -54,9 +54,8 @@ def _key(scope: Scope, session: str, call_id: str) -> str:
 
 def for_call(scope: Scope, session: str, call_id: str) -> Approval | None:
     """The approval that this call has already, if any."""
-    for earlier in scope.checked(sql.select(Approval, "key = %s", _key(scope, session, call_id))):
-        return settling.fresh(earlier)
-    return None
+    found = scope.checked(sql.select(Approval, "key = %s", _key(scope, session, call_id)))
+    return settling.denied_if_expired(found[0]) if found else None
 
 
 def _earlier(scope: Scope, draft: Approval) -> Approval | None:
@@ -69,7 +68,8 @@ def _earlier(scope: Scope, draft: Approval) -> Approval | None:
 def _store(approval: Approval, found: Verdict) -> None:
     approval.rule_id = found.rule_id
     if found.effect != Effect.ASK:
-        approval.decision, approval.decided_at = found.effect.value, approval.created_at
+        approval.decision = found.effect.value
+        approval.decided_at = approval.created_at
         approval.decided_by = Approval.By.RULE if found.rule_id else Approval.By.DEFAULT
         settling.count(approval)
     sql.insert([approval])
@@ -103,7 +103,7 @@ def request(
 ) -> Approval:
     """An approval that the rules have decided, or else that waits in the inbox for `life`.
 
-    The same `call_id` in a session gives the same approval. `default` stands where no rule matches; an allow
+    The same `call_id` in a session gives the same approval. `default` applies where no rule matches; an allow
     by default is not stored, so an ungoverned call costs no write. With `needs_person` rules can only deny.
     """
     scope.require(Can.WRITE if default == Effect.ASK or needs_person else Can.RECALL)
@@ -112,7 +112,8 @@ def request(
         return earlier
     # This also parses the arguments and compiles the rules before any lock is held.
     if verdicts.consult(scope, call, default=default, needs_person=needs_person) == Verdict(Effect.ALLOW):
-        approval.decision, approval.decided_by = Decision.ALLOW, Approval.By.DEFAULT
+        approval.decision = Decision.ALLOW
+        approval.decided_by = Approval.By.DEFAULT
         return approval
     if not scope.exists:
         scope.lock_owner()
@@ -140,7 +141,7 @@ def visible(scope: Scope) -> QuerySet[Approval]:
 
 
 def get(scope: Scope, approval_id: str) -> Approval:
-    return settling.fresh(scope.get(visible(scope), approval_id))
+    return settling.denied_if_expired(scope.get(visible(scope), approval_id))
 
 
 def waiting(rows: QuerySet[Approval]) -> QuerySet[Approval]:
@@ -148,26 +149,27 @@ def waiting(rows: QuerySet[Approval]) -> QuerySet[Approval]:
 
 
 def uncollected(scope: Scope, call: Call) -> Approval | None:
-    """For a caller that has no `call_id`: its equal request that still waits, or that it is to come back for.
+    """For a caller that has no `call_id`, find its equal request that still waits, or whose answer waits for it.
 
-    One with no job to carry it out keeps a person's answer until `mark_collected`, or until its time is up.
+    A request with no job to carry it out keeps a person's answer until `mark_collected`, or until its time is up.
     """
     equal = visible(scope).filter(
         digest=_draft(scope, call, "").digest, session=call.session, call_id="", expires_at__gt=timezone.now()
     )
     decided = equal.filter(decided_by=Approval.By.PERSON, then__isnull=True, erased=False)
-    return next(iter(scope.checked(waiting(equal)[:1] or decided[:1])), None)
+    found = scope.checked(waiting(equal)[:1] or decided[:1])
+    return found[0] if found else None
 
 
 def mark_collected(approval: Approval) -> bool:
-    """Use up an answer that was waiting for its caller. False if another call has."""
+    """Use up an answer that was waiting for its caller. Return False if another call has used it."""
     with owner_transaction(approval.owner_id):
         unused = Approval.objects.filter(pk=approval.pk).exclude(expires_at=None)
         return bool(unused.update(expires_at=None))
 
 
 def up_next(rows: QuerySet[Approval]) -> QuerySet[Approval]:
-    """The oldest waiting request of each session. Its answer may well settle those behind it."""
+    """The oldest waiting request of each session. Its answer may well decide those behind it."""
     before = waiting(Approval.objects.all()).filter(
         owner=OuterRef("owner"), session=OuterRef("session"), id__lt=OuterRef("id")
     )

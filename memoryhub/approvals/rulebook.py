@@ -2,6 +2,7 @@
 
 import threading
 from collections.abc import Iterator
+from typing import NamedTuple
 
 from cachetools import LRUCache
 from django.db import connection
@@ -16,7 +17,13 @@ from memoryhub.owners.scope import Scope, ScopeBreach
 
 CACHED_RULES = 100_000
 
-_books: LRUCache[str, tuple[str, Index]] = LRUCache(CACHED_RULES, getsizeof=lambda book: book[1].size + 10)
+
+class _Cached(NamedTuple):
+    stamp: str
+    rules: Index
+
+
+_cache: LRUCache[str, _Cached] = LRUCache(CACHED_RULES, getsizeof=lambda cached: cached.rules.size + 10)
 _lock = threading.Lock()
 
 
@@ -29,7 +36,7 @@ def in_force() -> QuerySet[Rule]:
 
 
 def restamp(owner_id: str | None) -> None:
-    """Call in the transaction that changes an owner's rules, or with None the installation's."""
+    """Make the caches stale. Call this in the transaction that changes an owner's rules, or with None the installation's."""
     book = Rulebook(key=owner_id or Rulebook.INSTALLATION, owner_id=owner_id, stamp=new_id())
     Rulebook.objects.bulk_create(
         [book], update_conflicts=True, update_fields=["stamp"], unique_fields=["key"]
@@ -43,18 +50,18 @@ def _indexes(scope: Scope) -> Iterator[Index]:
         stamps = cursor.fetchall()
     for key, owner_id, stamp in stamps:
         with _lock:
-            book = _books.get(key)
-        if book is None or book[0] != stamp:
+            cached = _cache.get(key)
+        if cached is None or cached.stamp != stamp:
             rules = list(in_force().filter(owner_id=owner_id))
             if any(rule.owner_id not in (None, scope.owner.id) for rule in rules):
                 raise ScopeBreach
-            book = stamp, Index(rule.matcher() for rule in rules)
+            cached = _Cached(stamp, Index(rule.matcher() for rule in rules))
             with _lock:
-                _books[key] = book
-        yield book[1]
+                _cache[key] = cached
+        yield cached.rules
 
 
-def bearing_on(scope: Scope, call: Call) -> list[Match]:
+def matching(scope: Scope, call: Call) -> list[Match]:
     """The owner's and the installation's rules that match a call, the deciding one first."""
     now = timezone.now()
     found = (rule for index in _indexes(scope) for rule in index.candidates(call))
@@ -70,7 +77,10 @@ def spend(rule: Matcher) -> bool:
             " RETURNING owner_id, uses",
             [connection.ops.adapt_datetimefield_value(timezone.now()), rule.id, rule.version],
         )
-        spent = cursor.fetchone()
-    if spent and spent[1] == rule.max_uses:
-        restamp(spent[0])
-    return bool(spent)
+        row = cursor.fetchone()
+    if row is None:
+        return False
+    owner_id, uses = row
+    if uses == rule.max_uses:
+        restamp(owner_id)
+    return True

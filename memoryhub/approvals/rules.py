@@ -16,9 +16,9 @@ from memoryhub.core.transactions import writing
 from memoryhub.owners.people import actor_of
 from memoryhub.owners.scope import Actor, Can, Scope, owner_transaction, record
 
-MOST_CONDITIONS = 50
-MOST_RULES = 20_000
-MOST_USES = 10**9
+MAX_CONDITIONS = 50
+MAX_RULES = 20_000
+MAX_USES = 10**9
 
 
 @dataclass(frozen=True)
@@ -53,9 +53,10 @@ def applying_to(scope: Scope) -> QuerySet[Rule]:
 def get(place: Place, rule_id: str) -> Rule:
     if isinstance(place, Scope):
         return place.get(own(place), rule_id)
-    for rule in own(place).filter(pk=limits.storable(rule_id, "id")):
-        return rule
-    raise NotFound("No such rule.")
+    rule = own(place).filter(pk=limits.storable(rule_id, "id")).first()
+    if rule is None:
+        raise NotFound("No such rule.")
+    return rule
 
 
 def validated(rule: Rule) -> Rule:
@@ -65,10 +66,10 @@ def validated(rule: Rule) -> Rule:
     rule.expires_at = valid_time(rule.expires_at)
     if rule.effect not in Effect.values:
         raise Invalid("The effect is allow, ask or deny.")
-    if rule.max_uses is not None and not 1 <= rule.max_uses <= MOST_USES:
-        raise Invalid(f"max_uses must be between 1 and {MOST_USES:,}.")
-    if len(rule.conditions) > MOST_CONDITIONS:
-        raise TooLarge(f"A rule has at most {MOST_CONDITIONS} conditions.")
+    if rule.max_uses is not None and not 1 <= rule.max_uses <= MAX_USES:
+        raise Invalid(f"max_uses must be between 1 and {MAX_USES:,}.")
+    if len(rule.conditions) > MAX_CONDITIONS:
+        raise TooLarge(f"A rule has at most {MAX_CONDITIONS} conditions.")
     valid_arguments({"conditions": rule.conditions})
     try:
         rule.matcher()
@@ -83,7 +84,7 @@ def _authorise(place: Place) -> None:
 
 
 def save(rule: Rule, *, actor: Actor, kind: str) -> Rule:
-    """Store the rule's next version, and let it settle what waits."""
+    """Store the rule's next version, and let it decide the requests that wait."""
     state = rule.terms | {"status": rule.status, "version": rule.version + 1}
     with owner_transaction(rule.owner_id):
         if rule._state.adding:
@@ -96,7 +97,7 @@ def save(rule: Rule, *, actor: Actor, kind: str) -> Rule:
         RuleVersion.objects.create(rule=rule, owner_id=rule.owner_id, kind=kind, actor=str(actor), **state)
         rulebook.restamp(rule.owner_id)
         record(actor, f"rule.{kind}", owner=rule.owner, rule=rule.id, effect=rule.effect)
-        if settling.by_rule(rule):
+        if settling.apply_rule(rule):
             rule.refresh_from_db()
     return rule
 
@@ -110,8 +111,8 @@ def create(place: Place, *, action: str, effect: str, **terms: Any) -> Rule:
         if isinstance(place, Scope):
             place.lock_owner()
             rule.owner = place.owner
-        if rulebook.in_force().filter(owner_id=rule.owner_id).count() >= MOST_RULES:
-            raise TooLarge(f"{MOST_RULES:,} rules are in force here, which is the limit. Revoke some first.")
+        if rulebook.in_force().filter(owner_id=rule.owner_id).count() >= MAX_RULES:
+            raise TooLarge(f"{MAX_RULES:,} rules are in force here, which is the limit. Revoke some first.")
         return save(rule, actor=place.actor, kind="created")
 
 
@@ -128,21 +129,22 @@ def _changeable(place: Place, rule_id: str, version: int | None) -> Rule:
 def edit(place: Place, rule_id: str, *, version: int, enabled: bool | None = None, **terms: Any) -> Rule:
     assert terms.keys() <= set(TERMS)
     rule = _changeable(place, rule_id, version)
-    before, status = valid_arguments(_comparable(rule)), rule.status
+    terms_before = _comparable(rule)
+    status_before = rule.status
     for name, value in terms.items():
         setattr(rule, name, value)
     if enabled is not None:
         rule.status = Rule.Status.ACTIVE if enabled else Rule.Status.DISABLED
-    if valid_arguments(_comparable(validated(rule))) != before:
+    if _comparable(validated(rule)) != terms_before:
         return save(rule, actor=place.actor, kind="edited")
-    if rule.status != status:
+    if rule.status != status_before:
         return save(rule, actor=place.actor, kind="enabled" if enabled else "disabled")
     return rule
 
 
-def _comparable(rule: Rule) -> dict[str, Any]:
-    """Compared as JSON, since to Python 1 equals true."""
-    return rule.terms | {"expires_at": rule.expires_at and rule.expires_at.timestamp()}
+def _comparable(rule: Rule) -> str:
+    """Terms are compared as JSON, since to Python 1 equals true."""
+    return valid_arguments(rule.terms | {"expires_at": rule.expires_at and rule.expires_at.timestamp()})
 
 
 def revoke(place: Place, rule_id: str) -> Rule:

@@ -1,7 +1,5 @@
 """Ending a pending approval. Whoever ends it, this happens once."""
 
-from typing import Any
-
 from django.db import connection, transaction
 from django.db.models import QuerySet
 from django.utils import timezone
@@ -14,68 +12,69 @@ from memoryhub.owners.scope import owner_transaction
 
 
 def count(approval: Approval) -> None:
-    by = [int(approval.decided_by == who) for who in (Approval.By.RULE, Approval.By.PERSON)]
+    """Add a decided approval to today's tally."""
+    by_rule = int(approval.decided_by == Approval.By.RULE)
+    by_person = int(approval.decided_by == Approval.By.PERSON)
+    today = connection.ops.adapt_datefield_value(timezone.now().date())
     with connection.cursor() as cursor:
         cursor.execute(
             "INSERT INTO approvals_tally (owner_id, day, by_rule, by_person) VALUES (%s, %s, %s, %s)"
             " ON CONFLICT (owner_id, day) DO UPDATE SET by_rule = approvals_tally.by_rule + excluded.by_rule,"
             " by_person = approvals_tally.by_person + excluded.by_person",
-            [approval.owner_id, connection.ops.adapt_datefield_value(timezone.now().date()), *by],
+            [approval.owner_id, today, by_rule, by_person],
         )
 
 
-def settle(approval: Approval, decision: str, *, by: str, **fields: Any) -> bool:
-    """Decide it and queue the job that waits for it. False if it was decided already."""
+def resolve(approval: Approval, decision: str, *, by: str, **fields: object) -> bool:
+    """Store the decision and queue the job that waits for it. Return False if the request was decided already."""
     fields = {"decision": decision, "decided_by": by, "decided_at": timezone.now(), "rule_id": None} | fields
     with owner_transaction(approval.owner_id):
-        won = Approval.objects.filter(pk=approval.pk, decision=Decision.PENDING).update(**fields)
+        updated = Approval.objects.filter(pk=approval.pk, decision=Decision.PENDING).update(**fields)
         approval.refresh_from_db()
-        if won:
+        if updated:
             count(approval)
-            if then := approval.then:
-                arguments = then["arguments"] | {"approval_id": approval.id}
-                enqueue(approval.requester, then["name"], arguments, key=then["key"])
-    return bool(won)
+            if follow_up := approval.then:
+                arguments = follow_up["arguments"] | {"approval_id": approval.id}
+                enqueue(approval.requester, follow_up["name"], arguments, key=follow_up["key"])
+    return bool(updated)
 
 
-def fresh(approval: Approval) -> Approval:
+def denied_if_expired(approval: Approval) -> Approval:
     """The approval, denied first if its time is up."""
-    if (
-        approval.decision == Decision.PENDING
-        and approval.expires_at
-        and approval.expires_at <= timezone.now()
-    ):
-        settle(approval, Decision.DENY, by=Approval.By.EXPIRY, message="Nobody decided in time.")
+    expired = approval.expires_at is not None and approval.expires_at <= timezone.now()
+    if expired and approval.decision == Decision.PENDING:
+        resolve(approval, Decision.DENY, by=Approval.By.EXPIRY, message="Nobody decided in time.")
     return approval
 
 
 def expire(rows: QuerySet[Approval]) -> None:
     for approval in rows.filter(decision=Decision.PENDING, expires_at__lte=timezone.now()):
-        fresh(approval)
+        denied_if_expired(approval)
 
 
 def withdraw(rows: QuerySet[Approval], *, message: str = "The request was withdrawn.") -> None:
-    """Deny those that wait, since nobody needs their answer any more: a run was cancelled, say."""
+    """Deny the requests that wait, since nobody needs their answer any more: a run was cancelled, say."""
     for approval in rows.filter(decision=Decision.PENDING):
-        settle(approval, Decision.DENY, by=Approval.By.WITHDRAWAL, message=message)
+        resolve(approval, Decision.DENY, by=Approval.By.WITHDRAWAL, message=message)
 
 
-def by_rule(rule: Rule) -> int:
+def apply_rule(rule: Rule) -> int:
     """Put the waiting requests that a new or changed rule matches to all the rules again, oldest first."""
     if rule.standing != Rule.Status.ACTIVE or rule.effect == Effect.ASK:
         return 0
     pending = Approval.objects.filter(decision=Decision.PENDING, expires_at__gt=timezone.now())
-    pending = pending.filter(owner_id=rule.owner_id) if rule.owner_id else pending
-    matcher, settled = rule.matcher(), 0
+    if rule.owner_id:
+        pending = pending.filter(owner_id=rule.owner_id)
+    matcher = rule.matcher()
+    decided = 0
     for approval in pending.select_related("owner").order_by("id").iterator(100):
         if matcher.test(approval.call) != Truth.YES:
             continue
         with owner_transaction(approval.owner_id):
             found = verdicts.take(approval.requester, approval.call, needs_person=approval.needs_person)
-            if found.effect != Effect.ASK and settle(
-                approval, found.effect, by=Approval.By.RULE, rule_id=found.rule_id
-            ):
-                settled += 1
+            decisive = found.effect != Effect.ASK
+            if decisive and resolve(approval, found.effect, by=Approval.By.RULE, rule_id=found.rule_id):
+                decided += 1
             else:
-                transaction.set_rollback(True)  # Gives the use back.
-    return settled
+                transaction.set_rollback(True)  # This gives the rule's use back.
+    return decided

@@ -19,7 +19,7 @@ ATTEMPTS = 25
 class Verdict:
     effect: Effect
     rule_id: str | None = None
-    doubt: bool = False
+    uncertain: bool = False
     """An ask or a deny might match, but the arguments do not tell."""
 
     @property
@@ -35,7 +35,7 @@ def valid_name(name: str, what: str, *, required: bool = False) -> str:
 
 
 def valid_arguments(arguments: dict[str, Any]) -> str:
-    """Check them, and give their canonical JSON."""
+    """Check a call's arguments, and return their canonical JSON."""
     try:
         text = canonical(arguments)
     except (TypeError, ValueError, RecursionError):
@@ -44,25 +44,29 @@ def valid_arguments(arguments: dict[str, Any]) -> str:
     return text
 
 
-def _deciding(scope: Scope, call: Call, needs_person: bool) -> Match | None:
-    found = rulebook.bearing_on(scope, call)
-    return found[0] if found and not (needs_person and found[0].effect == Effect.ALLOW) else None
+def _deciding_match(scope: Scope, call: Call, needs_person: bool) -> Match | None:
+    found = rulebook.matching(scope, call)
+    if not found or (needs_person and found[0].effect == Effect.ALLOW):
+        return None
+    return found[0]
 
 
-def _verdict(match: Match | None, default: Effect) -> Verdict:
-    return Verdict(Effect(match.effect), match.rule.id, match.doubt) if match else Verdict(default)
+def _verdict(match: Match | None, default: Effect, needs_person: bool) -> Verdict:
+    if match:
+        return Verdict(Effect(match.effect), match.rule.id, match.uncertain)
+    return Verdict(Effect.ASK if needs_person else default)
 
 
 def consult(scope: Scope, call: Call, *, default: Effect = Effect.ASK, needs_person: bool = False) -> Verdict:
     """What the rules would say. It writes nothing and spends no use, so it permits nothing either."""
-    return _verdict(_deciding(scope, call, needs_person), Effect.ASK if needs_person else default)
+    return _verdict(_deciding_match(scope, call, needs_person), default, needs_person)
 
 
 def take(scope: Scope, call: Call, *, default: Effect = Effect.ASK, needs_person: bool = False) -> Verdict:
     """What the rules say, with a use of the deciding one spent. Call inside `writing()`."""
     for _ in range(ATTEMPTS):
-        match = _deciding(scope, call, needs_person)
-        # Doubt spends nothing, or malformed calls could use up a deny.
-        if match is None or match.doubt or rulebook.spend(match.rule):
-            return _verdict(match, Effect.ASK if needs_person else default)
+        match = _deciding_match(scope, call, needs_person)
+        # An uncertain match spends nothing, or malformed calls could use up a deny.
+        if match is None or match.uncertain or rulebook.spend(match.rule):
+            return _verdict(match, default, needs_person)
     raise Conflict("The rules kept changing while the call was checked. Try again.")

@@ -1,7 +1,7 @@
 """The Python client. It needs no Django, and loads its HTTP library only when it is asked for."""
 
 from importlib import import_module
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from memoryhub.client.clients import AsyncClient, Client
@@ -10,9 +10,8 @@ if TYPE_CHECKING:
 __all__ = ["AsyncClient", "Client", "MemoryHubError"]
 
 
-def __getattr__(name: str) -> Any:
+def __getattr__(name: str) -> object:
     if name not in __all__:
         raise AttributeError(name)
-    return getattr(
-        import_module(f"{__name__}.{'transport' if name == 'MemoryHubError' else 'clients'}"), name
-    )
+    module = "transport" if name == "MemoryHubError" else "clients"
+    return getattr(import_module(f"{__name__}.{module}"), name)

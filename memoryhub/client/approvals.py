@@ -40,8 +40,9 @@ def approval(approval_id: str) -> Call[types.Approval]:
 
 
 def pauses(timeout: float) -> Iterator[float]:
-    """The pause before each poll. The server denies at `timeout`, so running out means that it is gone."""
-    deadline, pause = time.monotonic() + timeout + GRACE_SECONDS, 0.05
+    """Yield the pause before each poll. The server denies at `timeout`, so after that it must be down."""
+    deadline = time.monotonic() + timeout + GRACE_SECONDS
+    pause = 0.05
     while time.monotonic() < deadline:
         yield pause
         pause = min(pause * 1.5, 1)
@@ -49,7 +50,7 @@ def pauses(timeout: float) -> Iterator[float]:
 
 
 @contextmanager
-def bearing_outages() -> Iterator[None]:
+def ignoring_outages() -> Iterator[None]:
     """A request outlives a restart of the server, so an outage does not end the wait."""
     try:
         yield

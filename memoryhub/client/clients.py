@@ -79,7 +79,7 @@ class Client(Sender):
         pauses = approvals.pauses(timeout)
         while answer.decision == "pending":
             time.sleep(next(pauses))
-            with approvals.bearing_outages():
+            with approvals.ignoring_outages():
                 answer = self.approval(answer.id)
         return answer
 
@@ -136,6 +136,6 @@ class AsyncClient(AsyncSender):
         pauses = approvals.pauses(timeout)
         while answer.decision == "pending":
             await asyncio.sleep(next(pauses))
-            with approvals.bearing_outages():
+            with approvals.ignoring_outages():
                 answer = await self.approval(answer.id)
         return answer

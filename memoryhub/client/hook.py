@@ -27,7 +27,8 @@ class Refused(Exception):
 
 def call(options: argparse.Namespace, path: str, body: dict[str, Any] | None = None) -> Any:
     url = urlsplit(options.url)
-    connection = (HTTPSConnection if url.scheme == "https" else HTTPConnection)(url.netloc, timeout=TIMEOUT)
+    connection_class = HTTPSConnection if url.scheme == "https" else HTTPConnection
+    connection = connection_class(url.netloc, timeout=TIMEOUT)
     query = f"?{urlencode({'owner': options.owner})}" if options.owner else ""
     try:
         connection.request(
@@ -41,8 +42,9 @@ def call(options: argparse.Namespace, path: str, body: dict[str, Any] | None = N
     finally:
         connection.close()
     if response.status >= 300:
-        passing = response.status >= 500 or response.status == 429
-        raise (HTTPException if passing else Refused)(f"HTTP {response.status} {text[:300]}")
+        temporary = response.status >= 500 or response.status == 429
+        error_class = HTTPException if temporary else Refused
+        raise error_class(f"HTTP {response.status} {text[:300]}")
     return json.loads(text)
 
 
@@ -54,9 +56,11 @@ def verdict(options: argparse.Namespace, event: dict[str, Any]) -> dict[str, Any
         "call_id": event.get("tool_use_id") or os.urandom(16).hex(),
         "expires_in": options.wait,
     }
-    approval, pause = call(options, "/approvals", request), 0.05
+    approval = call(options, "/approvals", request)
+    pause = 0.05
     while approval["decision"] == "pending":
-        time.sleep(pause := min(pause * 1.5, 1))
+        pause = min(pause * 1.5, 1)
+        time.sleep(pause)
         try:
             approval = call(options, f"/approvals/{approval['id']}")
         except (OSError, HTTPException):
@@ -84,7 +88,7 @@ def main() -> int:
     parser.add_argument("--wait", type=int, default=DEFAULT_WAIT, help="seconds to wait for a person")
     options = parser.parse_args()
     options.token = os.environ.get("MEMORYHUB_TOKEN", "").strip()
-    outcome: list[Any] = []
+    outcome: list[dict[str, Any] | str] = []
 
     def ask() -> None:
         try:

@@ -41,14 +41,15 @@ class MemoryHubProvider(ContextProvider):
     ) -> None:
         super().__init__(source_id)
         self.client = client or AsyncClient()
-        self.owner_state_key, self.budget = owner_state_key, budget
+        self.owner_state_key = owner_state_key
+        self.budget = budget
         self._tools: list[types.Tool] = []
 
     def _client(self, session: AgentSession) -> AsyncClient:
         return self.client.for_owner(owner_of(session, self.owner_state_key))
 
     async def before_run(
-        self, *, agent: Any, session: AgentSession, context: SessionContext, state: dict[str, Any]
+        self, *, agent: object, session: AgentSession, context: SessionContext, state: dict[str, Any]
     ) -> None:
         client = self._client(session)
         asked = "\n".join(message.text for message in context.input_messages if message.role == "user")
@@ -62,7 +63,7 @@ class MemoryHubProvider(ContextProvider):
         )
 
     async def after_run(
-        self, *, agent: Any, session: AgentSession, context: SessionContext, state: dict[str, Any]
+        self, *, agent: object, session: AgentSession, context: SessionContext, state: dict[str, Any]
     ) -> None:
         turn = [*context.input_messages, *(context.response.messages if context.response else ())]
         messages = [

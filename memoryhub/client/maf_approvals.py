@@ -21,20 +21,21 @@ class ApprovalMiddleware(FunctionMiddleware):
         timeout: float = WAIT_SECONDS,
     ) -> None:
         self.client = client or AsyncClient()
-        self.owner_state_key, self.timeout = owner_state_key, timeout
+        self.owner_state_key = owner_state_key
+        self.timeout = timeout
 
     async def process(
         self, context: FunctionInvocationContext, call_next: Callable[[], Awaitable[None]]
     ) -> None:
         if isinstance(context.function, MemoryTool):
             return await call_next()  # The server puts these to the rules itself.
-        # So that a rule sees the same call whether or not the model spells out a default.
+        # Defaults are filled in, so that a rule sees the same call whether or not the model spells out a default.
         properties = context.function.parameters().get("properties", {})
         defaults = {name: schema["default"] for name, schema in properties.items() if "default" in schema}
         try:
             client = self.client.for_owner(owner_of(context.session, self.owner_state_key))
             assert context.session
-            # With a call id of its own: models reuse theirs, and one approval must not run a tool twice.
+            # The request gets a new call id: models reuse theirs, and one approval must not run a tool twice.
             approval = await client.wait_for_approval(
                 context.function.name,
                 defaults | dict(context.arguments),

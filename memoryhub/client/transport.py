@@ -18,7 +18,7 @@ T = TypeVar("T")
 
 DEFAULT_URL = "http://127.0.0.1:8000"
 RETRIED = (429, 502, 503, 504)
-LONGEST_PAUSE = 10
+MAX_PAUSE = 10
 
 
 class MemoryHubError(Exception):
@@ -26,7 +26,8 @@ class MemoryHubError(Exception):
 
     def __init__(self, detail: str, status: int | None = None) -> None:
         super().__init__(detail)
-        self.detail, self.status = detail, status
+        self.detail = detail
+        self.status = status
 
 
 class _Base:
@@ -46,7 +47,8 @@ class _Base:
         if not token:
             raise ValueError("Give a token, or set MEMORYHUB_TOKEN.")
         self.url = (url or os.environ.get("MEMORYHUB_URL") or DEFAULT_URL).rstrip("/").removesuffix("/api/v1")
-        self.owner, self.retries = owner, retries
+        self.owner = owner
+        self.retries = retries
         self._open(
             headers={"Authorization": f"Bearer {token}", "Content-Type": "application/json"}, timeout=timeout
         )
@@ -79,20 +81,20 @@ class _Base:
         )
 
     def _pause(self, attempt: int, outcome: httpx.Response | httpx.TransportError) -> float | None:
-        """How long to wait before another attempt, or None if this outcome stands."""
+        """How long to wait before another attempt, or None if this outcome is final."""
         failed = isinstance(outcome, httpx.TransportError) or outcome.status_code in RETRIED
         if not failed or attempt >= self.retries:
             return None
-        asked = outcome.headers.get("Retry-After", "") if isinstance(outcome, httpx.Response) else ""
-        pause: float = int(asked) if asked.isdecimal() else min(0.25 * 2**attempt, LONGEST_PAUSE)
-        return pause if pause <= LONGEST_PAUSE else None
+        retry_after = outcome.headers.get("Retry-After", "") if isinstance(outcome, httpx.Response) else ""
+        pause: float = int(retry_after) if retry_after.isdecimal() else min(0.25 * 2**attempt, MAX_PAUSE)
+        return pause if pause <= MAX_PAUSE else None
 
     def _answer(self, call: Call[T], outcome: httpx.Response | httpx.TransportError) -> T:
         if isinstance(outcome, httpx.TransportError):
             raise MemoryHubError(f"memoryhub at {self.url} did not answer: {outcome!r}") from outcome
         if not outcome.is_success:
-            ours = outcome.headers.get("Content-Type", "").startswith("application/json")
-            detail = outcome.json().get("detail") if ours else None
+            is_json = outcome.headers.get("Content-Type", "").startswith("application/json")
+            detail = outcome.json().get("detail") if is_json else None
             raise MemoryHubError(
                 str(detail or f"{self.url} answered {outcome.status_code}."), outcome.status_code
             )
@@ -107,7 +109,8 @@ class Sender(_Base):
         self._http = httpx.Client(**options)
 
     def send(self, call: Call[T]) -> T:
-        request, attempt = self._request(call), 0
+        request = self._request(call)
+        attempt = 0
         while True:
             outcome: httpx.Response | httpx.TransportError
             try:
@@ -136,7 +139,8 @@ class AsyncSender(_Base):
         self._http = httpx.AsyncClient(**options)
 
     async def send(self, call: Call[T]) -> T:
-        request, attempt = self._request(call), 0
+        request = self._request(call)
+        attempt = 0
         while True:
             outcome: httpx.Response | httpx.TransportError
             try:

@@ -1,7 +1,6 @@
 """Agent definitions. `assistant` exists without a row, until an admin changes it."""
 
 import re
-from typing import Any
 
 from django.contrib.auth.models import User
 from django.db import IntegrityError
@@ -36,7 +35,10 @@ def every() -> list[Agent]:
 
 
 def find(name: str) -> Agent | None:
-    return Agent.objects.filter(name=name).first() or (built_in() if name == BUILT_IN else None)
+    stored = Agent.objects.filter(name=name).first()
+    if stored is None and name == BUILT_IN:
+        return built_in()
+    return stored
 
 
 def named(name: str) -> Agent:
@@ -56,7 +58,7 @@ def _require_admin(user: User) -> None:
         raise Forbidden("Only an admin of the installation can change its agents.")
 
 
-def save(user: User, agent: Agent, **fields: Any) -> Agent:
+def save(user: User, agent: Agent, **fields: object) -> Agent:
     _require_admin(user)
     for name, value in fields.items():
         setattr(agent, name, value)
@@ -77,7 +79,7 @@ def save(user: User, agent: Agent, **fields: Any) -> Agent:
 
 
 def delete(user: User, agent: Agent) -> None:
-    """Its sessions stay readable. Deleting `assistant` brings back the built-in one."""
+    """The agent's sessions stay readable. Deleting `assistant` brings back the built-in one."""
     _require_admin(user)
     with writing():
         Agent.objects.filter(name=agent.name).delete()

@@ -2,7 +2,6 @@
 
 import logging
 from collections.abc import Callable
-from typing import Any
 
 from django.db import Error as DatabaseError
 
@@ -28,15 +27,15 @@ from memoryhub.tools.base import Interrupted, Tool
 log = logging.getLogger(__name__)
 
 REPEAT = "run.repeat_call"
-UNKNOWN = "The call was interrupted, and may or may not have taken effect."
-ECHO = "The call was made. Its arguments have been erased since, so its result is not kept."
+INTERRUPTED = "The call was interrupted, and may or may not have taken effect."
+RESULT_NOT_KEPT = "The call was made. Its arguments have been erased since, so its result is not kept."
 
 
 def take(step: Step, prompter: Prompter) -> bool:
-    """Answer the next call of the model's reply. False when the run has parked."""
+    """Answer the next call of the model's reply. Return False when the run has parked."""
     run = step.run
     reply = Message.objects.filter(session_id=step.hosted.session_id, number=run.reply or 0).first()
-    if reply is None:  # Dropped for its age.
+    if reply is None:  # The transcript was dropped for its age.
         step.save(reply=None, sent=0, approval=None)
         return True
     if current_revision(step.turn.scope).tombstones_changed:
@@ -48,9 +47,12 @@ def take(step: Step, prompter: Prompter) -> bool:
 
 class _Calling:
     def __init__(self, step: Step, reply: Message) -> None:
-        self.step, self.turn, self.run, self.reply = step, step.turn, step.run, reply
+        self.step = step
+        self.turn = step.turn
+        self.run = step.run
+        self.reply = reply
         self.call = reply.calls[self.run.answered]
-        # Ours, since models reuse their own ids.
+        # The call gets an id of our own, since models reuse theirs.
         self.id = f"{reply.id}.{self.run.answered}"
         self.resume_job = requests.FollowUpJob(runs.ADVANCE, {"run": self.run.id}, runs.job_key(self.run.id))
 
@@ -68,24 +70,28 @@ class _Calling:
             log.exception("A tool crashed in run %s.", self.run.id)
             failure = f"The tool crashed ({type(error).__name__})."
         self.step.discard_states()
-        self._answer(f"Error: {failure} {UNKNOWN}" if self.run.sent else f"Error: {failure}")
+        if self.run.sent:
+            failure += f" {INTERRUPTED}"
+        self._answer(f"Error: {failure}")
         return True
 
     def _tool(self, tools: dict[str, Tool]) -> Tool:
-        name, hosted = self.call["name"], self.step.hosted
+        name = self.call["name"]
         if self.reply.erased:
             raise Invalid("This call's arguments were erased, so it is not carried out.")
         if name not in tools:
             offered = ", ".join(tool.name for tool in tools.values() if self.turn.permits(tool))
             raise NotFound(f"Unknown tool {name}. The tools are: {offered or 'none'}.")
         if not self.turn.permits(tools[name]):
-            raise Forbidden(f"{name} is not available in {hosted.top.mode} mode, since it changes things.")
+            raise Forbidden(
+                f"{name} is not available in {self.step.hosted.top.mode} mode, since it changes things."
+            )
         if "fault" in self.call:
             raise Invalid(f"Bad arguments for {name}. {self.call['fault']}")
         return tools[name]
 
     def _decided(self, ask: Callable[[], Approval]) -> Approval | None:
-        """The approval, or None with the run parked on it."""
+        """Return the decided approval, or park the run on the pending one and return None."""
         with one_transaction():
             approval = ask()
             if approval.decision != Decision.PENDING:
@@ -94,49 +100,60 @@ class _Calling:
             return None
 
     def _attempt(self, tool: Tool) -> bool:
-        turn, given = self.turn, self.call["arguments"]
+        arguments = self.call["arguments"]
         approval = self._decided(
-            lambda: gate.ask(tool, turn, given, call_id=self.id, follow_up=self.resume_job)
+            lambda: gate.ask(tool, self.turn, arguments, call_id=self.id, follow_up=self.resume_job)
         )
         if approval is None:
             return False
         if approval.erased:
             raise Invalid("This call's arguments were erased, so it is not carried out.")
         if self.run.sent:
-            shown = {"why": UNKNOWN, "tool": tool.name, "arguments": approval.final_arguments}
-            call, call_id = Call(REPEAT, shown, turn.session, turn.agent), f"{self.id}.{self.run.sent}"
-            again = self._decided(
-                lambda: requests.request(
-                    turn.scope, call, call_id=call_id, needs_person=True, follow_up=self.resume_job
-                )
-            )
-            if again is None:
+            repeat = self._decided(lambda: self._ask_to_repeat(tool, approval))
+            if repeat is None:
                 return False
-            if again.decision != Decision.ALLOW or again.edited_arguments is not None:
-                raise Forbidden(f"It was not repeated. {again.message}".strip())
-        if not tool.outside:
+            if repeat.decision != Decision.ALLOW or repeat.edited_arguments is not None:
+                raise Forbidden(f"It was not repeated. {repeat.message}".strip())
+        if tool.outside:
+            self._perform_outside(tool, approval)
+        else:
             with one_transaction():
-                self._answer(as_text(gate.perform(tool, turn, approval)) + _remarks(approval))
-            return True
-        # Also the last look at whether the run was cancelled.
-        self.step.save(sent=self.run.sent + (approval.decision == Decision.ALLOW and not tool.read_only))
+                self._answer(as_text(gate.perform(tool, self.turn, approval)) + _remarks(approval))
+        return True
+
+    def _ask_to_repeat(self, tool: Tool, approval: Approval) -> Approval:
+        shown = {"why": INTERRUPTED, "tool": tool.name, "arguments": approval.final_arguments}
+        return requests.request(
+            self.turn.scope,
+            Call(REPEAT, shown, self.turn.session, self.turn.agent),
+            call_id=f"{self.id}.{self.run.sent}",
+            needs_person=True,
+            follow_up=self.resume_job,
+        )
+
+    def _perform_outside(self, tool: Tool, approval: Approval) -> None:
+        sent = self.run.sent
+        if approval.decision == Decision.ALLOW and not tool.read_only:
+            sent += 1
+        # Saving is also the last check that the run has not been cancelled.
+        self.step.save(sent=sent)
         try:
-            result = gate.perform(tool, turn, approval)
+            result = gate.perform(tool, self.turn, approval)
         except Interrupted:
             if tool.read_only:
                 raise
-            return True  # The next step finds it sent and unanswered, as after a crash.
-        erased = Message.objects.filter(pk=self.reply.pk, erased=True).exists()
-        self._answer(ECHO if erased else as_text(result) + _remarks(approval))
-        return True
+            return  # The next step finds the call sent and unanswered, as after a crash.
+        if Message.objects.filter(pk=self.reply.pk, erased=True).exists():
+            self._answer(RESULT_NOT_KEPT)
+        else:
+            self._answer(as_text(result) + _remarks(approval))
 
     def _answer(self, text: str) -> None:
         answered = self.run.answered + 1
-        place: dict[str, Any] = (
-            {"reply": None} if answered == len(self.reply.calls) else {"answered": answered}
-        )
+        was_last = answered == len(self.reply.calls)
+        progress: dict[str, int | None] = {"reply": None} if was_last else {"answered": answered}
         pair = {name: self.call[name] for name in ("call_id", "name")}
-        with self.step.saving(sent=0, approval=None, **place):
+        with self.step.saving(sent=0, approval=None, **progress):
             self.step.append(NewMessage(role=Message.Role.TOOL, text=storable(text), calls=[pair]))
 
 

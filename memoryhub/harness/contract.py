@@ -18,7 +18,7 @@ class Turn(ToolContext):
 
     run: Run
     definition: Agent
-    # That of the user's session, whose mode counts. None if the agent has been deleted.
+    # This is the agent of the user's session, whose mode counts. It is None if that agent has been deleted.
     top_definition: Agent | None
 
     @property
@@ -41,9 +41,9 @@ class Turn(ToolContext):
 @dataclass(frozen=True, kw_only=True)
 class Offer:
     instructions: str = ""
-    # Data for the model, which is not stored. It goes just before the conversation's last message.
+    # The messages are data for the model, and are not stored. They go just before the conversation's last message.
     messages: Sequence[str] = ()
-    # Put it before the whole conversation instead. Each change to it then voids the vendor's cache.
+    # Leading messages go before the whole conversation instead. Each change to them then voids the vendor's cache.
     leading: bool = False
     tools: Sequence[Tool] = ()
     # The messages have passed the sieve already.
@@ -56,7 +56,7 @@ class Erasing:
     """What is to go: whatever `sieve` catches, all of these sessions, or with `everything` the whole owner."""
 
     scope: Scope
-    # Empty, and so false, when no fact is erased.
+    # The sieve is empty, and so false, when no fact is erased.
     sieve: Sieve
     sessions: Collection[str] = ()
     everything: bool = False

@@ -1,7 +1,7 @@
 from datetime import timedelta
 
 from django.conf import settings
-from django.db.models import CharField, Exists, F, OuterRef, Value
+from django.db.models import CharField, Exists, F, OuterRef, QuerySet, Value
 from django.db.models.functions import Concat
 from django.utils import timezone
 
@@ -47,9 +47,10 @@ def close(job: Job) -> None:
     step = Step(run, agents.named(run.hosted.agent))
     try:
         with one_transaction():
-            # Others' hooks first: ours write, and no lock should be held while theirs take their time.
-            for provider in reversed(registry.of(step.turn.definition)) if run.number else ():
-                provider.after_run(step.turn)
+            if run.number:
+                # Third parties' hooks come first. The built-in ones write, and so take a lock that others would hold up.
+                for provider in reversed(registry.of(step.turn.definition)):
+                    provider.after_run(step.turn)
             with owner_transaction(run.owner_id):
                 step.save_states()
                 _let_next_begin(job)
@@ -67,13 +68,19 @@ def end_orphaned_runs() -> None:
     jobless = jobless.exclude(approval__decision="pending")
     orphans = jobless.exclude(status=Run.Status.WAITING, approval=None)
     for run in orphans.select_related("hosted__root"):
-        if runs.head(run.hosted_id) == run:
-            with owner_transaction(run.owner_id):
-                # With those that wait for it, and from the top, since an end wakes the parent.
-                for hosted in runs.family(run.hosted.top) if orphans.filter(pk=run.pk).exists() else ():
-                    for lost in jobless.filter(hosted=hosted):
-                        if not runs.end(lost.id, Run.Status.FAILED, error=LOST):
-                            Run.objects.filter(pk=lost.pk).update(closed=True)
+        if runs.head(run.hosted_id) != run:
+            continue
+        with owner_transaction(run.owner_id):
+            if orphans.filter(pk=run.pk).exists():
+                _fail_family(run.hosted.top, jobless)
+
+
+def _fail_family(top: HostedSession, jobless: QuerySet[Run]) -> None:
+    """The runs that wait for an orphan fail too. Parents go first, since a sub-agent's end would wake them."""
+    for hosted in runs.family(top):
+        for lost in jobless.filter(hosted=hosted):
+            if not runs.end(lost.id, Run.Status.FAILED, error=LOST):
+                Run.objects.filter(pk=lost.pk).update(closed=True)
 
 
 @every(3600)

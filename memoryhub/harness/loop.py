@@ -27,16 +27,17 @@ from memoryhub.memory.transcripts import NewMessage
 if TYPE_CHECKING:
     from pydantic_ai.messages import ModelResponse
 
-# Seconds after which a run gives its slot to a job that waits for one.
-SLICE = 5.0
+# After this long, a run gives its slot to a job that waits for one.
+TIME_SLICE_SECONDS = 5.0
 
 
 def load(job: Job) -> Run | None:
     related = Run.objects.select_related("hosted__session", "hosted__root__session", "approval")
-    for run in job.scope.checked(related.filter(pk=job.arguments["run"], owner_id=job.owner_id)):
-        run.owner = job.scope.owner
-        return run
-    return None
+    found = job.scope.checked(related.filter(pk=job.arguments["run"], owner_id=job.owner_id))
+    if not found:
+        return None
+    found[0].owner = job.scope.owner
+    return found[0]
 
 
 def advance(job: Job) -> None:
@@ -45,14 +46,15 @@ def advance(job: Job) -> None:
     if run is None or not run.live or run.blocked or runs.head(run.hosted_id) != run:
         return
     definition = agents.named(run.hosted.agent)
-    loop, began = Loop(job, Prompter(registry.of(definition))), time.monotonic()
+    loop = Loop(job, Prompter(registry.of(definition)))
+    began = time.monotonic()
     while run and run.live:
         try:
             if not loop.take(Step(run, definition)):
                 return
         except Stale:
             pass
-        if time.monotonic() - began > SLICE:
+        if time.monotonic() - began > TIME_SLICE_SECONDS:
             due = Job.objects.filter(queue=RUNS, status=Job.Status.QUEUED, run_after__lte=timezone.now())
             if due.exclude(key=job.key).exists():
                 raise RetryLater
@@ -63,13 +65,14 @@ def advance(job: Job) -> None:
 def _calls(response: "ModelResponse") -> list[dict[str, Any]]:
     calls: list[dict[str, Any]] = []
     for part in response.tool_calls:
-        taken = not part.tool_call_id or any(call["call_id"] == part.tool_call_id for call in calls)
+        needs_id = not part.tool_call_id or any(call["call_id"] == part.tool_call_id for call in calls)
         call: dict[str, Any] = {
-            "call_id": f"call_{new_id()}" if taken else storable(part.tool_call_id),
+            "call_id": f"call_{new_id()}" if needs_id else storable(part.tool_call_id),
             # Vendors refuse a history with any other name in it.
             "name": re.sub(r"[^A-Za-z0-9_-]", "_", part.tool_name)[:64] or "_",
         }
-        raw = (part.args.strip() or "{}") if isinstance(part.args, str) else part.args_as_json_str()
+        raw = part.args if isinstance(part.args, str) else part.args_as_json_str()
+        raw = raw.strip() or "{}"
         try:
             call["arguments"] = limits.parse_json(limits.checked(encodable(raw), "call", ARGUMENTS_LIMIT))
             if not isinstance(call["arguments"], dict):
@@ -82,17 +85,17 @@ def _calls(response: "ModelResponse") -> list[dict[str, Any]]:
 
 class Loop:
     def __init__(self, job: Job, prompter: Prompter) -> None:
-        self.job, self.prompter = job, prompter
+        self.job = job
+        self.prompter = prompter
 
     def take(self, step: Step) -> bool:
-        """One step. False when the run has parked."""
+        """Take one step. Return False when the run has parked."""
         run = step.run
         if run.reply is not None:
             return calling.take(step, self.prompter)
-        ahead = run.number is None
-        joining = list(runs.joining(run.hosted))
-        if ahead or joining or step.hosted.told != step.hosted.top.mode:
-            self._take_in(step, [run] if ahead else sorted(joining, key=lambda each: each.id))
+        arrived = [run] if run.number is None else list(runs.joining(run.hosted))
+        if arrived or step.hosted.told != step.hosted.top.mode:
+            self._take_in(step, arrived)
         elif run.status != Run.Status.RUNNING:
             step.save()
         else:
@@ -103,7 +106,7 @@ class Loop:
         """Add to the transcript what the user has said, and a notice if the mode was switched."""
         run, session = step.run, step.hosted
         with step.saving():
-            # Read again under the lock: one may have been cancelled or erased from since.
+            # The runs are read again under the lock, since one may have been cancelled or erased from since.
             fresh = Run.objects.filter(pk__in=[each.pk for each in arrived], status__in=LIVE, number=None)
             arrived = list(fresh.order_by("id"))
             if run.number is None and runs.head(session.id) != run:
@@ -115,16 +118,16 @@ class Loop:
                 if session.told:
                     step.append(NewMessage(role="system", text=f"The user switched the mode to {mode}."))
                 HostedSession.objects.filter(pk=session.pk).update(told=mode)
-            said = step.append(*(NewMessage(role="user", text=each.input) for each in arrived))
-            for each, message in zip(arrived, said, strict=True):
+            messages = step.append(*(NewMessage(role="user", text=each.input) for each in arrived))
+            from_user = []
+            for each, message in zip(arrived, messages, strict=True):
                 joined = {} if each == run else {"into": run, "status": Run.Status.DONE, "closed": True}
                 Run.objects.filter(pk=each.pk).update(number=message.number, **joined)
-            if arrived:
                 # A sub-agent's input is a model's words, and must pass the sieve.
-                typed = [
-                    message.number for each, message in zip(arrived, said, strict=True) if not each.origin_id
-                ]
-                Run.objects.filter(pk=run.pk).update(current=typed)
+                if not each.origin_id:
+                    from_user.append(message.number)
+            if arrived:
+                Run.objects.filter(pk=run.pk).update(current=from_user)
 
     def _ask(self, step: Step) -> None:
         run, agent = step.run, step.turn.definition
@@ -134,7 +137,8 @@ class Loop:
             raise Unavailable(
                 f"The run reached its limit of {agent.max_tokens:,} tokens. A retry grants more."
             )
-        config, request = hosted_model.config(agent.model), self.prompter.build(step.turn)
+        config = hosted_model.config(agent.model)
+        request = self.prompter.build(step.turn)
         try:
             if not self._make_room(step, request, refused=False):
                 self._store(step, request, llm.request(config, request.messages, request.tools))
@@ -142,14 +146,15 @@ class Loop:
             if error.cause != llm.Cause.TOO_LONG or not self._make_room(step, request, refused=True):
                 step.discard_states()
                 with step.saving():
-                    self._count(run, error.usage.input_tokens, error.usage.output_tokens)
+                    self._count(run, error.usage)
                 raise
 
-    def _count(self, run: Run, taken: int, given: int) -> None:
+    def _count(self, run: Run, usage: llm.Usage) -> None:
         Run.objects.filter(pk=run.pk).update(
-            input_tokens=F("input_tokens") + taken, output_tokens=F("output_tokens") + given
+            input_tokens=F("input_tokens") + usage.input_tokens,
+            output_tokens=F("output_tokens") + usage.output_tokens,
         )
-        report(self.job, input_tokens=taken, output_tokens=given)
+        report(self.job, input_tokens=usage.input_tokens, output_tokens=usage.output_tokens)
 
     def _make_room(self, step: Step, request: Request, *, refused: bool) -> bool:
         run, history = step.run, request.history
@@ -159,30 +164,38 @@ class Loop:
         ):
             return False
         with step.saving(context_tokens=0):
-            self._unerased(step, request)
-            self._count(run, history.uncounted_usage.input_tokens, history.uncounted_usage.output_tokens)
+            self._require_no_erasure(step, request)
+            self._count(run, history.uncounted_usage)
         history.uncounted_usage = llm.Usage()
         return True
 
-    def _unerased(self, step: Step, request: Request) -> None:
+    def _require_no_erasure(self, step: Step, request: Request) -> None:
         """A reply to what has been erased since could bring it back."""
         if current_revision(step.turn.scope).generation != request.generation:
             raise Stale
 
+    def _reminder(self, step: Step) -> str:
+        """Return the message of the first provider that wants the model to go on, if any does."""
+        for provider in self.prompter.providers:
+            if message := provider.carry_on(step.turn):
+                return message
+        return ""
+
     def _store(self, step: Step, request: Request, response: "ModelResponse") -> None:
-        run, usage = step.run, response.usage
+        run = step.run
+        usage = llm.Usage(response.usage.input_tokens, response.usage.output_tokens)
         reply = NewMessage(role="assistant", text=storable(response.text or ""), calls=_calls(response))
-        urges = () if reply.calls else (provider.carry_on(step.turn) for provider in self.prompter.providers)
-        urge = next(filter(None, urges), "")
+        reminder = "" if reply.calls else self._reminder(step)
         with step.saving(steps=run.steps + 1, context_tokens=usage.input_tokens):
-            self._unerased(step, request)
-            self._count(run, usage.input_tokens, usage.output_tokens)
+            self._require_no_erasure(step, request)
+            self._count(run, usage)
             (stored,) = step.append(reply)
-            if self.job.interruptions:  # It gets on, so it is not what kills its workers.
+            if self.job.interruptions:
+                # The run made progress, so reset its crash count.
                 Job.objects.filter(pk=self.job.pk).update(interruptions=0)
             if reply.calls:
                 Run.objects.filter(pk=run.pk).update(reply=stored.number, answered=0)
-            elif urge:
-                step.append(NewMessage(role=Message.Role.SYSTEM, text=urge))
+            elif reminder:
+                step.append(NewMessage(role=Message.Role.SYSTEM, text=reminder))
             else:
                 runs.end(run.id, Run.Status.DONE, output=reply.text)

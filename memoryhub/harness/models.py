@@ -1,4 +1,4 @@
-from typing import Any
+from typing import TypedDict
 
 from django.db import models
 from django.db.models import Q
@@ -10,7 +10,13 @@ from memoryhub.memory.models import Session
 from memoryhub.owners.models import Owned
 
 
-def default_modes() -> list[dict[str, Any]]:
+class Mode(TypedDict):
+    name: str
+    restricted: bool
+    instructions: str
+
+
+def default_modes() -> list[Mode]:
     return [
         {
             "name": "plan",
@@ -27,12 +33,12 @@ class Agent(Row):
     name = models.CharField(max_length=60, unique=True)
     description = models.TextField(default="")
     instructions = models.TextField(default="")
-    # Empty for the model of the settings.
+    # An empty name stands for the model of the settings.
     model = models.TextField(default="")
     providers = models.JSONField(default=list)
     sources = models.JSONField(default=list)
     sub_agents = models.JSONField(default=list)
-    # A session starts in the first.
+    # A session starts in the first mode.
     modes = models.JSONField(default=default_modes)
     finish_todos = models.BooleanField(default=False)
     max_steps = models.PositiveIntegerField(default=300)
@@ -47,16 +53,16 @@ class HostedSession(Owned):
     agent = models.CharField(max_length=60)
     # Only a top session's mode counts. Its sub-agents follow it.
     mode = models.CharField(max_length=40, default="")
-    # The mode that the model last heard of.
+    # This is the mode that the model was last notified of.
     told = models.CharField(max_length=40, default="")
-    # By source id. `revision` guards it, since erasure writes it too.
+    # The providers' states are kept by source id. `revision` guards them, since erasure writes them too.
     states = models.JSONField(default=dict)
     revision = models.PositiveIntegerField(default=0)
 
-    # For a sub-agent's session, which is one task of its parent.
+    # The rest is set for a sub-agent's session, which is one task of its parent.
     parent = models.ForeignKey("self", models.CASCADE, null=True, related_name="tasks")
     root = models.ForeignKey("self", models.CASCADE, null=True, related_name="+")
-    # The agents that it works for, from the top.
+    # These are the names of the agents that the sub-agent works for, from the top.
     above = models.JSONField(default=list)
     number = models.PositiveIntegerField(default=0)
     description = models.TextField(default="")
@@ -82,27 +88,27 @@ class Run(Owned):
     hosted = models.ForeignKey(HostedSession, models.CASCADE, related_name="runs")
     actor = models.TextField()
     input = models.TextField()
-    # The mode to switch to when it begins.
+    # The session switches to this mode when the run begins.
     mode = models.CharField(max_length=40, default="")
-    # For a sub-agent's run, the user's run that it serves.
+    # A sub-agent's run names the user's run that it serves.
     origin = models.ForeignKey("self", models.CASCADE, null=True, related_name="+", db_index=False)
-    # Whether the run ahead of it may take its input in; and the one that did.
+    # With `joins`, the run ahead of this one may take its input in. `into` names the run that did.
     joins = models.BooleanField(default=False)
     into = models.ForeignKey("self", models.CASCADE, null=True, related_name="joined", db_index=False)
 
     status = models.CharField(max_length=10, choices=Status, default=Status.QUEUED)
-    # Ended, and its providers have been told. Until then the session's next run waits.
+    # A run is closed once it has ended and its providers have been notified. Until then the session's next run waits.
     closed = models.BooleanField(default=False)
     output = models.TextField(default="")
     error = models.TextField(default="")
     created_at = models.DateTimeField(default=timezone.now)
     finished_at = models.DateTimeField(null=True)
 
-    # Message numbers: its input once it has begun, the user's current messages, and the reply being acted on.
+    # These are message numbers: the run's input once it has begun, the user's current messages, and the reply being acted on.
     number = models.PositiveIntegerField(null=True)
     current = models.JSONField(default=list)
     reply = models.PositiveIntegerField(null=True)
-    # How many of that reply's calls have results, and how often the next has been sent outside without one.
+    # These count that reply's calls that have results, and how often the next was sent outside without one.
     answered = models.PositiveIntegerField(default=0)
     sent = models.PositiveIntegerField(default=0)
     approval = models.ForeignKey(Approval, models.SET_NULL, null=True, related_name="+")
@@ -112,14 +118,14 @@ class Run(Owned):
     steps = models.PositiveIntegerField(default=0)
     input_tokens = models.BigIntegerField(default=0)
     output_tokens = models.BigIntegerField(default=0)
-    # The last request's size, as the model server counted it.
+    # This is the last request's size, as the model server counted it.
     context_tokens = models.BigIntegerField(default=0)
 
     class Meta:
         indexes = [
             models.Index(fields=["owner", "id"]),
             models.Index(fields=["hosted", "id"], condition=Q(closed=False), name="open_runs"),
-            # Without the nulls, or SQLite would list an owner's top runs by reading every owner's.
+            # The nulls are left out, or SQLite would list an owner's top runs by reading every owner's.
             models.Index(fields=["origin"], condition=Q(origin__isnull=False), name="runs_serving"),
             models.Index(fields=["into"], condition=Q(into__isnull=False), name="runs_joined"),
         ]
@@ -153,12 +159,12 @@ LIVE = (Run.Status.QUEUED, Run.Status.RUNNING, Run.Status.WAITING)
 
 
 class File(Owned):
-    # Null for a shared file.
+    # A shared file has no session.
     session = models.ForeignKey(Session, models.CASCADE, null=True, related_name="+", db_index=False)
     path = models.TextField()
     description = models.TextField(default="")
     version = models.PositiveIntegerField(default=0)
-    # Null once deleted.
+    # A deleted file has no current version.
     current = models.ForeignKey("FileVersion", models.SET_NULL, null=True, related_name="+")
 
     class Meta:
@@ -186,15 +192,15 @@ class FileVersion(Owned):
     file = models.ForeignKey(File, models.CASCADE, related_name="versions", db_index=False)
     number = models.PositiveIntegerField()
     deleted = models.BooleanField(default=False)
-    # In characters.
+    # The size is in characters.
     size = models.PositiveIntegerField(default=0)
-    # What a download is encoded in, so that an upload comes back as it came.
+    # A download has this encoding, so that an upload comes back as it came.
     encoding = models.CharField(max_length=30, default="utf-8")
     actor = models.TextField()
-    # The user's run that wrote it, itself or through a sub-agent.
+    # This is the user's run that wrote the version, itself or through a sub-agent.
     run = models.ForeignKey(Run, models.SET_NULL, null=True, related_name="+")
     at = models.DateTimeField(default=timezone.now)
-    # Last, so that SQLite reads the other columns without walking through it.
+    # The content comes last, so that SQLite reads the other columns without walking through it.
     content = models.TextField(default="")
 
     class Meta:

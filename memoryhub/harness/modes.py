@@ -1,19 +1,17 @@
 """A session's mode. A restricted one keeps every tool from its agents that could change anything outside it."""
 
-from typing import Any
-
 from memoryhub.core.errors import Invalid
 from memoryhub.core.transactions import writing
-from memoryhub.harness.models import Agent, HostedSession
+from memoryhub.harness.models import Agent, HostedSession, Mode
 
 SOURCE = "modes"
 
 
-def of(agent: Agent) -> list[dict[str, Any]]:
+def of(agent: Agent) -> list[Mode]:
     return agent.modes if SOURCE in agent.providers else []
 
 
-def named(agent: Agent, name: str) -> dict[str, Any]:
+def named(agent: Agent, name: str) -> Mode:
     for mode in of(agent):
         if mode["name"] == name.strip().lower():
             return mode
@@ -21,16 +19,22 @@ def named(agent: Agent, name: str) -> dict[str, Any]:
     raise Invalid(f"No such mode. The modes are {names}." if names else "This agent has no modes.")
 
 
-def switch(hosted: HostedSession, mode: dict[str, Any], *, told: bool = False) -> None:
-    """Unless the model is `told` by other means, it gets a notice before its next request."""
+def switch(hosted: HostedSession, mode: Mode, *, model_knows: bool = False) -> None:
+    """Unless the model knows of the switch already, it gets a notice before its next request."""
     hosted.mode = mode["name"]
-    hosted.told = hosted.mode if told else hosted.told
+    changed = ["mode"]
+    if model_knows:
+        hosted.told = hosted.mode
+        changed.append("told")
     with writing():
-        hosted.save(update_fields=["mode", "told"] if told else ["mode"])
+        hosted.save(update_fields=changed)
 
 
 def restricts(agent: Agent | None, name: str) -> bool:
-    """By the agent as it is now. A mode or an agent that no longer exists does."""
+    """Tell whether the agent, as it is now, restricts this mode. One that no longer exists is restricted."""
     if agent is None:
         return True
-    return next((mode["restricted"] for mode in of(agent) if mode["name"] == name), bool(of(agent)))
+    for mode in of(agent):
+        if mode["name"] == name:
+            return mode["restricted"]
+    return bool(of(agent))

@@ -1,7 +1,5 @@
 """Starting, ending and reading runs. Whatever changes one holds its owner's lock, so a session has one order."""
 
-from typing import Any
-
 from django.db.models import F, QuerySet
 from django.utils import timezone
 
@@ -12,14 +10,15 @@ from memoryhub.core.errors import Conflict, Forbidden, Invalid, Throttled
 from memoryhub.core.ids import new_id
 from memoryhub.core.transactions import writing
 from memoryhub.harness import agents, modes
-from memoryhub.harness.models import LIVE, Agent, HostedSession, Run
+from memoryhub.harness.models import LIVE, Agent, HostedSession, Mode, Run
 from memoryhub.jobs.queue import enqueue
 from memoryhub.memory import transcripts
 from memoryhub.owners.models import Role
 from memoryhub.owners.scope import Actor, Can, Scope, owner_transaction
 
-ADVANCE, CLOSE = "harness.advance", "harness.close"
-MOST_QUEUED = 100
+ADVANCE = "harness.advance"
+CLOSE = "harness.close"
+MAX_QUEUED = 100
 
 
 def rows(scope: Scope) -> QuerySet[Run]:
@@ -31,7 +30,7 @@ def get(scope: Scope, run_id: str) -> Run:
     return scope.get(rows(scope), run_id)
 
 
-def acting(run: Run) -> Scope:
+def agent_scope(run: Run) -> Scope:
     """A run has an agent's rights, whoever started it."""
     return Scope(Actor("agent", run.hosted.agent), run.owner, Role.AGENT)
 
@@ -51,7 +50,7 @@ def head(hosted_id: str) -> Run | None:
 
 
 def wake(run: Run) -> None:
-    enqueue(acting(run), ADVANCE, {"run": run.id}, key=job_key(run.id))
+    enqueue(agent_scope(run), ADVANCE, {"run": run.id}, key=job_key(run.id))
 
 
 def wake_next(hosted_id: str) -> None:
@@ -59,8 +58,8 @@ def wake_next(hosted_id: str) -> None:
         wake(run)
 
 
-def _stir(hosted_id: str) -> None:
-    """Have a run that waits for its sub-agents look again. Also one that still runs: it may be about to park."""
+def _wake_current(hosted_id: str) -> None:
+    """Make a run that waits for its sub-agents check again. A running one is woken too, as it may be about to park."""
     if (run := head(hosted_id)) and run.live:
         Run.objects.filter(pk=run.pk, status=Run.Status.WAITING, approval=None).update(
             status=Run.Status.QUEUED
@@ -69,33 +68,39 @@ def _stir(hosted_id: str) -> None:
 
 
 def joining(hosted: HostedSession) -> QuerySet[Run]:
-    """Those whose input the run under way has yet to take in."""
+    """Return the runs whose input the run under way has yet to take in."""
     return hosted.runs.filter(closed=False, joins=True, status=Run.Status.QUEUED, number=None)
 
 
-def host(scope: Scope, key: str, agent: Agent, **fields: Any) -> HostedSession:
+def host(scope: Scope, key: str, agent: Agent, **fields: object) -> HostedSession:
     """The session with this key, made ready for an agent if it is not yet."""
     session = transcripts.open_session(scope, key)
-    fresh = {"agent": agent.name, "mode": next((mode["name"] for mode in modes.of(agent)), "")}
+    defaults: dict[str, object] = {
+        "agent": agent.name,
+        "mode": next((mode["name"] for mode in modes.of(agent)), ""),
+    }
     return scope.rows(HostedSession).get_or_create(
-        owner_id=scope.owner.id, session=session, defaults=fresh | fields
+        owner_id=scope.owner.id, session=session, defaults=defaults | fields
     )[0]
 
 
-def add(scope: Scope, hosted: HostedSession, text: str, **fields: Any) -> Run:
-    """Put a run at the end of a session's line."""
+def add(scope: Scope, hosted: HostedSession, text: str, **fields: object) -> Run:
+    """Put a run at the end of a session's queue."""
     limits.checked(text, "input", limits.MESSAGE)
     with owner_transaction(scope.owner.id):
-        if hosted.runs.filter(closed=False, status__in=LIVE).count() >= MOST_QUEUED:
-            raise Throttled(f"This session has {MOST_QUEUED} runs waiting already.")
+        if hosted.runs.filter(closed=False, status__in=LIVE).count() >= MAX_QUEUED:
+            raise Throttled(f"This session has {MAX_QUEUED} runs waiting already.")
         run = Run.objects.create(
             owner=scope.owner, hosted=hosted, actor=str(scope.actor), input=text, **fields
         )
-        (_stir if run.joins else wake_next)(hosted.id)
+        if run.joins:
+            _wake_current(hosted.id)
+        else:
+            wake_next(hosted.id)
     return run
 
 
-def _mode_for(scope: Scope, hosted: HostedSession, name: str) -> dict[str, Any]:
+def _mode_for(scope: Scope, hosted: HostedSession, name: str) -> Mode:
     if hosted.root_id:
         raise Invalid("A sub-agent follows the mode of the session that started it.")
     mode = modes.named(agents.named(hosted.agent), name)
@@ -138,23 +143,24 @@ def set_mode(scope: Scope, run_id: str, name: str) -> None:
         scope.record("run.mode", run=run_id, mode=hosted.mode)
 
 
-def end(run_id: str, status: str, **fields: Any) -> bool:
-    """False if it had ended already. Call with the owner's lock held."""
+def end(run_id: str, status: str, **fields: object) -> bool:
+    """End a run, or return False if it had ended already. Call this with the owner's lock held."""
     ending = Run.objects.filter(pk=run_id, status__in=LIVE)
     if not ending.update(status=status, finished_at=timezone.now(), **fields):
         return False
     run = Run.objects.select_related("hosted", "owner").get(pk=run_id)
     if run.approval_id:
         settling.withdraw(Approval.objects.filter(pk=run.approval_id), message="Its run has ended.")
-    enqueue(acting(run), CLOSE, {"run": run.id}, key=close_key(run.id))
+    enqueue(agent_scope(run), CLOSE, {"run": run.id}, key=close_key(run.id))
     if run.hosted.parent_id:
-        _stir(run.hosted.parent_id)
+        _wake_current(run.hosted.parent_id)
     return True
 
 
 def family(hosted: HostedSession) -> list[HostedSession]:
     """The session, and those of its sub-agents at every depth."""
-    found, level = [], [hosted]
+    found = []
+    level = [hosted]
     while level:
         found += level
         level = list(HostedSession.objects.filter(parent__in=level).select_related("session"))

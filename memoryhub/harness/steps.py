@@ -3,7 +3,6 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 from copy import deepcopy
-from typing import Any
 
 from django.db.models import F
 
@@ -17,14 +16,15 @@ from memoryhub.owners.scope import owner_transaction
 
 
 class Stale(BaseException):
-    """The run was cancelled or erased from during this step. Not an Exception, so that no tool swallows it."""
+    """The run was cancelled or erased from during this step. This is no Exception, so that no tool swallows it."""
 
 
 class Step:
     def __init__(self, run: Run, definition: Agent) -> None:
-        self.run, self.hosted = run, run.hosted
+        self.run = run
+        self.hosted = run.hosted
         self.turn = Turn(
-            runs.acting(run),
+            runs.agent_scope(run),
             session=self.hosted.top.session.key,
             agent=self.hosted.agent,
             parent_agents=tuple(self.hosted.above),
@@ -46,7 +46,7 @@ class Step:
             self._states = deepcopy(self.hosted.states)
 
     @contextmanager
-    def saving(self, **fields: Any) -> Iterator[None]:
+    def saving(self, **fields: object) -> Iterator[None]:
         """One transaction for these fields of the run, the providers' states, and what the block writes."""
         with owner_transaction(self.run.owner_id):
             fields = {"status": Run.Status.RUNNING} | fields
@@ -55,7 +55,7 @@ class Step:
             self.save_states()
             yield
 
-    def save(self, **fields: Any) -> None:
+    def save(self, **fields: object) -> None:
         with self.saving(**fields):
             pass
 

@@ -2,26 +2,32 @@
 
 import json
 from contextlib import suppress
-from typing import Any
 
 from memoryhub.core import limits
 from memoryhub.memory.forgetting.sieve import Sieve
 
 
 def tokens(text: str) -> int:
-    """A guess that errs high. No tokenizer fits every model."""
+    """Estimate the tokens on the high side, since no tokenizer fits every model."""
     return len(text.encode()) * 2 // 7 + 4
 
 
 def cut(text: str, length: int) -> str:
-    """At a line or sentence end where there is one, since the sieve could miss half a sentence."""
+    """Cut at a line or sentence end where there is one, since the sieve could miss half a sentence."""
     if len(text) <= length:
         return text
-    end = max(text.rfind("\n", length // 2, length), 0) or text.rfind(". ", length // 2, length) + 1 or length
+    line_end = text.rfind("\n", length // 2, length)
+    sentence_end = text.rfind(". ", length // 2, length)
+    if line_end > 0:
+        end = line_end
+    elif sentence_end >= 0:
+        end = sentence_end + 1
+    else:
+        end = length
     return f"{text[:end]}\n[cut: {len(text) - end:,} more characters]"
 
 
-def as_text(value: Any) -> str:
+def as_text(value: object) -> str:
     return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False, default=str)
 
 

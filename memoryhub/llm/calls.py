@@ -49,14 +49,16 @@ def ask(
         max_tokens=max_tokens,
     )
     usage = vendor.usage_of(response)
-    text = response.tool_calls[0].args_as_json_str() if response.tool_calls else (response.text or "").strip()
+    text = (response.text or "").strip()
+    if response.tool_calls:
+        text = response.tool_calls[0].args_as_json_str()
     if not text.startswith("{") and (fenced := FENCE.search(text)):
         text = fenced[1]
     try:
         return Answer(schema.model_validate_json(text), usage)
     except ValidationError as error:
         is_json = error.errors()[0]["type"] != "json_invalid"
-    # Raised outside the handler, since a validation error quotes the reply.
+    # The error is raised outside the handler, since a validation error quotes the reply.
     raise ModelError(Cause.MALFORMED, "it does not fit the schema" if is_json else "it is not JSON", usage)
 
 
@@ -65,6 +67,6 @@ class Ready(BaseModel):
 
 
 def check(config: Config) -> Usage:
-    """Try the address, the key, the model's name and structured output at once. A person waits, so once."""
+    """Try the address, the key, the model's name and structured output at once. A person waits, so there is no retry."""
     brief = replace(config, retries=0, timeout=min(config.timeout, 30))
     return ask(brief, instructions="Answer in JSON.", prompt="Are you ready?", schema=Ready).usage

@@ -39,7 +39,7 @@ SENTENCES = {
 
 
 class ModelError(Exception):
-    """A call that gave no usable reply. Safe to store and log: it holds no key, prompt or reply."""
+    """A call that gave no usable reply. The error is safe to store and log: it holds no key, prompt or reply."""
 
     def __init__(self, cause: Cause, detail: str = "", usage: Usage | None = None) -> None:
         super().__init__(cause, detail, usage)

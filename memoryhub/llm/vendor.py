@@ -26,7 +26,7 @@ from memoryhub.llm.errors import Cause, ModelError, Usage
 
 COMPATIBLE = "openai-compatible"
 FIRST_PAUSE = 0.5
-LONGEST_PAUSE = 60.0
+MAX_PAUSE = 60.0
 # Anthropic requires a limit, and its SDK switches to streaming somewhat above this one.
 ANTHROPIC_MAX_TOKENS = 16_000
 
@@ -49,14 +49,14 @@ _starting = threading.Lock()
 
 @functools.cache
 def _loop(pid: int) -> asyncio.AbstractEventLoop:
-    """Keyed on the process, since a forked worker inherits the loop but not its thread."""
+    """The cache is keyed on the process, since a forked worker inherits the loop but not its thread."""
     loop = asyncio.new_event_loop()
     threading.Thread(target=loop.run_forever, name="llm", daemon=True).start()
     return loop
 
 
 def _send_as_given(completions: Any) -> None:
-    """The SDK walks each message against its types and changes none. In a long run that was most of a step."""
+    """The SDK walks each message against its types and changes none. In a long run that is most of a step."""
     create = completions.create
     completions.create = lambda *, messages, extra_body, **options: create(
         messages=[], extra_body={**(extra_body or {}), "messages": messages}, **options
@@ -101,7 +101,7 @@ def _model(pid: int, config: Config) -> Model:
 
 
 def _settings(model: Model, max_tokens: int | None) -> ModelSettings:
-    # Retries are ours. The setting makes a copy of the client, which would read the variables again.
+    # This module retries by itself. The setting makes a copy of the client, which would read the variables again.
     settings: Any = {} if model.system == COMPATIBLE else {"max_retries": 0}
     if model.system == "anthropic":
         max_tokens = max_tokens or ANTHROPIC_MAX_TOKENS
@@ -133,7 +133,8 @@ def _explain(error: Exception) -> ModelError:
         fallback = (Cause.OUTAGE if status >= 500 or status in (408, 429) else Cause.REJECTED, "")
     else:
         fallback = (Cause.MALFORMED, f"reading it raised {type(error).__name__}")
-    cause, detail = next(((c, d) for kind, c, d in CAUSES if isinstance(error, kind)), fallback)
+    known = ((cause, detail) for kind, cause, detail in CAUSES if isinstance(error, kind))
+    cause, detail = next(known, fallback)
     if status:
         detail = f"{detail} (HTTP {status})" if detail else f"HTTP {status}"
     return ModelError(cause, detail)
@@ -158,12 +159,13 @@ async def _call(
         except failures.UserError:
             raise ModelError(Cause.REJECTED, "the model does not support what was asked of it") from None
         except Exception as error:
-            failure, asked = _explain(error), getattr(error, "retry_after", None)
-        # Raised outside the handler, so that no traceback carries the server's own message.
-        pause = asked or FIRST_PAUSE * 2**attempt * random.uniform(0.75, 1)
+            failure = _explain(error)
+            retry_after = getattr(error, "retry_after", None)
+        # The failure is raised outside the handler, so that no traceback carries the server's own message.
+        pause = retry_after or FIRST_PAUSE * 2**attempt * random.uniform(0.75, 1)
         if failure.cause != Cause.OUTAGE or attempt >= config.retries:
             raise failure
-        if pause > LONGEST_PAUSE:
+        if pause > MAX_PAUSE:
             raise ModelError(Cause.OUTAGE, f"it asks to be left alone for {pause:.0f} seconds")
         await asyncio.sleep(pause)
         attempt += 1

@@ -58,7 +58,7 @@ class Command(BaseCommand):
 
 
 @contextmanager
-def _alone() -> Iterator[None]:
+def _migration_lock() -> Iterator[None]:
     """Processes that start together must not migrate together."""
     if connection.vendor == "sqlite":
         with FileLock(settings.DATA_DIR / "migrate.lock"):
@@ -76,18 +76,17 @@ def _alone() -> Iterator[None]:
 
 
 def prepare_database() -> None:
-    with _alone():
+    with _migration_lock():
         executor = MigrationExecutor(connection)
         graph = executor.loader.graph
-        ours = {key for key in executor.loader.applied_migrations if key[0] in executor.loader.migrated_apps}
-        if (
-            ours
-            - graph.nodes.keys()
-            - {old for new in executor.loader.replacements.values() for old in new.replaces}
-        ):
+        applied = {
+            key for key in executor.loader.applied_migrations if key[0] in executor.loader.migrated_apps
+        }
+        squashed = {old for new in executor.loader.replacements.values() for old in new.replaces}
+        if applied - graph.nodes.keys() - squashed:
             raise CommandError("This database was written by a newer memoryhub. Upgrade before you open it.")
         if executor.migration_plan(graph.leaf_nodes()):
-            # All or nothing. By itself Django records a migration only after it has committed it.
+            # Migrating is all or nothing. By itself Django records a migration only after it has committed it.
             with connection.constraint_checks_disabled(), transaction.atomic():
                 call_command("migrate", verbosity=0, interactive=False)
         call_command("createcachetable", verbosity=0)

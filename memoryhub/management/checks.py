@@ -3,7 +3,6 @@
 import os
 from collections.abc import Iterator
 from difflib import get_close_matches
-from typing import Any
 from urllib.parse import urlsplit
 
 from django.conf import settings
@@ -12,13 +11,13 @@ from django.core import checks
 from memoryhub.core import environment
 
 # The client and the hook read these, and may share a shell with the server.
-OF_CLIENTS = {"MEMORYHUB_URL", "MEMORYHUB_TOKEN", "MEMORYHUB_OWNER"}
+CLIENT_VARIABLES = {"MEMORYHUB_URL", "MEMORYHUB_TOKEN", "MEMORYHUB_OWNER"}
 LOOPBACK = ("127.0.0.1", "localhost", "::1")
 
 
 def _unknown_variables() -> Iterator[checks.CheckMessage]:
     ours = {name for name in os.environ if name.startswith(environment.PREFIX)}
-    for name in sorted(ours - environment.known - OF_CLIENTS):
+    for name in sorted(ours - environment.known - CLIENT_VARIABLES):
         hint = "".join(f"Did you mean {near}?" for near in get_close_matches(name, environment.known, 1, 0.8))
         yield checks.Warning(f"{name} is not a setting, and is ignored.", hint or None, id="memoryhub.W001")
 
@@ -56,15 +55,13 @@ def _addresses() -> Iterator[checks.CheckMessage]:
     # TLS is all that vouches for the provider's answers.
     if issuer.scheme == "http" and issuer.hostname not in LOOPBACK:
         yield checks.Error("MEMORYHUB_OIDC_ISSUER must be https.", id="memoryhub.E004")
-    if (
-        len({bool(value) for value in (issuer.scheme, settings.OIDC_CLIENT_ID, settings.OIDC_CLIENT_SECRET)})
-        > 1
-    ):
+    oidc = (issuer.scheme, settings.OIDC_CLIENT_ID, settings.OIDC_CLIENT_SECRET)
+    if any(oidc) and not all(oidc):
         yield checks.Error(
             "Set all of MEMORYHUB_OIDC_ISSUER, MEMORYHUB_OIDC_CLIENT_ID and MEMORYHUB_OIDC_CLIENT_SECRET, or none.",
             id="memoryhub.E005",
         )
 
 
-def settings_agree(**_: Any) -> list[checks.CheckMessage]:
+def settings_agree(**_: object) -> list[checks.CheckMessage]:
     return [*_unknown_variables(), *_model(), *_addresses()]

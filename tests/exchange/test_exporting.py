@@ -11,7 +11,7 @@ from markdown_it import MarkdownIt
 
 from memoryhub.approvals.matching.rules import Call
 from memoryhub.approvals.models import Rule, Rulebook
-from memoryhub.approvals.rulebook import bearing_on
+from memoryhub.approvals.rulebook import matching
 from memoryhub.core.errors import Conflict, HubError
 from memoryhub.erasure.requests import erase_fact
 from memoryhub.exchange import tables
@@ -72,7 +72,7 @@ def test_a_restored_export_exports_the_same_and_behaves_the_same(alice, tmp_path
     assert [problem for owner in Owner.objects.all() for problem in problems(owner)] == []
     assert write(again, f"owes money to the {MARKER} club").outcome == "refused"
     assert "Drives a van." in [row.text for row in queries.fact_page(again, as_of=then).items]
-    assert bearing_on(again, Call("everywhere", {})) and bearing_on(again, Call(MARKER, {"to": MARKER}))
+    assert matching(again, Call("everywhere", {})) and matching(again, Call(MARKER, {"to": MARKER}))
     run_jobs()
     assert not Fact.objects.filter(vector=None).exists()
 

@@ -59,7 +59,7 @@ def test_an_upload_in_another_encoding_is_read_when_named_and_a_binary_one_refus
     assert api.get("/files/content", path="jp.csv")["content"] == "名前,町\r\n"
     assert upload(api, "a.xlsx", b"PK\x03\x04\x14\x00\x06\x00\x08\x00\x00\x00!\x00b\xee").status_code == 422
     assert upload(api, "a.csv", b"a", encoding="hex").status_code == 422
-    assert upload(api, "big.csv", b"a" * (store.LONGEST + 1)).status_code == 413
+    assert upload(api, "big.csv", b"a" * (store.MAX_LENGTH + 1)).status_code == 413
 
 
 def test_a_big_file_comes_in_ranges_that_say_where_to_go_on(bench, alice):

@@ -182,7 +182,7 @@ def test_messages_posted_from_outside_cannot_part_a_call_from_its_result_or_give
 
 
 def test_a_long_run_lets_a_waiting_one_have_its_slot(bench, monkeypatch):
-    monkeypatch.setattr(loop, "SLICE", 0)
+    monkeypatch.setattr(loop, "TIME_SLICE_SECONDS", 0)
     bench.script = lambda request: call("mode_get") if "Long." in request.text else "Done."
     long, short = (bench.api.post("/runs", {"input": text}) for text in ("Long.", "Short."))
     while bench.api.get(f"/runs/{short['id']}")["status"] != "done":

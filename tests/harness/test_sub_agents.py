@@ -95,8 +95,8 @@ def test_a_parent_can_cancel_a_task(bench):
 
 
 def test_depth_and_fan_out_are_limited(bench, monkeypatch):
-    monkeypatch.setattr(sub_agents, "MOST_AT_ONCE", 2)
-    monkeypatch.setattr(sub_agents, "MOST_IN_ALL", 3)
+    monkeypatch.setattr(sub_agents, "MAX_AT_ONCE", 2)
+    monkeypatch.setattr(sub_agents, "MAX_PER_RUN", 3)
     leaf = start_task("Leaf.")
     bench.script = by_input(
         {

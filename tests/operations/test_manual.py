@@ -13,7 +13,7 @@ from memoryhub.exchange import files
 from memoryhub.harness import agents, runs
 from memoryhub.harness.files import paths, store
 from memoryhub.harness.providers import modes, sub_agents, todos
-from memoryhub.management.checks import OF_CLIENTS
+from memoryhub.management.checks import CLIENT_VARIABLES
 from memoryhub.memory import recall
 
 PAGE = (Path(__file__).parents[2] / "docs/settings.md").read_text()
@@ -21,7 +21,7 @@ PAGE = (Path(__file__).parents[2] / "docs/settings.md").read_text()
 
 def test_every_variable_is_listed_with_its_default():
     listed = dict(re.findall(r"^\| `(MEMORYHUB_\w+)` \|(.*?)\|", PAGE, re.M))
-    assert listed.keys() == environment.known | OF_CLIENTS
+    assert listed.keys() == environment.known | CLIENT_VARIABLES
     for name, default in listed.items():
         if isinstance(value := getattr(settings, name.removeprefix("MEMORYHUB_"), None), int):
             assert default.strip() == f"`{value}`", name
@@ -61,17 +61,17 @@ def test_the_limits_are_those_of_the_code():
         "GiB in a zip, unpacked": files.MOST_UNPACKED / 2**30,
         "Files in an import": files.MOST_FILES,
         "Characters in a line of an import": files.MOST_LINE,
-        "Rules in force for an owner": rules.MOST_RULES,
-        "Conditions in a rule": rules.MOST_CONDITIONS,
-        "Characters in a condition's pattern": patterns.LONGEST_PATTERN,
+        "Rules in force for an owner": rules.MAX_RULES,
+        "Conditions in a rule": rules.MAX_CONDITIONS,
+        "Characters in a condition's pattern": patterns.MAX_PATTERN_LENGTH,
         "Characters in an approval's or a tool call's arguments": verdicts.ARGUMENTS_LIMIT,
         "Characters in an agent's instructions": agents.INSTRUCTIONS_LIMIT,
         "Characters in a plan": modes.PLAN_LENGTH,
-        "Characters in an agent's file": store.LONGEST,
-        "Characters in a file's path": paths.LONGEST,
-        "Todos in a session": todos.MOST,
-        "Runs that wait in a session": runs.MOST_QUEUED,
-        "Levels of sub-agents": sub_agents.MOST_DEPTH,
-        "Sub-agents at once": sub_agents.MOST_AT_ONCE,
-        "Sub-agents in one run": sub_agents.MOST_IN_ALL,
+        "Characters in an agent's file": store.MAX_LENGTH,
+        "Characters in a file's path": paths.MAX_LENGTH,
+        "Todos in a session": todos.MAX_TODOS,
+        "Runs that wait in a session": runs.MAX_QUEUED,
+        "Levels of sub-agents": sub_agents.MAX_DEPTH,
+        "Sub-agents at once": sub_agents.MAX_AT_ONCE,
+        "Sub-agents in one run": sub_agents.MAX_PER_RUN,
     }

@@ -52,7 +52,7 @@ def shown(scope: Scope, approval: Approval) -> dict[str, Any]:
 
 
 @router.post("/approvals", response=types.Approval)
-def request_approval(request: Request, body: NewApproval) -> Any:
+def request_approval(request: Request, body: NewApproval) -> object:
     """The rules answer at once, or it is pending until a person does. The agent is the token's name."""
     if body.action in RESERVED:
         raise Invalid(f"The action {body.action} is reserved for memoryhub itself.")
@@ -67,23 +67,26 @@ def list_approvals(
     paging: Query[Paging],
     decision: Literal["allow", "deny", "pending"] | None = None,
     session: str | None = None,
-) -> Any:
+) -> object:
     """Oldest first. An agent sees only its own."""
     scope = request.scope
     rows = requests.visible(scope)
     settling.expire(rows)
-    rows = rows.filter(decision=decision) if decision else rows
-    page = scope.page(rows if session is None else rows.filter(session=session), **dict(paging))
+    if decision:
+        rows = rows.filter(decision=decision)
+    if session is not None:
+        rows = rows.filter(session=session)
+    page = scope.page(rows, **dict(paging))
     return Page([shown(scope, approval) for approval in page.items], page.next)
 
 
 @router.get("/approvals/{approval_id}", response=types.Approval)
-def read_approval(request: Request, approval_id: str) -> Any:
+def read_approval(request: Request, approval_id: str) -> object:
     return shown(request.scope, requests.get(request.scope, approval_id))
 
 
 @router.post("/approvals/{approval_id}/decision", response=DecidedApproval)
-def decide_approval(request: Request, approval_id: str, body: ApprovalDecision) -> Any:
+def decide_approval(request: Request, approval_id: str, body: ApprovalDecision) -> object:
     """`keep`, `scope`, `expires_at` and `max_uses` shape the rule that `remember` makes."""
     remember = None
     if body.remember:

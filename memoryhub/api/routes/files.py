@@ -15,7 +15,7 @@ from memoryhub.memory import transcripts
 from memoryhub.owners.scope import Can
 
 router = Router()
-MOST_VERSIONS = 2**31 - 1
+MAX_VERSION = 2**31 - 1
 
 
 class NewFile(Body):
@@ -27,7 +27,7 @@ class NewFile(Body):
 
 
 class Restoring(Body):
-    version: int | None = Field(None, ge=1, le=MOST_VERSIONS)
+    version: int | None = Field(None, ge=1, le=MAX_VERSION)
 
 
 LATEST = Restoring(version=None)
@@ -45,7 +45,7 @@ def shown(file: File) -> dict[str, Any]:
 @router.get("/files", response=types.Page[types.File])
 def list_files(
     request: Request, paging: Query[Paging], session: str | None = None, deleted: bool = False
-) -> Any:
+) -> object:
     """The shared files by path, or a session's working files. `deleted` needs a reviewer."""
     folder = _folder(request, session)
     request.scope.require(Can.READ if deleted else Can.RECALL)
@@ -57,7 +57,7 @@ def list_files(
 
 
 @router.post("/files", response=types.File)
-def write_file(request: Request, body: NewFile) -> Any:
+def write_file(request: Request, body: NewFile) -> object:
     """Store a file's next version. Without `overwrite`, an existing file is a 409."""
     folder = _folder(request, body.session)
     file = folder.write(body.path, body.content, overwrite=body.overwrite, description=body.description)
@@ -69,7 +69,7 @@ def write_file(request: Request, body: NewFile) -> Any:
     response=types.File,
     openapi_extra={"requestBody": {"content": {"application/octet-stream": {"schema": {"type": "string"}}}}},
 )
-def upload_file(request: Request, path: str, overwrite: bool = False, encoding: str = "") -> Any:
+def upload_file(request: Request, path: str, overwrite: bool = False, encoding: str = "") -> object:
     """A shared file from its bytes: UTF-8, UTF-16 or Windows-1252, or else the `encoding` named."""
     if request.content_type != "application/octet-stream":
         raise Invalid("Send the file as application/octet-stream.")
@@ -78,13 +78,13 @@ def upload_file(request: Request, path: str, overwrite: bool = False, encoding: 
 
 
 @router.get("/files/children", response=types.Page[types.FileEntry])
-def list_children(request: Request, directory: str = "", session: str | None = None) -> Any:
+def list_children(request: Request, directory: str = "", session: str | None = None) -> object:
     """One level of a folder, as a model may see it."""
     return {"items": View(_folder(request, session)).children(directory)}
 
 
 @router.get("/files/content", response=types.FileContent)
-def read_file(request: Request, path: str, session: str | None = None) -> Any:
+def read_file(request: Request, path: str, session: str | None = None) -> object:
     """A file as a model may see it: lines that state a forgotten fact are withheld."""
     view = View(_folder(request, session))
     file = view.folder.get(path)
@@ -92,21 +92,21 @@ def read_file(request: Request, path: str, session: str | None = None) -> Any:
 
 
 @router.delete("/files", response={204: None})
-def delete_file(request: Request, path: str, session: str | None = None) -> Any:
+def delete_file(request: Request, path: str, session: str | None = None) -> None:
     """Its versions stay, and a reviewer can restore it."""
     _folder(request, session).delete(path)
 
 
 @router.get("/files/{file_id}", response=types.FileContent)
 def read_file_version(
-    request: Request, file_id: str, version: int | None = Query(None, ge=1, le=MOST_VERSIONS)
-) -> Any:
+    request: Request, file_id: str, version: int | None = Query(None, ge=1, le=MAX_VERSION)
+) -> object:
     """Any version as it is stored. This needs a reviewer."""
     found = store.version_of(request.scope, file_id, version)
     return {"version": found.number, "content": found.content}
 
 
 @router.post("/files/{file_id}/restore", response=types.File)
-def restore_file(request: Request, file_id: str, body: Restoring = LATEST) -> Any:
+def restore_file(request: Request, file_id: str, body: Restoring = LATEST) -> object:
     """Make an earlier version the current one; by default, the last before it was deleted."""
     return shown(store.restore(request.scope, file_id, body.version))

@@ -15,7 +15,7 @@ from memoryhub.core.paging import Page, paged
 router = Router()
 
 Effect = Literal["allow", "ask", "deny"]
-# What null, or nothing, stands for.
+# A field that is given as null is stored as these.
 UNSET: dict[str, Any] = {"conditions": [], "session": "", "agent": ""}
 
 
@@ -63,7 +63,7 @@ def answer(rule: Rule) -> types.Rule:
 
 
 @router.get("/rules", response=types.Page[types.Rule])
-def list_rules(request: Request, paging: Query[Paging], revoked: bool = False) -> Any:
+def list_rules(request: Request, paging: Query[Paging], revoked: bool = False) -> object:
     """The owner's rules and the installation's; or, with `revoked`, those that were."""
     rows = rules.applying_to(request.scope)
     page = paged(rows.filter(status="revoked") if revoked else rows.exclude(status="revoked"), **dict(paging))
@@ -72,28 +72,29 @@ def list_rules(request: Request, paging: Query[Paging], revoked: bool = False) -
 
 
 @router.post("/rules", response=types.Rule)
-def create_rule(request: Request, body: NewRule) -> Any:
-    """It also settles the waiting requests that it matches."""
+def create_rule(request: Request, body: NewRule) -> object:
+    """It also decides the waiting requests that it matches."""
     return answer(rules.create(request.scope, **body.terms()))
 
 
 @router.post("/rules/test", response=types.Verdict)
-def test_rules(request: Request, body: Trial) -> Any:
+def test_rules(request: Request, body: Trial) -> object:
     """What the rules would say of a call. Nothing is stored and no use is spent."""
-    return insight.explain(request.scope, Call(**dict(body)))[0]
+    verdict, _ = insight.explain(request.scope, Call(**dict(body)))
+    return types.Verdict(effect=verdict.effect.value, rule_id=verdict.rule_id, doubt=verdict.uncertain)
 
 
 @router.get("/rules/{rule_id}", response=types.Rule)
-def read_rule(request: Request, rule_id: str) -> Any:
+def read_rule(request: Request, rule_id: str) -> object:
     return answer(rules.get(request.scope, rule_id))
 
 
 @router.patch("/rules/{rule_id}", response=types.Rule)
-def edit_rule(request: Request, rule_id: str, body: RulePatch) -> Any:
+def edit_rule(request: Request, rule_id: str, body: RulePatch) -> object:
     """Only the fields that are given change; null lifts a limit."""
     return answer(rules.edit(request.scope, rule_id, **body.terms()))
 
 
 @router.delete("/rules/{rule_id}", response=types.Rule)
-def revoke_rule(request: Request, rule_id: str) -> Any:
+def revoke_rule(request: Request, rule_id: str) -> object:
     return answer(rules.revoke(request.scope, rule_id))

@@ -31,13 +31,18 @@ class NewMode(Body):
 
 def shown(scope: Scope, run: Run) -> dict[str, Any]:
     host = run.host
-    # An agent's token may hand the answer to another model.
-    output = host.output if scope.can(Can.READ) or not host.output else sifted(Sieve.of(scope), host.output)
+    output = host.output
+    if output and not scope.can(Can.READ):
+        # An agent's token may hand the answer to another model.
+        output = sifted(Sieve.of(scope), output)
+    mode = run.hosted.top.mode
+    if run.number is None and run.mode:
+        mode = run.mode
     return vars(host) | {
         "id": run.id,
         "session": run.hosted.session.key,
         "agent": run.hosted.agent,
-        "mode": (run.mode if run.number is None else "") or run.hosted.top.mode or None,
+        "mode": mode or None,
         "status": host.standing,
         "output": output if host.status == Run.Status.DONE else None,
         "error": host.error or None,
@@ -46,53 +51,54 @@ def shown(scope: Scope, run: Run) -> dict[str, Any]:
     }
 
 
-def _fresh(request: Request, run_id: str) -> dict[str, Any]:
+def _reloaded(request: Request, run_id: str) -> dict[str, Any]:
     return shown(request.scope, runs.get(request.scope, run_id))
 
 
 @router.post("/runs", response=types.Run)
-def start_run(request: Request, body: NewRun) -> Any:
+def start_run(request: Request, body: NewRun) -> object:
     """Queue a turn of a hosted agent. If the session's run is waiting, the input joins that run."""
     run = runs.start(request.scope, body.input, agent=body.agent, session=body.session, mode=body.mode)
     return shown(request.scope, run)
 
 
 @router.get("/runs", response=types.Page[types.Run])
-def list_runs(request: Request, paging: Query[Paging], session: str | None = None) -> Any:
+def list_runs(request: Request, paging: Query[Paging], session: str | None = None) -> object:
     """Newest first, those of sub-agents included."""
     rows = runs.rows(request.scope).defer("input")
-    rows = rows if session is None else rows.filter(hosted__session__key=validation.valid_session(session))
+    if session is not None:
+        rows = rows.filter(hosted__session__key=validation.valid_session(session))
     page = request.scope.page(rows, order="-id", **dict(paging))
     return {"items": [shown(request.scope, run) for run in page.items], "next": page.next}
 
 
 @router.get("/runs/{run_id}", response=types.Run)
-def read_run(request: Request, run_id: str) -> Any:
-    return _fresh(request, run_id)
+def read_run(request: Request, run_id: str) -> object:
+    return _reloaded(request, run_id)
 
 
 @router.post("/runs/{run_id}/messages", response=types.Run)
-def follow_up_run(request: Request, run_id: str, body: FollowUp) -> Any:
+def follow_up_run(request: Request, run_id: str, body: FollowUp) -> object:
     """Say more in this run's session. It joins a run that is under way, or else starts the next."""
     return shown(request.scope, runs.follow_up(request.scope, run_id, body.input))
 
 
 @router.post("/runs/{run_id}/cancel", response=types.Run)
-def cancel_run(request: Request, run_id: str) -> Any:
+def cancel_run(request: Request, run_id: str) -> object:
     """Stop it and its sub-agents."""
     runs.cancel(request.scope, run_id)
-    return _fresh(request, run_id)
+    return _reloaded(request, run_id)
 
 
 @router.post("/runs/{run_id}/retry", response=types.Run)
-def retry_run(request: Request, run_id: str) -> Any:
+def retry_run(request: Request, run_id: str) -> object:
     """Go on from the step that failed."""
     runs.retry(request.scope, run_id)
-    return _fresh(request, run_id)
+    return _reloaded(request, run_id)
 
 
 @router.post("/runs/{run_id}/mode", response=types.Run)
-def switch_mode(request: Request, run_id: str, body: NewMode) -> Any:
+def switch_mode(request: Request, run_id: str, body: NewMode) -> object:
     """Switch its session's mode now. A mode that is not restricted needs a reviewer."""
     runs.set_mode(request.scope, run_id, body.mode)
-    return _fresh(request, run_id)
+    return _reloaded(request, run_id)

@@ -18,7 +18,7 @@ class ToolCall(Body):
 
 
 @router.get("/tools", response=types.Page[types.Tool])
-def list_tools(request: Request, paging: Query[Paging]) -> Any:
+def list_tools(request: Request, paging: Query[Paging]) -> object:
     """The memory tools, with JSON schemas for their arguments."""
     start = position_of(paging.cursor, "tools") if paging.cursor else 0
     end = start + paging.limit
@@ -29,6 +29,6 @@ def list_tools(request: Request, paging: Query[Paging]) -> Any:
 
 
 @router.post("/tools/{name}", response=types.ToolResult)
-def call_tool(request: Request, name: str, body: ToolCall) -> Any:
+def call_tool(request: Request, name: str, body: ToolCall) -> object:
     """Call one as a model would: with an agent's rights, after the rules. A denied call is a 403."""
     return {"result": gate.call(request.scope, name, body.arguments, session=body.session or "")}

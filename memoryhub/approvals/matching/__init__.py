@@ -1,1 +1,1 @@
-"""What rules say of a call. Pure: no database and no clock."""
+"""What rules say of a call. This package uses no database and no clock."""

@@ -1,4 +1,4 @@
-"""Whether a command line runs a given command. An allow takes it at its word; a deny looks behind it."""
+"""Whether a command line runs a given command. An allow reads it literally; a deny also looks inside wrappers."""
 
 import itertools
 import re
@@ -11,16 +11,32 @@ from memoryhub.approvals.matching.values import Truth
 Prefix = tuple[str, ...]
 
 # These only print or read their arguments. Any other program might run one, as `uv` and `docker` do.
-INERT = {"echo", "cat", "ls", "cd", "pwd", "grep", "head", "tail", "wc", "which", "touch", "mkdir", "diff"}
+NON_EXECUTING = {
+    "echo",
+    "cat",
+    "ls",
+    "cd",
+    "pwd",
+    "grep",
+    "head",
+    "tail",
+    "wc",
+    "which",
+    "touch",
+    "mkdir",
+    "diff",
+}
 # These run the command that follows.
 WRAPPERS = {"sudo", "doas", "env", "command", "builtin", "exec", "nohup", "nice", "ionice", "time", "timeout"}
+WRAPPERS |= {"stdbuf", "setsid", "busybox", "strace", "!"}
+# These wrappers take an operand first, so it is not known where their command begins.
 LOOSE_WRAPPERS = {"watch", "chroot", "flock", "ssh", "coproc", "taskset", "script"}
-WRAPPERS |= {"stdbuf", "setsid", "busybox", "strace", "!"} | LOOSE_WRAPPERS
+WRAPPERS |= LOOSE_WRAPPERS
 SHELLS = {"sh", "bash", "dash", "zsh", "ksh", "fish", "ash", "csh", "tcsh"}
 # What these run comes from their input, or is given another name.
 OPAQUE = SHELLS | {"xargs", "parallel", "eval", "source", ".", "alias", "trap", "hash", "su", "enable"}
-MOST_NESTING = 8
-MOST_MENTIONS = 16
+MAX_NESTING = 8
+MAX_MENTIONS = 16
 
 WRAPPER_OPERAND = re.compile(r"\w+=.*|[\d.]+[smhd]?", re.DOTALL)
 TOKEN = re.compile(r"[^\s;&|()<>`,=!\[\]{}]+")
@@ -30,7 +46,7 @@ def covers(prefixes: list[Prefix], line: str) -> Truth:
     """Whether the line is plain and each of its commands starts, word for word, with one of the prefixes."""
     script = parse(line)
     if script is None or not script.plain or not script.commands:
-        return Truth.DOUBT
+        return Truth.UNKNOWN
     return Truth.of(all(any(words[: len(p)] == p for p in prefixes) for words in script.commands))
 
 
@@ -47,54 +63,57 @@ def _tokens(words: Words) -> Words:
             tokens.append(None)
         elif not (before in ("-m", "-am", "--message") and " " in word):  # A commit message is prose.
             tokens += TOKEN.findall(re.sub(r"['\"\\]", "", word))
-            tokens += TOKEN.findall(re.sub(r"['\"\\]", " ", word)) if re.search(r"['\"]", word) else []
+            if re.search(r"['\"]", word):
+                tokens += TOKEN.findall(re.sub(r"['\"\\]", " ", word))
     return tuple(tokens)
 
 
-def _handed_on(name: str, words: Words) -> Script | None:
+def _inner_script(name: str, words: Words) -> Script | None:
     """What a wrapper, `sh -c` or `eval` certainly runs."""
     rest = words[1:]
     if name in WRAPPERS:
         start = next(
             (i for i, word in enumerate(rest) if not WRAPPER_OPERAND.fullmatch(word or "")), len(rest)
         )
-        # Past an option there is no telling its value from the command; and some take an operand first.
-        unclear = name in LOOSE_WRAPPERS or any(word and _is_option(word) for word in rest[start : start + 1])
-        return None if unclear else Script((rest[start:],), True)
+        command = rest[start:]
+        # After an option, the option's value cannot be told from the command.
+        if name in LOOSE_WRAPPERS or (command and _is_option(command[0] or "")):
+            return None
+        return Script((command,), plain=True)
     if name in SHELLS and len(rest) == 2 and re.fullmatch(r"-[elux]*c", rest[0] or "") and rest[1]:
         return parse(rest[1])
     if name == "eval" and None not in rest:
         return parse(" ".join(map(str, rest)))
-    if name == "xargs" and rest and rest[0] in INERT:
-        return Script((rest,), True)
+    if name == "xargs" and rest and rest[0] in NON_EXECUTING:
+        return Script((rest,), plain=True)
     return None
 
 
-def _reach(script: Script | None, depth: int) -> Iterator[tuple[Words, Truth]]:
-    """Every command that the script runs (YES) or might run (DOUBT).
+def _commands_run(script: Script | None, depth: int) -> Iterator[tuple[Words, Truth]]:
+    """Every command that the script runs (YES) or might run (UNKNOWN).
 
     `(None,)` stands for any command at all, and a first word of "" for one that may begin at any later word.
     """
-    if script is None or depth > MOST_NESTING:
-        yield (None,), Truth.DOUBT
+    if script is None or depth > MAX_NESTING:
+        yield (None,), Truth.UNKNOWN
         return
-    if script.inputs and not all(words[0] in INERT for words in script.commands if words):
-        yield ("", *_tokens(("", *script.inputs))), Truth.DOUBT
+    if script.inputs and not all(words[0] in NON_EXECUTING for words in script.commands if words):
+        yield ("", *_tokens(("", *script.inputs))), Truth.UNKNOWN
     for words in filter(None, script.commands):
         yield words, Truth.YES
         name = program(words[0] or "")
-        if words[0] is None or name in INERT:
+        if words[0] is None or name in NON_EXECUTING:
             continue
-        if inner := _handed_on(name, words):
-            yield from _reach(inner, depth + 1)
+        if inner := _inner_script(name, words):
+            yield from _commands_run(inner, depth + 1)
             continue
         tokens = _tokens(words)
         names = {program(token) for token in tokens if token} - {"."}
         runs_arguments = name in WRAPPERS or not names.isdisjoint(("-exec", "-execdir", "-ok"))
         if name in OPAQUE or (runs_arguments and (None in tokens or names & OPAQUE)):
-            yield (None,), Truth.DOUBT
+            yield (None,), Truth.UNKNOWN
         elif tokens:
-            yield ("", *tokens), Truth.DOUBT
+            yield ("", *tokens), Truth.UNKNOWN
 
 
 def _is_option(word: str) -> bool:
@@ -139,26 +158,26 @@ def _might_have_arguments(wanted: Prefix, given: Words) -> bool:
 def _starts(prefix: Prefix, words: Words) -> Truth:
     name, first = program(prefix[0]), words[0]
     if first is None:
-        return Truth.DOUBT
+        return Truth.UNKNOWN
     if first == "":
         mentions = [i for i, word in enumerate(words) if word and program(word) == name]
-        many = len(mentions) > MOST_MENTIONS
-        return min(Truth.DOUBT, Truth.of(many or any(_starts(prefix, words[i:]) for i in mentions)))
+        too_many = len(mentions) > MAX_MENTIONS
+        return Truth.possible(too_many or any(_starts(prefix, words[i:]) for i in mentions))
     if program(first) != name:
         return Truth.NO
     if words[1 : len(prefix)] == prefix[1:]:
         return Truth.YES
-    return min(Truth.DOUBT, Truth.of(_might_have_arguments(prefix[1:], words[1:])))
+    return Truth.possible(_might_have_arguments(prefix[1:], words[1:]))
 
 
 @lru_cache(maxsize=32)
-def reachable(line: str) -> list[tuple[Words, Truth]]:
-    return list(_reach(parse(line), 0))
+def commands_run(line: str) -> list[tuple[Words, Truth]]:
+    return list(_commands_run(parse(line), 0))
 
 
 def runs(prefixes: list[Prefix], line: str) -> Truth:
     """Whether any command that the line leads to starts with one of the prefixes."""
-    found = (min(sure, _starts(prefix, words)) for words, sure in reachable(line) for prefix in prefixes)
+    found = (min(sure, _starts(prefix, words)) for words, sure in commands_run(line) for prefix in prefixes)
     return max(found, default=Truth.NO)
 
 
@@ -169,9 +188,9 @@ def keys(prefix: Prefix) -> list[Hashable]:
 
 
 def probes(line: str) -> set[Hashable] | None:
-    """None for a line that might run anything."""
+    """Return the keys to look up for a line, or None if the line might run anything."""
     found: set[Hashable] = set()
-    for words, _ in reachable(line):
+    for words, _ in commands_run(line):
         if words[0] is None:
             return None
         open_ended = None in words

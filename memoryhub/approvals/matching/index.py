@@ -1,4 +1,4 @@
-"""Finds the few rules that could bear on a call, so that a verdict's cost does not grow with the others.
+"""Finds the few rules that could match a call, so that a verdict's cost does not grow with the others.
 
 Rules are filed by session and agent, then by action, then under one of their conditions. The index only ever
 narrows the search: each rule that it finds is still tested in full.
@@ -14,10 +14,10 @@ from typing import Any, cast
 from memoryhub.approvals.matching.ops import AtLeast, AtMost, Regex
 from memoryhub.approvals.matching.patterns import PatternSet, glob_to_regex
 from memoryhub.approvals.matching.rules import Call, Condition, Matcher
-from memoryhub.approvals.matching.values import kind
+from memoryhub.approvals.matching.values import json_type
 
 
-class _Shelf:
+class _SameTest:
     """Rules that make the same kind of test of the same argument."""
 
     def __init__(self, sample: Condition) -> None:
@@ -35,12 +35,12 @@ class _Shelf:
         return PatternSet(map(str, self.by_key), across_lines=not self.sample.op.strict)
 
     @cached_property
-    def limits(self) -> list[Any]:
-        return sorted(cast(Iterable[Any], self.by_key))
+    def limits(self) -> list[float]:
+        return sorted(cast(Iterable[float], self.by_key))
 
     def probes(self, value: Any) -> Iterable[Hashable] | None:
         op = self.sample.op
-        if kind(value) not in op.kinds:
+        if json_type(value) not in op.json_types:
             return () if op.strict else None
         if isinstance(op, Regex):
             return self.patterns.matching(value)
@@ -56,8 +56,10 @@ class _Shelf:
             yield from self.rules
             return
         values = self.sample.values(call.arguments)
-        # An allow must hold for every value, so the first one tells enough.
-        for value in values[:1] if op.strict else values:
+        if op.strict:
+            # An allow must hold for every value, so the first one tells enough.
+            values = values[:1]
+        for value in values:
             probes = self.probes(value)
             if probes is None:
                 yield from self.rules
@@ -66,35 +68,40 @@ class _Shelf:
                 yield from self.by_key.get(probe, ())
 
 
-class _Action:
+class _SameAction:
     """The rules of one action pattern."""
 
     def __init__(self, rules: list[Matcher]) -> None:
         self.unconditional = [rule for rule in rules if not rule.conditions]
-        self.shelves: dict[object, _Shelf] = {}
-        crowd = Counter((c.path, key) for rule in rules for c in rule.conditions for key in c.op.keys)
+        self.by_test: dict[object, _SameTest] = {}
+        uses_of_key = Counter((c.path, key) for rule in rules for c in rule.conditions for key in c.op.keys)
         for rule in rules:
             if rule.conditions:
-                rarest = min(rule.conditions, key=lambda c: min(crowd[c.path, key] for key in c.op.keys))
+                rarest = min(
+                    rule.conditions, key=lambda c: min(uses_of_key[c.path, key] for key in c.op.keys)
+                )
                 label = (rarest.path, type(rarest.op), rarest.op.strict, rarest.op.shape)
-                self.shelves.setdefault(label, _Shelf(rarest)).add(rule, rarest)
+                self.by_test.setdefault(label, _SameTest(rarest)).add(rule, rarest)
 
     def candidates(self, call: Call) -> Iterator[Matcher]:
         yield from self.unconditional
-        for shelf in self.shelves.values():
-            yield from shelf.candidates(call)
+        for group in self.by_test.values():
+            yield from group.candidates(call)
 
 
-class _Reach:
+class _SameCaller:
     """The rules of one session and agent."""
 
     def __init__(self, rules: list[Matcher]) -> None:
         exact: dict[str, list[Matcher]] = defaultdict(list)
         globbed: dict[str, list[Matcher]] = defaultdict(list)
         for rule in rules:
-            (globbed[glob_to_regex(rule.action)] if rule.pattern else exact[rule.action]).append(rule)
-        self.exact = {action: _Action(group) for action, group in exact.items()}
-        self.globbed = {pattern: _Action(group) for pattern, group in globbed.items()}
+            if rule.pattern:
+                globbed[glob_to_regex(rule.action)].append(rule)
+            else:
+                exact[rule.action].append(rule)
+        self.exact = {action: _SameAction(group) for action, group in exact.items()}
+        self.globbed = {pattern: _SameAction(group) for pattern, group in globbed.items()}
         self.patterns = PatternSet(globbed, across_lines=True) if globbed else None
 
     def candidates(self, call: Call) -> Iterator[Matcher]:
@@ -102,7 +109,9 @@ class _Reach:
             yield from self.exact[call.action].candidates(call)
         if self.patterns:
             found = self.patterns.matching(call.action)
-            for pattern in self.globbed if found is None else found:
+            if found is None:
+                found = list(self.globbed)
+            for pattern in found:
                 yield from self.globbed[pattern].candidates(call)
 
 
@@ -112,8 +121,8 @@ class Index:
         for rule in rules:
             groups[rule.session, rule.agent].append(rule)
         self.size = sum(map(len, groups.values()))
-        self._reaches = {reach: _Reach(group) for reach, group in groups.items()}
+        self._by_caller = {caller: _SameCaller(group) for caller, group in groups.items()}
 
     def candidates(self, call: Call) -> set[Matcher]:
-        reaches = self._reaches.keys() & product(("", call.session), ("", call.agent))
-        return {rule for reach in reaches for rule in self._reaches[reach].candidates(call)}
+        callers = self._by_caller.keys() & product(("", call.session), ("", call.agent))
+        return {rule for caller in callers for rule in self._by_caller[caller].candidates(call)}

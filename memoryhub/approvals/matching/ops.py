@@ -1,8 +1,8 @@
 """The tests that a condition can make of a value.
 
-A test is `strict` in an allow, where it must be sure of everything, and not in an ask or a deny, where one
-suspicion is enough. Each also names `keys` to file it under and the `probes` to look up for a value,
-so that a rulebook need not try every rule. Tests of one `shape` have the same probes.
+In an allow a test is `strict`: it must hold for every reading of the value. In an ask or a deny, one reading is
+enough. Each test also names the `keys` to index it under and the `probes` to look up for a value, so that a
+rulebook need not try every rule. Tests of one `shape` have the same probes.
 """
 
 import shlex
@@ -10,22 +10,23 @@ from collections.abc import Hashable, Iterable, Iterator
 from typing import Any
 
 from memoryhub.approvals.matching import commands, paths, patterns
-from memoryhub.approvals.matching.shell import LONGEST_LINE, parse
-from memoryhub.approvals.matching.values import Truth, canonical, kind
+from memoryhub.approvals.matching.shell import MAX_LINE_LENGTH, parse
+from memoryhub.approvals.matching.values import Truth, canonical, json_type
 from memoryhub.normalize import fold_case
 
 
 class Op:
     keys: Iterable[Hashable] = ("",)
     shape: Hashable = None
-    kinds: frozenset[type] = frozenset({str})
-    """The JSON types that it can judge. Any other is doubt."""
+    json_types: frozenset[type] = frozenset({str})
+    """The JSON types that the test can judge. For any other its result is unknown."""
 
-    def __init__(self, value: Any, *, strict: bool, caseless: bool = False) -> None:
-        self.strict, self.caseless = strict, caseless
+    def __init__(self, value: object, *, strict: bool, caseless: bool = False) -> None:
+        self.strict = strict
+        self.caseless = caseless
         self.prepare(value)
 
-    def prepare(self, value: Any) -> None:
+    def prepare(self, value: object) -> None:
         """Take in the rule's value, or raise ValueError."""
         raise NotImplementedError
 
@@ -33,15 +34,15 @@ class Op:
         raise NotImplementedError
 
     def probes(self, value: Any) -> Iterable[Hashable] | None:
-        """The keys of the tests that the value could pass or, unless strict, leave in doubt. None: all."""
+        """Return the keys of the tests that the value could pass or, unless strict, leave unknown. None means all."""
         return None
 
-    def can_afford(self, values: list[Any]) -> bool:
+    def is_small_enough(self, values: list[object]) -> bool:
         return True
 
-    def items(self, value: Any) -> Iterator[Any]:
+    def items(self, value: object) -> Iterator[object]:
         """A list is tested item by item."""
-        if isinstance(value, list) and list not in self.kinds:
+        if isinstance(value, list) and list not in self.json_types:
             if self.strict and not value:
                 yield value
             for item in value:
@@ -50,22 +51,22 @@ class Op:
             yield value
 
 
-def _text(value: Any) -> str:
+def _text(value: object) -> str:
     if not isinstance(value, str) or not value.strip():
         raise ValueError("The value must be a string that is not blank.")
-    if len(value) > patterns.LONGEST_PATTERN:
-        raise ValueError(f"The value is longer than {patterns.LONGEST_PATTERN} characters.")
+    if len(value) > patterns.MAX_PATTERN_LENGTH:
+        raise ValueError(f"The value is longer than {patterns.MAX_PATTERN_LENGTH} characters.")
     return value
 
 
 class OneOf(Op):
-    def prepare(self, value: Any) -> None:
+    def prepare(self, value: object) -> None:
         if not isinstance(value, list) or not value:
             raise ValueError("The value must be a list that is not empty.")
         self.keys = frozenset(map(self.key, value))
-        self.shape = self.kinds = frozenset(map(kind, value))
+        self.shape = self.json_types = frozenset(map(json_type, value))
 
-    def key(self, value: Any) -> str:
+    def key(self, value: object) -> str:
         return canonical(fold_case(value) if self.caseless and isinstance(value, str) else value)
 
     def test(self, value: Any) -> Truth:
@@ -76,15 +77,15 @@ class OneOf(Op):
 
 
 class Equals(OneOf):
-    def prepare(self, value: Any) -> None:
+    def prepare(self, value: object) -> None:
         super().prepare([value])
 
 
 class AtMost(Op):
-    kinds = frozenset({float})
+    json_types = frozenset({float})
 
-    def prepare(self, value: Any) -> None:
-        if kind(value) is not float:
+    def prepare(self, value: object) -> None:
+        if not isinstance(value, int | float) or isinstance(value, bool):
             raise ValueError("The value must be a number.")
         self.limit = value
         self.keys = [value]
@@ -102,8 +103,11 @@ class Regex(Op):
     def source(self, text: str) -> str:
         return text
 
-    def prepare(self, value: Any) -> None:
-        self.keys = [pattern := "(?i)" * self.caseless + self.source(_text(value))]
+    def prepare(self, value: object) -> None:
+        pattern = self.source(_text(value))
+        if self.caseless:
+            pattern = f"(?i){pattern}"
+        self.keys = [pattern]
         # A line break neither carries a second line past an allow's `.*` nor hides anything from a deny's.
         self.pattern = patterns.compile_regex(pattern, across_lines=not self.strict)
 
@@ -117,7 +121,7 @@ class Glob(Regex):
 
 
 class PathUnder(Op):
-    def prepare(self, value: Any) -> None:
+    def prepare(self, value: object) -> None:
         self.folder = paths.normalise(_text(value))
         if self.folder.escapes:
             raise ValueError("The folder must not lead upwards with `..`.")
@@ -126,12 +130,13 @@ class PathUnder(Op):
 
     def test(self, value: Any) -> Truth:
         if not value.strip() or "\0" in value:
-            return Truth.DOUBT
-        return (min if self.strict else max)(paths.under(path, self.folder) for path in paths.readings(value))
+            return Truth.UNKNOWN
+        results = [paths.under(path, self.folder) for path in paths.readings(value)]
+        return min(results) if self.strict else max(results)
 
     def probes(self, value: Any) -> Iterable[Hashable] | None:
         readings = paths.readings(value)
-        if not value.strip() or "\0" in value or len(value) > patterns.LONGEST_PATTERN:
+        if not value.strip() or "\0" in value or len(value) > patterns.MAX_PATTERN_LENGTH:
             return None
         if any(path.anchor != self.folder.anchor or path.escapes for path in readings):
             return () if self.strict else None
@@ -142,7 +147,7 @@ class PathUnder(Op):
 class CommandPrefix(Op):
     KEY_WORDS = 4
 
-    def prepare(self, value: Any) -> None:
+    def prepare(self, value: object) -> None:
         self.prefixes: list[commands.Prefix] = []
         for line in filter(str.strip, _text(value).split("\n")):
             script = parse(line)
@@ -154,17 +159,19 @@ class CommandPrefix(Op):
         else:
             self.keys = {key for prefix in self.prefixes for key in commands.keys(prefix)}
 
-    def can_afford(self, values: list[Any]) -> bool:
-        return sum(len(value) for value in values if isinstance(value, str)) <= LONGEST_LINE
+    def is_small_enough(self, values: list[object]) -> bool:
+        return sum(len(value) for value in values if isinstance(value, str)) <= MAX_LINE_LENGTH
 
-    def items(self, value: Any) -> Iterator[Any]:
+    def items(self, value: object) -> Iterator[object]:
         yield from super().items(value)
         # Some tools take a list for the words of one command.
         if not self.strict and isinstance(value, list) and all(isinstance(item, str) for item in value):
             yield shlex.join(value)
 
     def test(self, value: Any) -> Truth:
-        return (commands.covers if self.strict else commands.runs)(self.prefixes, value)
+        if self.strict:
+            return commands.covers(self.prefixes, value)
+        return commands.runs(self.prefixes, value)
 
     def probes(self, value: Any) -> Iterable[Hashable] | None:
         if self.strict:

@@ -1,4 +1,4 @@
-"""Whether a path lies under a folder, by its spelling alone: the disk, with its links, is the agent's."""
+"""Whether a path lies under a folder, by its spelling alone, since only the agent can see its disk."""
 
 import posixpath
 import re
@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from memoryhub.approvals.matching.values import Truth
 
-# A root, a home, a drive or a URL's scheme. Paths with different anchors cannot be compared.
+# An anchor is a root, a home, a drive or a URL's scheme. Paths with different anchors cannot be compared.
 ANCHOR = re.compile(r"/|~[^/]*/?|\$[^/]*/?|[A-Za-z][A-Za-z0-9+.-]*:/?")
 
 
@@ -47,9 +47,9 @@ def fold(segment: str) -> str:
 
 def under(path: Path, folder: Path) -> Truth:
     if path.anchor != folder.anchor or path.escapes:
-        return Truth.DOUBT
+        return Truth.UNKNOWN
     start = path.segments[: len(folder.segments)]
     if start == folder.segments:
         return Truth.YES
     # Windows and macOS take these for the same folder.
-    return Truth.DOUBT if [*map(fold, start)] == [*map(fold, folder.segments)] else Truth.NO
+    return Truth.possible([*map(fold, start)] == [*map(fold, folder.segments)])

@@ -6,8 +6,11 @@ from typing import Any
 
 import re2
 
-LONGEST_PATTERN = 1_000
+MAX_PATTERN_LENGTH = 1_000
 GLOB_PART = re.compile(r"\[(!?+)(\]?+[^\]]*)\]|.", re.DOTALL)
+
+# RE2 has no public name for a compiled pattern.
+Pattern = Any
 
 
 def is_glob(text: str) -> bool:
@@ -29,7 +32,7 @@ def glob_to_regex(glob: str) -> str:
     return f"(?s:{GLOB_PART.sub(_translate, glob)})"
 
 
-def _options(*, across_lines: bool, memory: int) -> Any:
+def _options(*, across_lines: bool, memory: int) -> re2.Options:
     options = re2.Options()
     options.log_errors = False
     options.never_capture = True
@@ -38,7 +41,7 @@ def _options(*, across_lines: bool, memory: int) -> Any:
     return options
 
 
-def compile_regex(pattern: str, *, across_lines: bool = False) -> Any:
+def compile_regex(pattern: str, *, across_lines: bool = False) -> Pattern:
     try:
         return re2.compile(pattern, _options(across_lines=across_lines, memory=1 << 20))
     except re2.error as error:
@@ -61,6 +64,8 @@ class PatternSet:
             self._set = None
 
     def matching(self, text: str) -> list[str] | None:
-        """None when RE2 gave up, so that each pattern has to be tried by itself."""
+        """Return the patterns that match, or None if RE2 gave up and each has to be tried by itself."""
         found = self._set and self._set.Match(text)
-        return [self.patterns[index] for index in found if index < len(self.patterns)] if found else None
+        if not found:
+            return None
+        return [self.patterns[index] for index in found if index < len(self.patterns)]

@@ -8,10 +8,10 @@ from typing import Any, NamedTuple
 
 from memoryhub.approvals.matching import patterns
 from memoryhub.approvals.matching.ops import OPS
-from memoryhub.approvals.matching.values import MISSING, WHOLE, Truth, find, kind
+from memoryhub.approvals.matching.values import MISSING, WHOLE, Truth, find, json_type
 
 ALLOW, ASK, DENY = "allow", "ask", "deny"
-MOST_ITEMS = 1_000
+MAX_ITEMS = 1_000
 PLAN = "plan.approve"
 RESERVED = ("memory.merge", "memory.rewrite", "memory.delete_topic", PLAN)
 
@@ -25,27 +25,32 @@ class Call:
 
 
 class Condition:
-    def __init__(self, *, argument: str, op: str, value: Any, strict: bool) -> None:
+    def __init__(self, *, argument: str, op: str, value: object, strict: bool) -> None:
         if op not in OPS:
             raise ValueError(f"The op must be one of {', '.join(OPS)}.")
         self.path = () if argument == WHOLE else tuple(argument.split("."))
-        if not all(self.path) or len(argument) > patterns.LONGEST_PATTERN:
+        if not all(self.path) or len(argument) > patterns.MAX_PATTERN_LENGTH:
             raise ValueError("Name an argument, such as `to` or `options.path`.")
         # Titles that differ in case name one topic, so no spelling may get past an ask or a deny.
         self.op = OPS[op](value, strict=strict, caseless=argument == "topic" and not strict)
 
-    def values(self, arguments: dict[str, Any]) -> list[Any]:
-        """What to test. Too much to look through is as doubtful as nothing."""
+    def values(self, arguments: dict[str, Any]) -> list[object]:
+        """Return the values to test. Too many to look through count as a missing argument."""
         items = (item for found in find(arguments, self.path) for item in self.op.items(found))
-        values = list(islice(items, MOST_ITEMS + 1))
-        return values if len(values) <= MOST_ITEMS and self.op.can_afford(values) else [MISSING]
+        values = list(islice(items, MAX_ITEMS + 1))
+        if len(values) > MAX_ITEMS or not self.op.is_small_enough(values):
+            return [MISSING]
+        return values
 
     def test(self, arguments: dict[str, Any]) -> Truth:
         op = self.op
         results = (
-            op.test(item) if kind(item) in op.kinds else Truth.DOUBT for item in self.values(arguments)
+            op.test(item) if json_type(item) in op.json_types else Truth.UNKNOWN
+            for item in self.values(arguments)
         )
-        return min(results, default=Truth.DOUBT) if op.strict else max(results, default=Truth.NO)
+        if op.strict:
+            return min(results, default=Truth.UNKNOWN)
+        return max(results, default=Truth.NO)
 
 
 class Matcher:
@@ -54,7 +59,7 @@ class Matcher:
     def __init__(
         self,
         *,
-        id: Any = None,
+        id: str = "",
         version: int = 0,
         action: str,
         effect: str,
@@ -64,11 +69,17 @@ class Matcher:
         expires_at: datetime | None = None,
         max_uses: int | None = None,
     ) -> None:
-        self.id, self.action, self.effect, self.session, self.agent = id, action, effect, session, agent
-        self.version, self.expires_at, self.max_uses = version, expires_at, max_uses
-        self.pattern = (
-            patterns.compile_regex(patterns.glob_to_regex(action)) if patterns.is_glob(action) else None
-        )
+        self.id = id
+        self.version = version
+        self.action = action
+        self.effect = effect
+        self.session = session
+        self.agent = agent
+        self.expires_at = expires_at
+        self.max_uses = max_uses
+        self.pattern = None
+        if patterns.is_glob(action):
+            self.pattern = patterns.compile_regex(patterns.glob_to_regex(action))
         self.conditions = []
         for number, condition in enumerate(conditions, 1):
             try:
@@ -76,16 +87,16 @@ class Matcher:
             except ValueError as error:
                 raise ValueError(f"Condition {number}: {error}") from None
 
-    def names(self, action: str) -> bool:
+    def matches_action(self, action: str) -> bool:
         if action in RESERVED and self.effect == ALLOW and not self.action.startswith(("memory.", "plan.")):
             return False
         return bool(self.pattern.fullmatch(action)) if self.pattern else self.action == action
 
-    def reaches(self, call: Call) -> bool:
+    def matches_caller(self, call: Call) -> bool:
         return self.session in ("", call.session) and self.agent in ("", call.agent)
 
     def test(self, call: Call) -> Truth:
-        if not (self.reaches(call) and self.names(call.action)):
+        if not (self.matches_caller(call) and self.matches_action(call.action)):
             return Truth.NO
         return min((condition.test(call.arguments) for condition in self.conditions), default=Truth.YES)
 
@@ -93,17 +104,17 @@ class Matcher:
 class Match(NamedTuple):
     rule: Matcher
     effect: str
-    doubt: bool
-    """An ask or a deny that might match. Its effect is to ask."""
+    uncertain: bool
+    """The rule is an ask or a deny that might match. The effect is then to ask."""
 
 
-def _rank(match: Match) -> tuple[Any, ...]:
+def _rank(match: Match) -> tuple[int, bool, bool, int, bool, str]:
     # Among equals, spare a limited rule's uses, then credit the more specific one, then the older.
     rule = match.rule
     strength = (DENY, ASK, ALLOW).index(match.effect)
     return (
         strength,
-        match.doubt,
+        match.uncertain,
         rule.max_uses is not None,
         -len(rule.conditions),
         bool(rule.pattern),
@@ -112,12 +123,12 @@ def _rank(match: Match) -> tuple[Any, ...]:
 
 
 def matches(rules: Iterable[Matcher], call: Call) -> list[Match]:
-    """The rules that bear on a call, the deciding one first: deny beats ask, and ask beats allow."""
+    """Return the rules that match a call or might, the deciding one first: deny beats ask, and ask beats allow."""
     found = []
     for rule in rules:
         truth = rule.test(call)
         if truth == Truth.YES:
-            found.append(Match(rule, rule.effect, doubt=False))
-        elif truth == Truth.DOUBT and rule.effect != ALLOW:
-            found.append(Match(rule, ASK, doubt=True))
+            found.append(Match(rule, rule.effect, uncertain=False))
+        elif truth == Truth.UNKNOWN and rule.effect != ALLOW:
+            found.append(Match(rule, ASK, uncertain=True))
     return sorted(found, key=_rank)

@@ -15,8 +15,8 @@ import tree_sitter_bash
 from tree_sitter import Language, Node, Parser
 
 BASH = Language(tree_sitter_bash.language())
-LONGEST_LINE = 10_000
-MOST_HEREDOCS = 8
+MAX_LINE_LENGTH = 10_000
+MAX_HEREDOCS = 8
 
 Words = tuple[str | None, ...]
 """A command's words without their quoting. None is known only at run time, and may become several words."""
@@ -48,7 +48,13 @@ class Script:
 
 
 class _Misread(Exception):
-    pass
+    """The grammar may have read the line differently from bash."""
+
+
+def _is_plain(node: Node) -> bool:
+    if node.is_named:
+        return node.type in PLAIN
+    return node.type not in ("$", "((")
 
 
 class _Reader:
@@ -127,12 +133,14 @@ class _Reader:
         if root.children:
             self.gap(0, root.children[0].start_byte)
             self.gap(root.children[-1].end_byte, len(self.source))
-        commands, inputs, plain, waiting = [], [], True, [root]
+        commands, inputs = [], []
+        plain = True
+        waiting = [root]
         while waiting:
             node = waiting.pop()
             children = node.children
             self.check(node, children)
-            plain &= node.type in PLAIN if node.is_named else node.type not in ("$", "((")
+            plain &= _is_plain(node)
             if node.type in COMMANDS:
                 words = [child for child in children if child.type not in {*REDIRECTS, "variable_assignment"}]
                 commands.append(tuple(self.word(child) for child in words))
@@ -145,10 +153,10 @@ class _Reader:
 @lru_cache(maxsize=32)
 def parse(line: str) -> Script | None:
     """The line's commands, nested ones included, or None where it cannot be read with certainty."""
-    if len(line) > LONGEST_LINE or CONTROL.search(line):
+    if len(line) > MAX_LINE_LENGTH or CONTROL.search(line):
         return None
     heredocs = HEREDOC.findall(line)
-    if len(heredocs) > MOST_HEREDOCS or not all(delimiter for delimiter, _ in heredocs):
+    if len(heredocs) > MAX_HEREDOCS or not all(delimiter for delimiter, _ in heredocs):
         return None
     try:
         return _Reader(line.encode()).read()

@@ -6,12 +6,14 @@ import unicodedata
 from memoryhub.core import limits
 from memoryhub.core.errors import Invalid
 
-LONGEST = 500
+MAX_LENGTH = 500
 
 
 def valid(path: str, *, flat: bool = False) -> str:
     """The path as it is stored: NFC, with forward slashes."""
-    path = unicodedata.normalize("NFC", limits.checked(path, "file name", LONGEST)).strip().replace("\\", "/")
+    path = (
+        unicodedata.normalize("NFC", limits.checked(path, "file name", MAX_LENGTH)).strip().replace("\\", "/")
+    )
     if re.match(r"/|[A-Za-z]:", path):
         raise Invalid("The file name must be relative, not an absolute path.")
     if any(segment.strip() in ("", ".", "..") for segment in path.split("/")):

@@ -13,14 +13,14 @@ from memoryhub.harness.models import File, FileVersion
 from memoryhub.memory.models import Session
 from memoryhub.owners.scope import Can, Scope, owner_transaction
 
-LONGEST = 10_000_000
+MAX_LENGTH = 10_000_000
 
 
 def _under(rows: QuerySet[File], prefix: str) -> QuerySet[File]:
     if not prefix:
         return rows
     if connection.vendor == "sqlite":
-        # Its `startswith` ignores case and reads every row. A prefix ends in "/", and "0" comes next.
+        # SQLite's `startswith` ignores case and reads every row. A prefix ends in "/", and "0" comes next.
         return rows.filter(path__gte=prefix, path__lt=f"{prefix[:-1]}0")
     return rows.filter(path__startswith=prefix)
 
@@ -31,11 +31,11 @@ class Folder:
 
     scope: Scope
     session: Session | None = None
-    # Noted on what is written.
+    # The run is noted on each version that is written.
     run_id: str | None = None
 
     def rows(self) -> QuerySet[File]:
-        """Deleted ones too."""
+        """Return the files, with the deleted ones."""
         rows = self.scope.rows(File).filter(session=self.session)
         return rows.select_related("current").defer("current__content")
 
@@ -46,9 +46,10 @@ class Folder:
         return paths.valid(path, flat=self.session is not None)
 
     def get(self, path: str) -> File:
-        for file in self.scope.checked(self.files().filter(path=self._valid(path))):
-            return file
-        raise NotFound("No such file.")
+        found = self.scope.checked(self.files().filter(path=self._valid(path)))
+        if not found:
+            raise NotFound("No such file.")
+        return found[0]
 
     def read(self, path: str) -> str:
         return content_of(self.get(path))
@@ -59,7 +60,7 @@ class Folder:
         """Store the next version. A `description` of None leaves the one that it has."""
         self.scope.require(Can.WRITE)
         path = self._valid(path)
-        limits.checked(content, "file", LONGEST, required=False)
+        limits.checked(content, "file", MAX_LENGTH, required=False)
         limits.checked(description or "", "description", limits.SUMMARY, required=False)
         self.scope.lock_owner()
         with owner_transaction(self.scope.owner.id):
@@ -71,15 +72,17 @@ class Folder:
             if not (file and file.current):
                 self._check_place(path)
             file = file or File.objects.create(owner=self.scope.owner, session=self.session, path=path)
-            file.description = file.description if description is None else description
-            # Excel reads UTF-8 only behind a byte order mark.
-            marked = file.current and file.current.encoding != "utf-8"
-            encoding = encoding or ("utf-8-sig" if marked else "utf-8")
+            if description is not None:
+                file.description = description
+            if not encoding:
+                # A file in another encoding probably came from Excel, which reads UTF-8 only behind a byte order mark.
+                needs_mark = file.current and file.current.encoding != "utf-8"
+                encoding = "utf-8-sig" if needs_mark else "utf-8"
             return self._add(file, content=content, size=len(content), encoding=encoding)
 
     def upload(self, path: str, data: bytes, *, overwrite: bool, encoding: str = "") -> File:
-        if len(data) > LONGEST:
-            raise TooLarge(f"The file has {len(data):,} bytes; the limit is {LONGEST:,}.")
+        if len(data) > MAX_LENGTH:
+            raise TooLarge(f"The file has {len(data):,} bytes; the limit is {MAX_LENGTH:,}.")
         content, encoding = text.decoded(data, encoding)
         return self.write(path, content, overwrite=overwrite, encoding=encoding)
 
@@ -120,12 +123,15 @@ def content_of(file: File) -> str:
 
 
 def version_of(scope: Scope, file_id: str, number: int | None = None) -> FileVersion:
-    """That version, or the last that had content. History is closed to agents."""
+    """Return that version, or the last that had content. History is closed to agents."""
     scope.require(Can.READ)
     versions = scope.get(File, file_id).versions.filter(deleted=False).order_by("-number")
-    for version in scope.checked((versions if number is None else versions.filter(number=number))[:1]):
-        return version
-    raise NotFound("No such version.")
+    if number is not None:
+        versions = versions.filter(number=number)
+    found = scope.checked(versions[:1])
+    if not found:
+        raise NotFound("No such version.")
+    return found[0]
 
 
 def restore(scope: Scope, file_id: str, number: int | None = None) -> File:

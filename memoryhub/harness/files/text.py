@@ -8,7 +8,7 @@ from typing import Protocol
 from memoryhub.core.errors import Conflict, Invalid
 
 MARKS = {codecs.BOM_UTF8: "utf-8-sig", codecs.BOM_UTF16_LE: "utf-16", codecs.BOM_UTF16_BE: "utf-16"}
-# What Excel's plain "CSV" is in, by the language of Windows.
+# Excel's plain "CSV" is in one of these, by the language of Windows.
 ENCODINGS = {
     "utf-8": "UTF-8",
     "cp1252": "Western",
@@ -34,11 +34,12 @@ class LineEdit(Protocol):
 
 
 def decoded(data: bytes, encoding: str = "") -> tuple[str, str]:
-    """An upload's text and encoding. Not by a statistical guess, which took some valid UTF-8 for Windows-1252."""
+    """Return an upload's text and encoding. A statistical guess would take some valid UTF-8 for Windows-1252."""
     if encoding and encoding not in ENCODINGS:
         raise Invalid(f"The encoding is one of {', '.join(ENCODINGS)}.")
     marked = [name for mark, name in MARKS.items() if data.startswith(mark)]
-    for name in marked or ([encoding] if encoding else ["utf-8", "cp1252"]):
+    unmarked = [encoding] if encoding else ["utf-8", "cp1252"]
+    for name in marked or unmarked:
         with suppress(UnicodeError):
             if "\0" not in (content := data.decode(name)):
                 return content, name
@@ -54,7 +55,7 @@ def bare(line: str) -> str:
     return line.removesuffix("\n").removesuffix("\r")
 
 
-def replaced(content: str, old: str, new: str, *, everywhere: bool, longest: int) -> str:
+def replaced(content: str, old: str, new: str, *, everywhere: bool, max_length: int) -> str:
     if not old:
         raise Invalid("old_string is empty.")
     count = content.count(old)
@@ -62,13 +63,13 @@ def replaced(content: str, old: str, new: str, *, everywhere: bool, longest: int
         raise Conflict("old_string is not in the file. It must match exactly, white space included.")
     if count > 1 and not everywhere:
         raise Conflict(f"old_string is in the file {count} times. Give more of it, or set replace_all.")
-    if len(content) + count * (len(new) - len(old)) > longest:
-        raise Invalid(f"The file would pass the limit of {longest:,} characters.")
+    if len(content) + count * (len(new) - len(old)) > max_length:
+        raise Invalid(f"The file would pass the limit of {max_length:,} characters.")
     return content.replace(old, new)
 
 
 def with_lines(content: str, edits: Sequence[LineEdit]) -> str:
-    """All of the edits, or none."""
+    """Make all of the edits, or none."""
     lines = lines_of(content)
     if len({edit.line_number for edit in edits}) < len(edits):
         raise Invalid("Two edits name the same line.")

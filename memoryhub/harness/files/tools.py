@@ -1,18 +1,19 @@
 """The tools that both file providers have."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 from pydantic import BaseModel, Field, field_validator
 
 from memoryhub.harness.contract import Turn
 from memoryhub.harness.files import paths, text
-from memoryhub.harness.files.store import LONGEST, Folder
+from memoryhub.harness.files.store import MAX_LENGTH, Folder
 from memoryhub.harness.files.view import View
 from memoryhub.harness.models import File
 from memoryhub.tools.base import Arguments, Tool, tool
 
-LISTED = 300
+MAX_LISTED = 300
 
 
 class Named(Arguments):
@@ -21,7 +22,7 @@ class Named(Arguments):
     @field_validator("file_name")
     @classmethod
     def _as_stored(cls, name: str) -> str:
-        """So that rules judge the name that will be used."""
+        """The name is normalised here, so that rules judge the name that will be used."""
         return paths.valid(name)
 
 
@@ -70,16 +71,16 @@ def written(file: File) -> str:
     return f"Written, as version {file.version}."
 
 
-def family(
+def file_tools(
     prefix: str,
     folder: Callable[[Turn], Folder],
     write: Callable[[Turn, Any], str],
     writing: type[BaseModel],
     *,
     flat: bool,
-    **changing: Any,
+    **write_options: Any,
 ) -> list[Tool]:
-    """`changing` are the options of the tools that change a file."""
+    """Make the eight tools for one folder. `write_options` go to those that change a file."""
 
     def read(turn: Turn, given: Reading) -> str:
         """Read a file. Of a long one you get a piece, with a note on how to go on."""
@@ -92,10 +93,12 @@ def family(
     def ls(turn: Turn, given: Listing) -> list[dict[str, str]]:
         """List files."""
         found = View(folder(turn)).children(getattr(given, "directory", None), given.glob_pattern)
-        more = [{"note": f"{len(found) - LISTED} more are left out. Narrow the glob_pattern."}]
-        return found if len(found) <= LISTED else found[:LISTED] + more
+        if len(found) <= MAX_LISTED:
+            return found
+        note = f"{len(found) - MAX_LISTED} more are left out. Narrow the glob_pattern."
+        return [*found[:MAX_LISTED], {"note": note}]
 
-    def grep(turn: Turn, given: Search) -> list[dict[str, Any]]:
+    def grep(turn: Turn, given: Search) -> list[dict[str, object]]:
         """Find the lines that match a regular expression (RE2 syntax), in any case."""
         return View(folder(turn)).grep(
             given.regex_pattern, given.glob_pattern, getattr(given, "directory", None)
@@ -111,7 +114,7 @@ def family(
 
         def change(content: str) -> str:
             old, new = given.old_string, given.new_string
-            return text.replaced(content, old, new, everywhere=given.replace_all, longest=LONGEST)
+            return text.replaced(content, old, new, everywhere=given.replace_all, max_length=MAX_LENGTH)
 
         return written(folder(turn).edit(given.file_name, change))
 
@@ -121,13 +124,15 @@ def family(
             folder(turn).edit(given.file_name, lambda content: text.with_lines(content, given.edits))
         )
 
-    reading: Any = (
-        (read, Reading),
-        (read_lines, Range),
-        (ls, Listing if flat else ListingIn),
-        (grep, Search if flat else SearchIn),
-    )
-    changes: Any = ((write, writing), (delete, Named), (replace, Replacing), (replace_lines, LineEdits))
-    return [tool(arguments, prefix=prefix, read_only=True)(run) for run, arguments in reading] + [
-        tool(arguments, prefix=prefix, **changing)(run) for run, arguments in changes
+    reading_tool = partial(tool, prefix=prefix, read_only=True)
+    writing_tool = partial(tool, prefix=prefix, **write_options)
+    return [
+        reading_tool(Reading)(read),
+        reading_tool(Range)(read_lines),
+        reading_tool(Listing if flat else ListingIn)(ls),
+        reading_tool(Search if flat else SearchIn)(grep),
+        writing_tool(writing)(write),
+        writing_tool(Named)(delete),
+        writing_tool(Replacing)(replace),
+        writing_tool(LineEdits)(replace_lines),
     ]

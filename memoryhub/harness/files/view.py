@@ -4,9 +4,9 @@ import time
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from fnmatch import fnmatchcase
-from typing import Any
+from itertools import islice
 
-from memoryhub.approvals.matching.patterns import compile_regex
+from memoryhub.approvals.matching.patterns import Pattern, compile_regex
 from memoryhub.core import limits
 from memoryhub.core.errors import Invalid
 from memoryhub.harness.files import paths, text
@@ -14,30 +14,44 @@ from memoryhub.harness.files.store import Folder, content_of
 from memoryhub.harness.models import File
 from memoryhub.memory.forgetting.sieve import WITHHELD, Sieve
 
-PIECE = 30_000
-MATCHES, LINE_SHOWN = 100, 300
+READ_LENGTH = 30_000
+MAX_MATCHES = 100
+LINE_SHOWN = 300
 SEARCH_SECONDS = 10
 NEIGHBOURS = 5
+NUMBER_WIDTH = 7
 
 
-def _named(name: str, glob: str | None) -> bool:
-    """By its whole path or its last part. `**/` may stand for no folder at all."""
-    name, glob = name.casefold(), (glob or "").strip().casefold()
+def _matches_glob(name: str, glob: str | None) -> bool:
+    """A file matches by its whole path or its last part. `**/` may stand for no folder at all."""
+    name = name.casefold()
+    glob = (glob or "").strip().casefold()
     globs = (glob, glob.replace("**/", ""))
     return not glob or any(
         fnmatchcase(part, each) for part in (name, name.rpartition("/")[2]) for each in globs
     )
 
 
+def _count_that_fits(lines: list[str], *, margin: int) -> int:
+    """Count the lines that fit into one read. The first always does."""
+    room = READ_LENGTH
+    for count, line in enumerate(lines):
+        room -= len(line) + margin
+        if room < 0 and count:
+            return count
+    return len(lines)
+
+
 class View:
     def __init__(self, folder: Folder) -> None:
-        self.folder, self.sieve = folder, Sieve.of(folder.scope)
+        self.folder = folder
+        self.sieve = Sieve.of(folder.scope)
 
     def _hidden(self, names: Sequence[str]) -> list[bool]:
         return self.sieve.catches([[path, paths.as_words(path)] for path in names])
 
     def shown(self, files: Sequence[File]) -> list[File]:
-        """Those whose names state nothing forgotten, with their descriptions sifted. Not to be saved."""
+        """Return the files whose names state nothing forgotten, with sifted descriptions. Do not save them."""
         caught = self._hidden([file.path for file in files])
         files = [file for file, hit in zip(self.folder.scope.checked(files), caught, strict=True) if not hit]
         for file, description in zip(
@@ -47,7 +61,7 @@ class View:
         return files
 
     def children(self, directory: str | None = None, glob: str | None = None) -> list[dict[str, str]]:
-        """One level, folders first."""
+        """List one level, folders first."""
         start = len(paths.prefix(directory))
         inside: defaultdict[str, list[str]] = defaultdict(list)
         here = []
@@ -55,12 +69,12 @@ class View:
             name, slash, _ = path[start:].partition("/")
             if slash:
                 inside[name].append(path)
-            elif _named(name, glob):
+            elif _matches_glob(name, glob):
                 here.append(file_id)
         entries = [
             {"name": name, "type": "directory"}
             for name, within in inside.items()
-            if _named(name, glob) and not all(self._hidden([path])[0] for path in within)
+            if _matches_glob(name, glob) and not all(self._hidden([path])[0] for path in within)
         ]
         for file in self.shown(list(self.folder.scope.each(File, here).values())):
             described = {"description": file.description} if file.description else {}
@@ -68,20 +82,24 @@ class View:
         return sorted(entries, key=lambda entry: (entry["type"], entry["name"]))
 
     def read(self, path: str, offset: int = 0) -> str:
-        """From this character on, as much as fits."""
+        """Read from this character on, as much as fits."""
         content = self.folder.read(path)
         if offset > len(content):
             raise Invalid(f"That is past the end. The file has {len(content):,} characters.")
-        lines, at = text.lines_of(content), content.count("\n", 0, offset)
+        lines = text.lines_of(content)
+        at = content.count("\n", 0, offset)
         column = offset - content.rfind("\n", 0, offset) - 1
-        return self._within(lines, at, column) if column else self._piece(lines, at + 1, None, numbered=False)
+        if column:
+            return self._part_of_line(lines, at, column)
+        return self._line_range(lines, at + 1, None, numbered=False)
 
     def read_lines(self, path: str, start: int, end: int | None) -> str:
-        return self._piece(text.lines_of(self.folder.read(path)), start, end, numbered=True)
+        return self._line_range(text.lines_of(self.folder.read(path)), start, end, numbered=True)
 
-    def _within(self, lines: list[str], at: int, column: int) -> str:
+    def _part_of_line(self, lines: list[str], at: int, column: int) -> str:
         """Part of one line, judged with what stands around it: a cut may fall inside a sentence."""
-        line, end = lines[at], min(column + PIECE, len(lines[at]))
+        line = lines[at]
+        end = min(column + READ_LENGTH, len(line))
         around = line[max(column - limits.FACT, 0) : end + limits.FACT]
         shown = line[column:end] if self._sifted(lines, at, at + 1, around) == around else WITHHELD
         offset = sum(map(len, lines[:at])) + end
@@ -89,15 +107,15 @@ class View:
             shown += f"\n[cut: {more:,} more characters. Use read with offset {offset} for more.]"
         return shown
 
-    def _piece(self, lines: list[str], start: int, end: int | None, *, numbered: bool) -> str:
+    def _line_range(self, lines: list[str], start: int, end: int | None, *, numbered: bool) -> str:
         """Lines from `start` to `end`, or as many as fit, with a note on where to go on."""
         if start > len(lines) or (end is not None and end < start):
             raise Invalid(f"That is no range of lines. The file has {len(lines):,}.")
-        if len(lines[start - 1]) > PIECE:
-            return f"{start}\t" * numbered + self._within(lines, start - 1, 0)
-        wanted, room, count = lines[start - 1 : end], PIECE, 0
-        while count < len(wanted) and ((room := room - len(wanted[count]) - 7 * numbered) >= 0 or not count):
-            count += 1
+        if len(lines[start - 1]) > READ_LENGTH:
+            part = self._part_of_line(lines, start - 1, 0)
+            return f"{start}\t{part}" if numbered else part
+        wanted = lines[start - 1 : end]
+        count = _count_that_fits(wanted, margin=NUMBER_WIDTH if numbered else 0)
         shown = self._sifted(lines, start - 1, start - 1 + count, "".join(wanted[:count]))
         if numbered:
             shown = "".join(
@@ -109,37 +127,42 @@ class View:
         return shown
 
     def _sifted(self, lines: list[str], start: int, end: int, body: str) -> str:
-        """`body`, which stands for these lines, judged with their neighbours: a sentence may be wrapped."""
+        """Sift `body`, which stands for these lines, together with their neighbours: a sentence may be wrapped."""
         before = [line[-LINE_SHOWN:] for line in lines[max(start - NEIGHBOURS, 0) : start]]
         after = [text.bare(line[:LINE_SHOWN]) for line in lines[end : end + NEIGHBOURS]]
         own = body.removesuffix("\n")
         judged = self.sieve.lines("".join(before) + "\n".join([own, *after])).split("\n")
         return "\n".join(judged[len(before) : len(judged) - len(after)]) + body[len(own) :]
 
-    def grep(self, pattern: str, glob: str | None, directory: str | None = None) -> list[dict[str, Any]]:
+    def grep(self, pattern: str, glob: str | None, directory: str | None = None) -> list[dict[str, object]]:
         try:
             compiled = compile_regex(f"(?i){pattern}")
         except ValueError as error:
             raise Invalid(str(error)) from None
-        found: list[dict[str, Any]] = []
-        deadline, room, start = time.monotonic() + SEARCH_SECONDS, MATCHES, len(paths.prefix(directory))
+        found: list[dict[str, object]] = []
+        deadline = time.monotonic() + SEARCH_SECONDS
+        room = MAX_MATCHES
+        start = len(paths.prefix(directory))
         try:
             for file in self.shown(list(self.folder.files(directory).order_by("path"))):
-                hits = self._hits(file, compiled, deadline) if _named(file.path[start:], glob) else iter(())
-                if lines := [hit for _, hit in zip(range(room), hits, strict=False)]:
+                if not _matches_glob(file.path[start:], glob):
+                    continue
+                lines = list(islice(self._hits(file, compiled, deadline), room))
+                if lines:
                     found.append(
                         {"file_name": file.path, "snippet": lines[0]["line"], "matching_lines": lines}
                     )
-                    if (room := room - len(lines)) == 0:
-                        return [
-                            *found,
-                            {"note": f"Cut at {MATCHES} lines. Narrow the search to see any others."},
-                        ]
+                room -= len(lines)
+                if room == 0:
+                    found.append(
+                        {"note": f"Cut at {MAX_MATCHES} lines. Narrow the search to see any others."}
+                    )
+                    break
         except TimeoutError:
             raise Invalid(f"The search took over {SEARCH_SECONDS} seconds. Search fewer files.") from None
         return found
 
-    def _hits(self, file: File, pattern: Any, deadline: float) -> Iterator[dict[str, Any]]:
+    def _hits(self, file: File, pattern: Pattern, deadline: float) -> Iterator[dict[str, object]]:
         """Withheld lines are no hits: even a blanked one would confirm what it says."""
         lines = text.lines_of(content_of(file))
         for at, line in enumerate(lines):

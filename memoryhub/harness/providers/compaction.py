@@ -6,8 +6,12 @@ from memoryhub.harness.history import Group, History, Window
 from memoryhub.harness.text import as_text, cut, sifted, storable, tokens
 
 SOURCE = "compaction"
-# Shares of the budget: when to collapse, when to summarise, what stays as it is, and what is worth a step.
-COLLAPSE_AT, SUMMARISE_AT, TAIL, WORTHWHILE = 0.6, 0.8, 0.25, 0.1
+# These four are shares of the budget.
+COLLAPSE_AT = 0.6
+SUMMARISE_AT = 0.8
+NEVER_SUMMARISED = 0.25
+MIN_SAVING = 0.1
+# The results of this many of the latest messages are not collapsed.
 KEPT_WHOLE = 4
 SMALLEST_BUDGET = 2000
 RESULT_SUMMARISED = 2000
@@ -32,30 +36,30 @@ class Compaction(Provider):
         budget = turn.hosted.states.get(SOURCE, {}).get("budgets", {}).get(turn.run.id)
         budget = budget or turn.definition.context_tokens
         if refused:
-            # The model takes less than the agent says. Only for this run, in case one huge input is the cause.
+            # The model takes less than the agent says. The cut holds only for this run, in case one huge input is the cause.
             budget = max(int(min(budget, size) * 0.7), SMALLEST_BUDGET)
             turn.state(SOURCE)["budgets"] = {turn.run.id: budget}
         if size <= budget * COLLAPSE_AT and not refused:
             return False
-        least = 1 if refused else budget * WORTHWHILE
-        if _collapse(turn, history, history.groups[:-KEPT_WHOLE], least):
+        min_saving = 1 if refused else budget * MIN_SAVING
+        if _collapse(turn, history, history.groups[:-KEPT_WHOLE], min_saving):
             return True
         if size <= budget * SUMMARISE_AT and not refused:
             return False
-        return _summarise(turn, history, budget, least) or (
-            refused and _collapse(turn, history, history.groups, 1)
-        )
+        if _summarise(turn, history, budget, min_saving):
+            return True
+        return refused and _collapse(turn, history, history.groups, 1)
 
 
-def _collapse(turn: Turn, history: History, groups: list[Group], least: float) -> bool:
-    """Many at once and seldom, so that requests keep a start that the vendor can cache."""
-    if sum(history.size_of(group) - group.rendered(collapsed=True).size for group in groups) < least:
+def _collapse(turn: Turn, history: History, groups: list[Group], min_saving: float) -> bool:
+    """Results are collapsed seldom and many at once, so that requests keep a start that the vendor can cache."""
+    if sum(history.size_of(group) - group.rendered(collapsed=True).size for group in groups) < min_saving:
         return False
     turn.state(SOURCE)["collapsed_to"] = groups[-1].number
     return True
 
 
-def _retold(group: Group, text: str, length: int) -> str:
+def _as_transcript(group: Group, text: str, length: int) -> str:
     lines = [f"{group.role}: {cut(text, length // 2)}"] if text.strip() else []
     for call in group.calls:
         lines.append(f"call: {call['name']} {cut(as_text(call['arguments']), RESULT_SUMMARISED)}")
@@ -63,28 +67,29 @@ def _retold(group: Group, text: str, length: int) -> str:
     return cut("\n".join(lines), length)
 
 
-def _summarise(turn: Turn, history: History, budget: int, least: float) -> bool:
+def _summarise(turn: Turn, history: History, budget: int, min_saving: float) -> bool:
     old = [group for group in history.groups[:-1] if group.number > history.window.after]
-    room = budget * TAIL - history.size_of(history.groups[-1]) if old else 0
+    room = budget * NEVER_SUMMARISED - history.size_of(history.groups[-1]) if old else 0
     while old and (room := room - history.size_of(old[-1])) >= 0:
         old.pop()
-    if sum(history.size_of(group) for group in old if group.number not in history.pinned) < least:
+    if sum(history.size_of(group) for group in old if group.number not in history.pinned) < min_saving:
         return False
 
     state = turn.state(SOURCE)
     earlier = sifted(history.sieve, "\n".join(state.get("summary", ())))
-    parts, room = [f"summary so far:\n{earlier}"] if earlier else [], budget * COLLAPSE_AT
-    # As much as one request takes. What is left gets a step of its own.
+    parts = [f"summary so far:\n{earlier}"] if earlier else []
+    room = budget * COLLAPSE_AT
+    # The summary covers as much as one request takes. What is left gets a step of its own.
     for group in old:
         # The user's current message is the one text that has not passed the sieve, and a summary outlasts it.
         text = sifted(history.sieve, group.text) if group.number in history.unsifted else group.text
-        parts.append(_retold(group, text, budget // 2))
+        parts.append(_as_transcript(group, text, budget // 2))
         room -= tokens(parts[-1])
         state["after"] = group.number
         if room <= 0:
             break
     summary = _ask(turn, history, "\n\n".join(parts)) or f"{earlier}\n{UNSUMMARISED}".strip()
-    # By line, so that forgetting or erasing one point leaves the others.
+    # The summary is stored by line, so that forgetting or erasing one point leaves the others.
     state["summary"] = cut(storable(summary), budget // 3).splitlines()
     return True
 

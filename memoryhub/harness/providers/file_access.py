@@ -27,7 +27,7 @@ def write(turn: Turn, arguments: Writing) -> str:
     )
 
 
-TOOLS = tools.family("file_access_", _folder, write, Writing, flat=False, consent=ask_by_default)
+TOOLS = tools.file_tools("file_access_", _folder, write, Writing, flat=False, consent=ask_by_default)
 
 
 class FileAccess(Provider):

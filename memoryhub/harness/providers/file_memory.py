@@ -10,7 +10,7 @@ INSTRUCTIONS = (
     "The file_memory tools keep working files for this session alone. They outlast the conversation being "
     "summarised, so put notes and long results there, with a description."
 )
-INDEXED = 50
+MAX_INDEXED = 50
 
 
 class Writing(tools.Named):
@@ -30,7 +30,7 @@ def write(turn: Turn, arguments: Writing) -> str:
     return tools.written(file)
 
 
-TOOLS = tools.family("file_memory_", _folder, write, Writing, flat=True, unrestricted=True)
+TOOLS = tools.file_tools("file_memory_", _folder, write, Writing, flat=True, unrestricted=True)
 
 
 class FileMemory(Provider):
@@ -38,12 +38,10 @@ class FileMemory(Provider):
 
     def before_run(self, turn: Turn) -> Offer:
         folder = _folder(turn)
-        files = list(folder.files().order_by("path")[: INDEXED + 1])
-        lines = [
-            f"- {file.path}: {collapse_spaces(file.description)}".removesuffix(": ")
-            for file in (View(folder).shown(files[:INDEXED]) if files else ())
-        ]
-        if len(files) > INDEXED:
-            lines.append(f"({folder.files().count() - INDEXED} more left out; file_memory_ls lists them)")
+        files = list(folder.files().order_by("path")[: MAX_INDEXED + 1])
+        shown = View(folder).shown(files[:MAX_INDEXED]) if files else []
+        lines = [f"- {file.path}: {collapse_spaces(file.description)}".removesuffix(": ") for file in shown]
+        if len(files) > MAX_INDEXED:
+            lines.append(f"({folder.files().count() - MAX_INDEXED} more left out; file_memory_ls lists them)")
         index = ["\n".join(["Your working files:", *lines])] if lines else []
         return Offer(instructions=INSTRUCTIONS, messages=index, tools=TOOLS, sifted=True)

@@ -1,5 +1,3 @@
-from typing import Any
-
 from pydantic import Field
 from pydantic.json_schema import SkipJsonSchema
 
@@ -22,7 +20,7 @@ TO_LEAVE = (
 
 class Switch(Arguments):
     mode: str
-    # Filled in for the person who decides.
+    # The plan is filled in for the person who decides.
     plan: SkipJsonSchema[str] = ""
 
 
@@ -33,7 +31,7 @@ class Question(Arguments):
 
 class Questions(Arguments):
     questions: list[Question] = Field(min_length=1, max_length=10)
-    # Filled in by the person, in the questions' order.
+    # The person fills the answers in, in the questions' order.
     answers: SkipJsonSchema[list[str]] = []
 
 
@@ -41,18 +39,17 @@ def _leaves_restriction(turn: Turn, arguments: Switch) -> bool:
     return not modes.named(turn.definition, arguments.mode)["restricted"] and turn.restricted
 
 
-def _to_switch(turn: Turn, arguments: Switch) -> Consent:
+def _consent_to_switch(turn: Turn, arguments: Switch) -> Consent:
     if not _leaves_restriction(turn, arguments):
         return Consent()
-    said = Message.objects.filter(session_id=turn.hosted.session_id, role=Message.Role.ASSISTANT).exclude(
-        text=""
-    )
-    plan = arguments.plan or said.order_by("-number").values_list("text", flat=True).first() or ""
+    replies = Message.objects.filter(session_id=turn.hosted.session_id, role=Message.Role.ASSISTANT)
+    texts = replies.exclude(text="").order_by("-number").values_list("text", flat=True)
+    plan = arguments.plan or texts.first() or ""
     shown = {"mode": modes.named(turn.definition, arguments.mode)["name"], "plan": cut(plan, PLAN_LENGTH)}
     return Consent(asks=True, action=PLAN, arguments=shown)
 
 
-def _to_ask(turn: Turn, arguments: Questions) -> Consent:
+def _consent_to_ask(turn: Turn, arguments: Questions) -> Consent:
     if arguments.answers:
         raise Invalid("Bad arguments for ask_user. The answers are the user's to give.")
     return Consent(needs_person=True)
@@ -64,18 +61,18 @@ def mode_get(turn: Turn, arguments: Arguments) -> dict[str, str]:
     return {"mode": turn.hosted.top.mode}
 
 
-@tool(Switch, unrestricted=True, consent=_to_switch)
+@tool(Switch, unrestricted=True, consent=_consent_to_switch)
 def mode_set(turn: Turn, arguments: Switch) -> dict[str, str]:
     """Switch this session's mode. Leaving a planning mode sends your last message to a person, as the plan."""
     # An approved plan is carried out in its approver's name.
     if _leaves_restriction(turn, arguments) and not turn.scope.can(Can.REVIEW):
         raise Forbidden("The mode was switched meanwhile, and leaving it needs approval.")
-    modes.switch(turn.hosted, modes.named(turn.definition, arguments.mode), told=True)
+    modes.switch(turn.hosted, modes.named(turn.definition, arguments.mode), model_knows=True)
     return {"mode": turn.hosted.mode}
 
 
-@tool(Questions, unrestricted=True, consent=_to_ask)
-def ask_user(turn: Turn, arguments: Questions) -> dict[str, Any]:
+@tool(Questions, unrestricted=True, consent=_consent_to_ask)
+def ask_user(turn: Turn, arguments: Questions) -> dict[str, list[str]]:
     """Ask the user questions, which they get as a form, and wait for the answers."""
     return {"answers": arguments.answers}
 
@@ -84,11 +81,15 @@ class Modes(Provider):
     source_id, label = modes.SOURCE, "Modes"
 
     def before_run(self, turn: Turn) -> Offer:
-        top, own = turn.hosted.top, modes.of(turn.definition)
+        top = turn.hosted.top
+        own = modes.of(turn.definition)
         lines = [f"You are in {top.mode} mode."] if top.mode else []
         lines += [mode["instructions"] for mode in own if mode["name"] == top.mode]
-        lines += [RESTRICTED] * turn.restricted
+        if turn.restricted:
+            lines.append(RESTRICTED)
         if turn.hosted.root_id:
             return Offer(instructions=" ".join(lines), tools=[mode_get])
-        lines += [TO_LEAVE] * turn.restricted + [f"The modes are {', '.join(mode['name'] for mode in own)}."]
+        if turn.restricted:
+            lines.append(TO_LEAVE)
+        lines.append(f"The modes are {', '.join(mode['name'] for mode in own)}.")
         return Offer(instructions=" ".join(lines), tools=[mode_get, mode_set, ask_user])

@@ -1,8 +1,9 @@
 """Each task is a session of its own, whose runs are like any other."""
 
-from typing import Any
+from typing import TypedDict
 
 from django.db.models import OuterRef, QuerySet, Subquery
+from django_stubs_ext import WithAnnotations
 from pydantic import Field
 
 from memoryhub.core.errors import Conflict, Invalid, NotFound, Throttled
@@ -15,10 +16,11 @@ from memoryhub.normalize import collapse_spaces
 from memoryhub.owners.scope import owner_transaction
 from memoryhub.tools.base import Arguments, tool
 
-MOST_DEPTH = 2
-# Of all the sub-agents under one of the user's sessions, and under one of the user's runs.
-MOST_AT_ONCE, MOST_IN_ALL = 20, 100
-LISTED = 50
+MAX_DEPTH = 2
+# These count all the sub-agents under one of the user's sessions, and under one of the user's runs.
+MAX_AT_ONCE = 20
+MAX_PER_RUN = 100
+MAX_LISTED = 50
 INSTRUCTIONS = (
     "The background_agents tools hand tasks to other agents, which work in parallel and see only the input that "
     "you give them. Start several, wait for them, and read their results before you answer. The agents are:"
@@ -45,8 +47,16 @@ class SomeTasks(Arguments):
     task_ids: list[int] = Field(min_length=1)
 
 
-def tasks_of(hosted: HostedSession) -> QuerySet[Any]:
-    """Each with the id and status of its latest run."""
+class LatestRun(TypedDict):
+    run_id: str
+    status: str
+
+
+Task = WithAnnotations[HostedSession, LatestRun]
+
+
+def tasks_of(hosted: HostedSession) -> QuerySet[Task]:
+    """Return the session's tasks, each with the id and status of its latest run."""
     latest = Run.objects.filter(hosted=OuterRef("pk"), into=None).order_by("-id")
     found = HostedSession.objects.filter(parent=hosted).defer("states").order_by("number")
     return found.annotate(
@@ -54,24 +64,24 @@ def tasks_of(hosted: HostedSession) -> QuerySet[Any]:
     )
 
 
-def _tasks(turn: Turn) -> dict[int, Any]:
+def _tasks(turn: Turn) -> dict[int, Task]:
     return {task.number: task for task in tasks_of(turn.hosted).filter(cleared=False)}
 
 
-def _task(tasks: dict[int, Any], number: int) -> Any:
+def _task(tasks: dict[int, Task], number: int) -> Task:
     if number not in tasks:
         raise NotFound(f"There is no task {number}. The tasks are: {', '.join(map(str, tasks)) or 'none'}.")
     return tasks[number]
 
 
-def _ended(turn: Turn, number: int) -> Any:
+def _ended(turn: Turn, number: int) -> Task:
     task = _task(_tasks(turn), number)
     if task.status in LIVE:
         raise Conflict(f"Task {number} is still running. Wait for it, or cancel it.")
     return task
 
 
-def _shown(task: Any) -> dict[str, Any]:
+def _shown(task: Task) -> dict[str, object]:
     status = STATUSES.get(task.status, task.status)
     return {
         "task_id": task.number,
@@ -83,22 +93,21 @@ def _shown(task: Any) -> dict[str, Any]:
 
 def _add_run(turn: Turn, task: HostedSession, text: str) -> None:
     origin = turn.run.top_id
-    if (
-        Run.objects.filter(hosted__root=turn.hosted.top, closed=False, status__in=LIVE).count()
-        >= MOST_AT_ONCE
-    ):
-        raise Throttled(f"The limit is {MOST_AT_ONCE} sub-agents at once. Wait for one to finish.")
-    if Run.objects.filter(origin_id=origin).count() >= MOST_IN_ALL:
-        raise Throttled(f"The limit is {MOST_IN_ALL} sub-agent runs for one request. Do the rest yourself.")
+    under_way = Run.objects.filter(hosted__root=turn.hosted.top, closed=False, status__in=LIVE)
+    if under_way.count() >= MAX_AT_ONCE:
+        raise Throttled(f"The limit is {MAX_AT_ONCE} sub-agents at once. Wait for one to finish.")
+    if Run.objects.filter(origin_id=origin).count() >= MAX_PER_RUN:
+        raise Throttled(f"The limit is {MAX_PER_RUN} sub-agent runs for one request. Do the rest yourself.")
     runs.add(turn.scope, task, text, origin_id=origin)
 
 
 @tool(Starting, unrestricted=True)
 def background_agents_start_task(turn: Turn, arguments: Starting) -> dict[str, int]:
     """Start a task with another agent. This returns at once."""
-    hosted, names = turn.hosted, turn.definition.sub_agents
-    if len(hosted.above) >= MOST_DEPTH:
-        raise Invalid(f"The limit is {MOST_DEPTH} levels of sub-agents. Do this yourself.")
+    hosted = turn.hosted
+    names = turn.definition.sub_agents
+    if len(hosted.above) >= MAX_DEPTH:
+        raise Invalid(f"The limit is {MAX_DEPTH} levels of sub-agents. Do this yourself.")
     if arguments.agent_name.strip().lower() not in names:
         raise Invalid(f"No such agent. You can start: {', '.join(names)}.")
     with owner_transaction(hosted.owner_id):
@@ -117,35 +126,38 @@ def background_agents_start_task(turn: Turn, arguments: Starting) -> dict[str, i
 
 
 @tool(SomeTasks, read_only=True)
-def background_agents_wait_for_first_completion(turn: Turn, arguments: SomeTasks) -> dict[str, Any]:
+def background_agents_wait_for_first_completion(turn: Turn, arguments: SomeTasks) -> dict[str, object]:
     """Wait until one of these tasks has ended."""
     tasks = _tasks(turn)
     wanted = [_task(tasks, number) for number in arguments.task_ids]
     ended = [task for task in wanted if task.status not in LIVE]
     if not ended and not runs.joining(turn.hosted).exists():
         raise Wait
-    first = _shown(ended[0]) if ended else {"note": INTERRUPTED}
+    first: dict[str, object] = _shown(ended[0]) if ended else {"note": INTERRUPTED}
     return first | {"still_running": [task.number for task in wanted if task.status in LIVE]}
 
 
 @tool(OneTask, read_only=True)
-def background_agents_get_task_results(turn: Turn, arguments: OneTask) -> dict[str, Any]:
+def background_agents_get_task_results(turn: Turn, arguments: OneTask) -> dict[str, object]:
     """Read a task's status, and its answer once it has one."""
     task = _task(_tasks(turn), arguments.task_id)
     run = turn.scope.get(Run, task.run_id)
-    return _shown(task) | {
-        name: text for name, text in (("result", run.output), ("error", run.error)) if text
-    }
+    answer = _shown(task)
+    if run.output:
+        answer["result"] = run.output
+    if run.error:
+        answer["error"] = run.error
+    return answer
 
 
 @tool(read_only=True)
-def background_agents_get_all_tasks(turn: Turn, arguments: Arguments) -> list[dict[str, Any]]:
+def background_agents_get_all_tasks(turn: Turn, arguments: Arguments) -> list[dict[str, object]]:
     """List this session's tasks."""
     return list(map(_shown, _tasks(turn).values()))
 
 
 @tool(Continuing, unrestricted=True)
-def background_agents_continue_task(turn: Turn, arguments: Continuing) -> dict[str, Any]:
+def background_agents_continue_task(turn: Turn, arguments: Continuing) -> dict[str, object]:
     """Send more to a task that has ended. Its agent remembers the task so far."""
     with owner_transaction(turn.hosted.owner_id):
         _add_run(turn, _ended(turn, arguments.task_id), arguments.text)
@@ -153,7 +165,7 @@ def background_agents_continue_task(turn: Turn, arguments: Continuing) -> dict[s
 
 
 @tool(OneTask, unrestricted=True)
-def background_agents_clear_completed_task(turn: Turn, arguments: OneTask) -> dict[str, Any]:
+def background_agents_clear_completed_task(turn: Turn, arguments: OneTask) -> dict[str, object]:
     """Take a task that has ended off the list."""
     with owner_transaction(turn.hosted.owner_id):
         HostedSession.objects.filter(pk=_ended(turn, arguments.task_id).pk).update(cleared=True)
@@ -161,7 +173,7 @@ def background_agents_clear_completed_task(turn: Turn, arguments: OneTask) -> di
 
 
 @tool(OneTask, unrestricted=True)
-def background_agents_cancel_task(turn: Turn, arguments: OneTask) -> dict[str, Any]:
+def background_agents_cancel_task(turn: Turn, arguments: OneTask) -> dict[str, object]:
     """Stop a task, and the tasks that it has started."""
     with owner_transaction(turn.hosted.owner_id):
         runs.cancel_all(runs.family(_task(_tasks(turn), arguments.task_id)))
@@ -189,12 +201,13 @@ class SubAgents(Provider):
         described = dict(Agent.objects.filter(name__in=names).values_list("name", "description"))
         roster = [f"- {name}: {described.get(name, '')}".removesuffix(": ") for name in names]
         tasks = list(map(_shown, _tasks(turn).values())) if turn.hosted.tasks.exists() else []
+        listed = Sieve.of(turn.scope).value(tasks[-MAX_LISTED:]) if tasks else []
         lines = [
             collapse_spaces(f"- {task['task_id']} [{task['status']}] {task['description']}")
-            for task in (Sieve.of(turn.scope).value(tasks[-LISTED:]) if tasks else ())
+            for task in listed
         ]
-        if len(tasks) > LISTED:
-            lines.append(f"({len(tasks) - LISTED} earlier ones left out)")
+        if len(tasks) > MAX_LISTED:
+            lines.append(f"({len(tasks) - MAX_LISTED} earlier ones left out)")
         return Offer(
             instructions="\n".join([INSTRUCTIONS, *roster]),
             messages=["\n".join(["Your background tasks:", *lines])] if lines else [],

@@ -11,7 +11,7 @@ INSTRUCTIONS = (
     "more. Use write_memory for lasting facts, update_memory to correct one, and forget_memory when asked to."
 )
 QUERY_LENGTH = 4000
-# Each touches a single fact and can be undone, so planning does not keep an agent from them.
+# Each of these tools touches a single fact and can be undone, so planning does not keep an agent from them.
 ONE_FACT = ("write_memory", "update_memory", "forget_memory")
 OFFERED = [replace(tool, unrestricted=tool.name in ONE_FACT) for tool in TOOLS.values()]
 
@@ -32,9 +32,8 @@ class TopicMemory(Provider):
         state = turn.state(self.source_id)
         done = state.get("extracted_to", 0)
         inputs = [turn.run, *turn.run.joined.all()]
-        if numbers := [
-            run.number for run in inputs if run.number and run.number > done and not run.origin_id
-        ]:
+        numbers = [run.number for run in inputs if run.number and run.number > done and not run.origin_id]
+        if numbers:
             state["extracted_to"] = max(numbers)
             said = Message.objects.filter(session_id=turn.hosted.session_id, number__in=numbers)
             with owner_transaction(turn.run.owner_id):

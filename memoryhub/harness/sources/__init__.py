@@ -18,9 +18,10 @@ def offer(turn: Turn) -> Offer:
         try:
             if source is None:
                 raise Unavailable
-            tools += (
-                functions.tools(source) if source.functions else servers.tools(source, turn.scope.owner.id)
-            )
+            if source.functions:
+                tools += functions.tools(source)
+            else:
+                tools += servers.tools(source, turn.scope.owner.id)
         except Unavailable:
             missing.append(name)
     note = (

@@ -16,14 +16,14 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_valida
 class Source(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True)
 
-    # No underscore, so that no other source and tool spell the same name.
+    # The name has no underscore, so that no other source and tool spell the same name.
     name: str = Field(pattern=r"^[a-z][a-z0-9-]{0,23}$")
     command: tuple[str, ...] = ()
     env: dict[str, str] = Field({}, repr=False)
     url: str = Field("", pattern=r"^(https?://.+)?$", repr=False)
     headers: dict[str, str] = Field({}, repr=False)
     functions: tuple[str, ...] = ()
-    # Globs of tool names.
+    # These two are globs of tool names.
     only: tuple[str, ...] = ("*",)
     read_only: tuple[str, ...] = ()
     timeout: float = Field(120, gt=0)
@@ -41,11 +41,11 @@ class Source(BaseModel):
         return any(fnmatchcase(tool, glob) for glob in self.only)
 
     def only_reads(self, tool: str) -> bool:
-        """By the operator's word alone. A server's own hints count for nothing."""
+        """Only the operator's file decides this. A server's own hints count for nothing."""
         return any(fnmatchcase(tool, glob) for glob in self.read_only)
 
     def full_name(self, tool: str) -> str:
-        """What the model calls and rules match. One that vendors would refuse is respelt, and stays distinct."""
+        """Return the name that the model calls and rules match. One that vendors would refuse is respelt, and stays distinct."""
         name = f"{self.name}__{tool}"
         if re.fullmatch(r"[A-Za-z0-9_-]{1,64}", name):
             return name
@@ -59,7 +59,7 @@ def _read(path: str) -> dict[str, Source]:
         for name, table in tomllib.loads(Path(path).read_text()).items():
             found[name] = Source.model_validate(table | {"name": name} if isinstance(table, dict) else table)
     except ValidationError as error:
-        fault = error.errors()[0]  # Not the whole error, which would quote keys.
+        fault = error.errors()[0]  # The whole error would quote keys.
         place = ".".join(map(str, (name, *fault["loc"])))
         raise ImproperlyConfigured(f"MEMORYHUB_TOOLS: {place}: {fault['msg']}.") from None
     except (OSError, ValueError) as error:

@@ -16,21 +16,19 @@ from memoryhub.harness.sources.config import Source
 from memoryhub.tools.base import Arguments, Tool, ToolContext, ask_by_default
 
 
-def _tool(source: Source, function: Callable[..., Any]) -> Tool:
-    fields: dict[str, Any] = {
-        name: (
-            Any if each.annotation is each.empty else each.annotation,
-            ... if each.default is each.empty else each.default,
-        )
-        for name, each in inspect.signature(function, eval_str=True).parameters.items()
-    }
+def _tool(source: Source, function: Callable[..., object]) -> Tool:
+    fields: dict[str, Any] = {}
+    for name, parameter in inspect.signature(function, eval_str=True).parameters.items():
+        annotation = Any if parameter.annotation is parameter.empty else parameter.annotation
+        default = ... if parameter.default is parameter.empty else parameter.default
+        fields[name] = (annotation, default)
 
-    def run(use: ToolContext, arguments: BaseModel) -> Any:
+    def run(context: ToolContext, arguments: BaseModel) -> object:
         try:
             result = function(**dict(arguments))
-            return to_jsonable_python(
-                asyncio.run(result) if inspect.iscoroutine(result) else result, fallback=str
-            )
+            if inspect.iscoroutine(result):
+                result = asyncio.run(result)
+            return to_jsonable_python(result, fallback=str)
         except Exception as error:
             raise HubError(f"{type(error).__name__}: {error}") from None
 

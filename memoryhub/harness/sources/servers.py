@@ -10,6 +10,8 @@ from contextlib import AsyncExitStack, asynccontextmanager
 from functools import cache
 from typing import TYPE_CHECKING, Any, TypeVar
 
+from pydantic import RootModel
+
 from memoryhub.core.errors import HubError, Unavailable
 from memoryhub.harness.sources.config import Source
 from memoryhub.tools.base import Interrupted, Tool, ToolContext, ask_by_default
@@ -20,10 +22,13 @@ if TYPE_CHECKING:
 log = logging.getLogger(__name__)
 T = TypeVar("T")
 
-CONNECT_SECONDS, IDLE_SECONDS = 60, 300
-# How long a list of tools is good for, and how long a server that gave none is left alone.
-LIST_SECONDS, RETRY_SECONDS = 300, 30
-MOST_PAGES = 50
+CONNECT_SECONDS = 60
+IDLE_SECONDS = 300
+# A server's list of tools is reused for this long.
+LIST_SECONDS = 300
+# A server that gave no list is not asked again for this long.
+RETRY_SECONDS = 30
+MAX_PAGES = 50
 
 _starting = threading.Lock()
 _lists: dict[Source, tuple[float, list[Tool] | None]] = {}
@@ -67,11 +72,13 @@ async def _connected(source: Source) -> AsyncIterator["Client"]:
 
 
 class _Connection:
-    """Held open by a task of its own, as the SDK requires, until it has been idle for a while."""
+    """A connection is held open by a task of its own, as the SDK requires, until it has been idle for a while."""
 
     def __init__(self, source: Source) -> None:
         self.client: asyncio.Future[Client] = asyncio.get_running_loop().create_future()
-        self.users, self.used_at, self.usable = 0, time.monotonic(), True
+        self.users = 0
+        self.used_at = time.monotonic()
+        self.usable = True
         self.task = asyncio.create_task(self._hold(source))
 
     async def _hold(self, source: Source) -> None:
@@ -94,7 +101,7 @@ _connections: dict[tuple[Source, str], _Connection] = {}
 
 
 async def _using(source: Source, owner_id: str, work: Callable[["Client"], Awaitable[T]]) -> T:
-    """`Unavailable` if nothing was sent, `HubError` if the server refused, and `Interrupted` if nobody knows."""
+    """Raise `Unavailable` if nothing was sent, `HubError` if the server refused, and `Interrupted` if nobody knows."""
     from mcp import MCPError, types
 
     for key in [key for key, each in _connections.items() if each.task.done()]:
@@ -117,12 +124,14 @@ async def _using(source: Source, owner_id: str, work: Callable[["Client"], Await
                 f"The MCP server {source.name} gave no answer ({type(error).__name__})."
             ) from None
     finally:
-        connection.users, connection.used_at = connection.users - 1, time.monotonic()
+        connection.users -= 1
+        connection.used_at = time.monotonic()
 
 
 async def _list(client: "Client") -> list["types.Tool"]:
-    found, cursor = [], None
-    for _ in range(MOST_PAGES):
+    found = []
+    cursor = None
+    for _ in range(MAX_PAGES):
         page = await client.list_tools(cursor=cursor, cache_mode="bypass")
         found += page.tools
         if not (cursor := page.next_cursor):
@@ -130,22 +139,26 @@ async def _list(client: "Client") -> list["types.Tool"]:
     return found
 
 
-def _part(part: Any) -> str:
+def _part(part: "types.ContentBlock") -> str:
     text: str | None = getattr(getattr(part, "resource", part), "text", None)
-    return text if text is not None else getattr(part, "uri", None) or f"[{part.type} left out]"
+    if text is not None:
+        return text
+    return getattr(part, "uri", None) or f"[{part.type} left out]"
 
 
-def _text(result: "types.CallToolResult") -> Any:
+def _text(result: "types.CallToolResult") -> object:
     parts = list(map(_part, result.content))
-    return "\n".join(parts) if parts else result.structured_content or "Done."
+    if parts:
+        return "\n".join(parts)
+    return result.structured_content or "Done."
 
 
 def _tool(source: Source, listed: "types.Tool") -> Tool:
     from memoryhub.harness.sources.schemas import arguments_for
 
-    def run(use: ToolContext, arguments: Any) -> Any:
+    def run(context: ToolContext, arguments: RootModel[dict[str, Any]]) -> object:
         call = _using(
-            source, use.scope.owner.id, lambda client: client.call_tool(listed.name, arguments.root)
+            source, context.scope.owner.id, lambda client: client.call_tool(listed.name, arguments.root)
         )
         result = _wait_for(call)
         if result.is_error:
@@ -168,7 +181,8 @@ def tools(source: Source, owner_id: str) -> list[Tool]:
     if time.monotonic() >= until:
         try:
             listed = _wait_for(_using(source, owner_id, _list))
-            found, life = [_tool(source, each) for each in listed if source.offers(each.name)], LIST_SECONDS
+            found = [_tool(source, each) for each in listed if source.offers(each.name)]
+            life = LIST_SECONDS
         except HubError:
             life = RETRY_SECONDS  # An older list still serves; its calls say that the server is down.
         _lists[source] = time.monotonic() + life, found

@@ -4,7 +4,6 @@ import tempfile
 from argparse import ArgumentParser
 from contextlib import closing
 from pathlib import Path
-from typing import Any
 
 from django.conf import settings
 from django.core.management import CommandError
@@ -21,7 +20,7 @@ class Command(base.Command):
     def add_arguments(self, parser: ArgumentParser) -> None:
         parser.add_argument("path", type=Path)
 
-    def handle(self, *, path: Path, **options: Any) -> None:
+    def handle(self, *, path: Path, **options: object) -> None:
         if connection.vendor != "sqlite":
             raise CommandError("This installation is on PostgreSQL. Use pg_dump, or `memoryhub export`.")
         if not connection.introspection.table_names():
@@ -31,7 +30,7 @@ class Command(base.Command):
         if path.exists() and (not path.is_dir() or any(path.iterdir())):
             raise CommandError(f"{path} already exists. Name a new or empty folder.")
         path.parent.mkdir(parents=True, exist_ok=True)
-        # Renamed into place, so that a backup that exists is whole.
+        # The copy is renamed into place, so that a backup that exists is whole.
         with tempfile.TemporaryDirectory(dir=path.parent) as scratch:
             draft = Path(scratch, "backup")
             draft.mkdir()

@@ -1,6 +1,7 @@
 from argparse import ArgumentParser
 from pathlib import Path
-from typing import Any
+
+from django.template.defaultfilters import pluralize
 
 from memoryhub.exchange.exporting import NEEDS, Export
 from memoryhub.management import base
@@ -16,10 +17,11 @@ class Command(base.Command):
         parser.add_argument("--owner", metavar="KEY", help="export only this owner")
         parser.add_argument("--format", choices=NEEDS, help="json, unless PATH ends in .md")
 
-    def handle(self, *, path: Path, owner: str | None, format: str | None, **options: Any) -> None:
-        format = format or ("markdown" if path.suffix.lower() == ".md" else "json")
+    def handle(self, *, path: Path, owner: str | None, format: str | None, **options: object) -> None:
+        if format is None:
+            format = "markdown" if path.suffix.lower() == ".md" else "json"
         export = Export(self.actor if owner is None else self.scope(owner, existing=True), format)
         place = export.to_path(path)
         self.stdout.write(
-            f"Exported {export.owners:,} owner{'s' * (export.owners != 1)} as {format} to {place}."
+            f"Exported {export.owners:,} owner{pluralize(export.owners)} as {format} to {place}."
         )

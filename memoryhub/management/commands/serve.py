@@ -6,7 +6,6 @@ import threading
 from argparse import ArgumentParser
 from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext, suppress
-from typing import Any
 
 import uvicorn
 from django.conf import settings
@@ -19,7 +18,7 @@ from memoryhub.management import base
 from memoryhub.memory import recency
 from memoryhub.owners import people
 
-EVERYWHERE = ("0.0.0.0", "::")
+ALL_INTERFACES = ("0.0.0.0", "::")
 
 
 class Command(base.Command):
@@ -31,7 +30,7 @@ class Command(base.Command):
         parser.add_argument("--demo", action="store_true", help="load sample owners into an empty database")
         parser.add_argument("--no-worker", action="store_true", help="leave jobs to `memoryhub worker`")
 
-    def handle(self, *, host: str, port: int, demo: bool, no_worker: bool, **options: Any) -> None:
+    def handle(self, *, host: str, port: int, demo: bool, no_worker: bool, **options: object) -> None:
         self.check()
         try:
             listener = socket.create_server(
@@ -40,7 +39,7 @@ class Command(base.Command):
         except (OSError, OverflowError) as error:
             raise CommandError(f"Cannot listen on {host}:{port}: {error}. Choose another --port.") from None
         listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-        name = "127.0.0.1" if host in EVERYWHERE else f"[{host}]" if ":" in host else host
+        name = _name_in_urls(host)
         settings.ALLOWED_HOSTS.append(name)
         address = settings.PUBLIC_URL or f"http://{name}:{listener.getsockname()[1]}"
 
@@ -74,9 +73,15 @@ class Command(base.Command):
         recency.flush()
 
 
+def _name_in_urls(host: str) -> str:
+    if host in ALL_INTERFACES:
+        return "127.0.0.1"
+    return f"[{host}]" if ":" in host else host
+
+
 @contextmanager
 def supervised_worker() -> Iterator[None]:
-    """A child process, so that a busy job does not slow the requests. It is started again if it dies."""
+    """The worker is a child process, so that a busy job does not slow the requests. It is started again if it dies."""
     stopping = threading.Event()
 
     def supervise() -> None:

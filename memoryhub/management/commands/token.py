@@ -1,5 +1,4 @@
 from argparse import ArgumentParser
-from typing import Any
 
 from memoryhub.management import base
 from memoryhub.owners import tokens
@@ -12,9 +11,9 @@ class Command(base.Command):
         parser.add_argument("action", choices=["create"])
         parser.add_argument("--name", required=True, help="what the history calls it")
         parser.add_argument("--role", required=True, choices=[role.value for role in tokens.ROLES])
-        reach = parser.add_mutually_exclusive_group(required=True)
-        reach.add_argument("--owner", metavar="KEY")
-        reach.add_argument("--all-owners", action="store_true")
+        owners = parser.add_mutually_exclusive_group(required=True)
+        owners.add_argument("--owner", metavar="KEY")
+        owners.add_argument("--all-owners", action="store_true")
 
-    def handle(self, *, name: str, role: str, owner: str | None, **options: Any) -> None:
+    def handle(self, *, name: str, role: str, owner: str | None, **options: object) -> None:
         self.stdout.write(tokens.create(actor=self.actor, name=name, role=role, owner_key=owner)[1])

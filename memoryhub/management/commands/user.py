@@ -1,7 +1,6 @@
 import sys
 from argparse import ArgumentParser
 from getpass import getpass
-from typing import Any
 
 from django.contrib.auth.models import User
 
@@ -29,21 +28,27 @@ class Command(base.Command):
         )
 
     def handle(
-        self, *, action: str, name: str, admin: bool, owner: str | None, role: str, **options: Any
+        self,
+        *,
+        action: str,
+        name: str,
+        admin: bool,
+        owner: str | None,
+        role: str,
+        password_stdin: bool,
+        **options: object,
     ) -> None:
         if admin and action != "create":
             raise Invalid("--admin goes with create. The People page makes an existing person an admin.")
         limits.storable(name, "name")
         scope = self.scope(owner or "") if owner is not None or action == "grant" else None
-        user = (
-            User(username=name, is_superuser=admin)
-            if action == "create"
-            else User.objects.filter(username=name).first()
-        )
+        user = User.objects.filter(username=name).first()
+        if action == "create":
+            user = User(username=name, is_superuser=admin)
         if user is None:
             raise NotFound(f"There is no person named {name!r}.")
         if action != "grant":
-            people.with_password(user, limits.storable(self._password(options["password_stdin"]), "password"))
+            people.with_password(user, limits.storable(self._password(password_stdin), "password"))
             people.save_person(
                 user, actor=self.actor, event="person.created" if action == "create" else "person.password"
             )

@@ -1,5 +1,4 @@
 from argparse import ArgumentParser
-from typing import Any
 
 from django.core.management import CommandError
 
@@ -14,10 +13,11 @@ class Command(base.Command):
     def add_arguments(self, parser: ArgumentParser) -> None:
         parser.add_argument("--owner", metavar="KEY", help="check only this owner")
 
-    def handle(self, *, owner: str | None, **options: Any) -> None:
-        owners = (
-            list(Owner.objects.order_by("id")) if owner is None else [self.scope(owner, existing=True).owner]
-        )
+    def handle(self, *, owner: str | None, **options: object) -> None:
+        if owner is None:
+            owners = list(Owner.objects.order_by("id"))
+        else:
+            owners = [self.scope(owner, existing=True).owner]
         found = [f"{each.key}: {problem}" for each in owners for problem in problems(each)]
         if found:
             raise CommandError(

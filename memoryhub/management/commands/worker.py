@@ -3,8 +3,8 @@ import signal
 import sys
 import threading
 from argparse import SUPPRESS, ArgumentParser
+from collections.abc import Callable
 from contextlib import suppress
-from typing import Any
 
 from django.db import DatabaseError, InterfaceError, connection
 
@@ -19,17 +19,17 @@ class Command(base.Command):
         parser.add_argument("--queue", choices=QUEUES, help="take only agent runs, or only upkeep")
         parser.add_argument("--supervised", action="store_true", help=SUPPRESS)
 
-    def handle(self, *, queue: str | None, supervised: bool, **options: Any) -> None:
+    def handle(self, *, queue: str | None, supervised: bool, **options: object) -> None:
         from memoryhub.jobs.celery import app, stop_sweeper
 
         if supervised and hasattr(os, "nice"):
             os.nice(3)  # Requests come first. More would starve the jobs on a busy machine.
         if not supervised:
             self.check()
-        asked, stopping = threading.Event(), threading.Event()
+        signalled, stopping = threading.Event(), threading.Event()
 
         def stop(*_: object) -> None:
-            asked.set()
+            signalled.set()
             stopping.set()
 
         for number in (signal.SIGINT, signal.SIGTERM):
@@ -40,10 +40,11 @@ class Command(base.Command):
             without_gossip=True,
             without_heartbeat=True,
         )
-        # Standard input closes when the parent dies, even by kill -9.
-        for wait in (worker.start, sys.stdin.read) if supervised else (worker.start,):
-            threading.Thread(target=_then, args=(wait, stopping), daemon=True).start()
-        if not supervised:
+        _set_when_done(worker.start, stopping)
+        if supervised:
+            # Standard input closes when the parent dies, even by kill -9.
+            _set_when_done(sys.stdin.read, stopping)
+        else:
             self.stdout.write("The worker is running. Ctrl-C stops it.")
             self.stdout.flush()
         connection.close()
@@ -51,11 +52,16 @@ class Command(base.Command):
         with suppress(DatabaseError, InterfaceError):  # Then their leases run out instead.
             stop_sweeper()
         # Jobs survive interruption and have just been handed back, so their threads are not waited for.
-        os._exit(0 if asked.is_set() else 1)
+        os._exit(0 if signalled.is_set() else 1)
 
 
-def _then(wait: Any, stopping: threading.Event) -> None:
-    try:
-        wait()
-    finally:
-        stopping.set()
+def _set_when_done(work: Callable[[], object], event: threading.Event) -> None:
+    """Run `work` in a thread, and set the event when it returns or raises."""
+
+    def run() -> None:
+        try:
+            work()
+        finally:
+            event.set()
+
+    threading.Thread(target=run, daemon=True).start()

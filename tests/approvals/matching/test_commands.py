@@ -130,7 +130,7 @@ def test_a_deny_finds_its_command_anywhere(line):
     ids=lambda line: line[:40],
 )
 def test_a_deny_doubts_what_might_hide_its_command(line):
-    assert runs(PUSH, line) == Truth.DOUBT
+    assert runs(PUSH, line) == Truth.UNKNOWN
 
 
 @pytest.mark.parametrize(
@@ -158,11 +158,11 @@ def test_a_deny_leaves_ordinary_commands_alone(line):
 @pytest.mark.parametrize(
     ("prefix", "line", "truth"),
     [
-        ("rm -rf", "rm -fr x", Truth.DOUBT),
-        ("rm -rf", "rm x -R --force", Truth.DOUBT),
+        ("rm -rf", "rm -fr x", Truth.UNKNOWN),
+        ("rm -rf", "rm x -R --force", Truth.UNKNOWN),
         ("rm -rf", "rm -f x", Truth.NO),
-        ("git push --force", "git push origin -f", Truth.DOUBT),
-        ("git push --force", "git push origin --force-with-lease", Truth.DOUBT),
+        ("git push --force", "git push origin -f", Truth.UNKNOWN),
+        ("git push --force", "git push origin --force-with-lease", Truth.UNKNOWN),
         ("git push --force", "git push -u origin main", Truth.NO),
     ],
 )

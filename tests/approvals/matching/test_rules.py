@@ -22,7 +22,7 @@ def rule(effect, op, value, argument="x"):
 
 
 # Each row gives the verdict under the condition as an allow, then as a deny beside an allow for everything.
-HOLDS, FAILS, DOUBT, PARTLY = ("allow", "deny"), ("ask", "allow"), ("ask", "ask"), ("ask", "deny")
+HOLDS, FAILS, UNKNOWN, PARTLY = ("allow", "deny"), ("ask", "allow"), ("ask", "ask"), ("ask", "deny")
 
 
 def verdicts(op, value, arguments, argument="x"):
@@ -36,34 +36,34 @@ def verdicts(op, value, arguments, argument="x"):
     [
         ("equals", {"a": 1, "b": [2]}, {"b": [2.0], "a": 1}, HOLDS),
         ("equals", 1, 2, FAILS),
-        ("equals", 1, "1", DOUBT),
-        ("equals", 1, True, DOUBT),
+        ("equals", 1, "1", UNKNOWN),
+        ("equals", 1, True, UNKNOWN),
         ("equals", 2**60, 2**60 + 1, FAILS),
         ("equals", {"a": 1}, {"a": True}, FAILS),
         ("equals", None, None, HOLDS),
-        ("equals", None, ABSENT, DOUBT),
+        ("equals", None, ABSENT, UNKNOWN),
         ("equals", ["a", "b"], ["a", "b"], HOLDS),
         ("equals", ["a", "b"], ["a"], FAILS),
         ("equals", "a", ["a", "a"], HOLDS),
         ("one_of", ["a", "b"], ["b", "a"], HOLDS),
         ("one_of", ["a", "b"], ["a", "c"], PARTLY),
         ("one_of", ["a", "b"], ["c", ["a"]], PARTLY),
-        ("one_of", ["a", "b"], ["c", 1], DOUBT),
+        ("one_of", ["a", "b"], ["c", 1], UNKNOWN),
         ("one_of", ["a", "b"], [], FAILS),
-        ("one_of", ["a", "b"], ["c"] * 1001, DOUBT),
+        ("one_of", ["a", "b"], ["c"] * 1001, UNKNOWN),
         pytest.param("path_under", ".", "a" * 500_000, HOLDS, id="long path"),
         ("glob", "*@example.com", "a@example.com", HOLDS),
         ("glob", "*@example.com", "a@example.com.evil.org", FAILS),
         ("glob", "*@example.com", "a@example.com\n", FAILS),
-        ("glob", "*", 1, DOUBT),
+        ("glob", "*", 1, UNKNOWN),
         ("regex", "a|ab", "ab", HOLDS),
         ("regex", "b", "ab", FAILS),
         ("regex", "a.*", "a\nb", PARTLY),
         pytest.param("regex", "(a+)+b", "a" * 100_000, FAILS, id="no backtracking"),
         ("at_most", 10, 10.0, HOLDS),
         ("at_most", 10, 10.5, FAILS),
-        ("at_most", 10, "5", DOUBT),
-        ("at_most", 10, True, DOUBT),
+        ("at_most", 10, "5", UNKNOWN),
+        ("at_most", 10, True, UNKNOWN),
         ("at_least", 10, [10, 9], PARTLY),
         ("path_under", "/data/", "/data", HOLDS),
         ("path_under", "/data", "//data/./a/../b", HOLDS),
@@ -73,20 +73,20 @@ def verdicts(op, value, arguments, argument="x"):
         ("path_under", "/data", "/database", FAILS),
         ("path_under", "/data", "/etc/a\\..\\..\\data/x", PARTLY),
         ("path_under", "/data", "/data/a\\b/../../etc", PARTLY),
-        ("path_under", "/data", "/DATA/x", DOUBT),
-        ("path_under", "/data", "data/x", DOUBT),
-        ("path_under", "/data", "/data/x\0", DOUBT),
+        ("path_under", "/data", "/DATA/x", UNKNOWN),
+        ("path_under", "/data", "data/x", UNKNOWN),
+        ("path_under", "/data", "/data/x\0", UNKNOWN),
         ("path_under", "/", "/x", HOLDS),
         ("path_under", "C:\\data", "C:/data\\x", HOLDS),
         ("path_under", "data", "./data/x", HOLDS),
-        ("path_under", "data", "../app/data/x", DOUBT),
-        *(("path_under", ".", path, DOUBT) for path in ("/x", "~/x", "$HOME/x", "C:x", "file:///x", "")),
+        ("path_under", "data", "../app/data/x", UNKNOWN),
+        *(("path_under", ".", path, UNKNOWN) for path in ("/x", "~/x", "$HOME/x", "C:x", "file:///x", "")),
         ("path_under", "~", "~/x", HOLDS),
-        ("path_under", "~", "~/../x", DOUBT),
+        ("path_under", "~", "~/../x", UNKNOWN),
         ("command_prefix", "git status\nls", "ls -l && git status", HOLDS),
         ("command_prefix", "git push", "cd x && git push", PARTLY),
         ("command_prefix", "git push", ["git", "push"], PARTLY),
-        ("command_prefix", "git push", 'git push "', DOUBT),
+        ("command_prefix", "git push", 'git push "', UNKNOWN),
     ],
 )
 def test_a_condition_allows_when_sure_denies_when_sure_and_otherwise_asks(op, value, given, expected):
@@ -98,11 +98,11 @@ def test_a_condition_allows_when_sure_denies_when_sure_and_otherwise_asks(op, va
     [
         ("a.b", {"a": {"b": 1}}, HOLDS),
         ("a.b", {"a.b": 1, "a": {"b": 2}}, FAILS),
-        ("a.b", {"a": "b"}, DOUBT),
+        ("a.b", {"a": "b"}, UNKNOWN),
         ("a.b", {"a": [{"b": 1}, {"b": 2}]}, PARTLY),
         ("a.b", {"a": [{"b": 1}, {}]}, PARTLY),
         ("a.1", {"a": [2, 1]}, HOLDS),
-        ("a.2", {"a": [2, 1]}, DOUBT),
+        ("a.2", {"a": [2, 1]}, UNKNOWN),
     ],
 )
 def test_a_dotted_path_reaches_nested_values(argument, arguments, expected):
