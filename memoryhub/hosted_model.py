@@ -14,14 +14,14 @@ from memoryhub.jobs.queue import report
 Schema = TypeVar("Schema", bound=BaseModel)
 
 NO_MODEL = "No model is set. Set MEMORYHUB_LLM, and start memoryhub again."
-# Failures that every further call would meet too.
-HOPELESS = (llm.Cause.BAD_KEY, llm.Cause.QUOTA, llm.Cause.MISCONFIGURED)
-# Those, and an outage: a smaller prompt would fare no better.
-OF_THE_SERVER = (*HOPELESS, llm.Cause.OUTAGE)
+# Every further call would fail in these ways too.
+PERMANENT_CAUSES = (llm.Cause.BAD_KEY, llm.Cause.QUOTA, llm.Cause.MISCONFIGURED)
+# With these, a smaller prompt would fare no better.
+SERVER_CAUSES = (*PERMANENT_CAUSES, llm.Cause.OUTAGE)
 
 
 def config(name: str = "") -> llm.Config:
-    """For the model of the settings, or for another one at the same server."""
+    """Return the configuration for the model of the settings, or for another one at the same server."""
     if not (name or settings.LLM):
         raise Unavailable(NO_MODEL)
     return llm.Config(name or settings.LLM, settings.LLM_BASE_URL, settings.LLM_API_KEY, settings.LLM_TIMEOUT)
@@ -42,7 +42,7 @@ def ask(job: Job, *, instructions: str, prompt: str, schema: type[Schema]) -> Sc
 
 
 def causes(failures: Iterable[str]) -> str:
-    """The first few different ones, for a job's error."""
+    """Join the first few different failures, for a job's error."""
     return " ".join(list(dict.fromkeys(failures))[:3])
 
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import Any
 
-from memoryhub.approvals import requests, rules, settling, verdicts
+from memoryhub.approvals import requests, resolving, rules, verdicts
 from memoryhub.approvals.matching.patterns import escape_glob
 from memoryhub.approvals.matching.rules import Call
 from memoryhub.approvals.matching.values import WHOLE
@@ -85,7 +85,7 @@ def decide(
             "message": message,
             "edited_arguments": approval.edited_arguments,
         }
-        if not settling.resolve(approval, decision, by=Approval.By.PERSON, **fields):
+        if not resolving.resolve(approval, decision, by=Approval.By.PERSON, **fields):
             raise _already_decided(approval)
         scope.record("approval.decided", approval=approval.id, decision=decision)
         if remember is None:

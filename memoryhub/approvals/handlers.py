@@ -3,7 +3,7 @@ from datetime import timedelta
 from django.conf import settings
 from django.utils import timezone
 
-from memoryhub.approvals import settling
+from memoryhub.approvals import resolving
 from memoryhub.approvals.models import Approval
 from memoryhub.core.transactions import writing
 from memoryhub.jobs.registry import every
@@ -11,7 +11,7 @@ from memoryhub.jobs.registry import every
 
 @every(5)
 def expire_approvals() -> None:
-    settling.expire(Approval.objects.all())
+    resolving.expire(Approval.objects.all())
 
 
 @every(3600)

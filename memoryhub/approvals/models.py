@@ -61,7 +61,7 @@ class Rule(RuleState):
         return {name: getattr(self, name) for name in TERMS}
 
     @property
-    def standing(self) -> str:
+    def effective_status(self) -> str:
         """The status, or for an active rule that no longer applies, `expired` or `spent`."""
         if self.status == self.Status.ACTIVE:
             if self.expires_at and self.expires_at <= timezone.now():

@@ -9,7 +9,7 @@ from django.db import IntegrityError
 from django.db.models import Exists, OuterRef, QuerySet
 from django.utils import timezone
 
-from memoryhub.approvals import settling, verdicts
+from memoryhub.approvals import resolving, verdicts
 from memoryhub.approvals.matching.rules import Call
 from memoryhub.approvals.models import Approval, Decision, Effect
 from memoryhub.approvals.verdicts import Verdict, valid_name
@@ -55,7 +55,7 @@ def _key(scope: Scope, session: str, call_id: str) -> str:
 def for_call(scope: Scope, session: str, call_id: str) -> Approval | None:
     """The approval that this call has already, if any."""
     found = scope.checked(sql.select(Approval, "key = %s", _key(scope, session, call_id)))
-    return settling.denied_if_expired(found[0]) if found else None
+    return resolving.denied_if_expired(found[0]) if found else None
 
 
 def _earlier(scope: Scope, draft: Approval) -> Approval | None:
@@ -71,7 +71,7 @@ def _store(approval: Approval, found: Verdict) -> None:
         approval.decision = found.effect.value
         approval.decided_at = approval.created_at
         approval.decided_by = Approval.By.RULE if found.rule_id else Approval.By.DEFAULT
-        settling.count(approval)
+        resolving.count(approval)
     sql.insert([approval])
 
 
@@ -141,7 +141,7 @@ def visible(scope: Scope) -> QuerySet[Approval]:
 
 
 def get(scope: Scope, approval_id: str) -> Approval:
-    return settling.denied_if_expired(scope.get(visible(scope), approval_id))
+    return resolving.denied_if_expired(scope.get(visible(scope), approval_id))
 
 
 def waiting(rows: QuerySet[Approval]) -> QuerySet[Approval]:

@@ -36,7 +36,7 @@ def in_force() -> QuerySet[Rule]:
 
 
 def restamp(owner_id: str | None) -> None:
-    """Make the caches stale. Call this in the transaction that changes an owner's rules, or with None the installation's."""
+    """Call this in the transaction that changes an owner's rules, or with None the installation's."""
     book = Rulebook(key=owner_id or Rulebook.INSTALLATION, owner_id=owner_id, stamp=new_id())
     Rulebook.objects.bulk_create(
         [book], update_conflicts=True, update_fields=["stamp"], unique_fields=["key"]

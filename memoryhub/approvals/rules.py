@@ -6,7 +6,7 @@ from typing import Any
 from django.contrib.auth.models import User
 from django.db.models import Q, QuerySet
 
-from memoryhub.approvals import rulebook, settling
+from memoryhub.approvals import resolving, rulebook
 from memoryhub.approvals.models import TERMS, Effect, Rule, RuleVersion
 from memoryhub.approvals.verdicts import valid_arguments, valid_name
 from memoryhub.core import limits
@@ -97,7 +97,7 @@ def save(rule: Rule, *, actor: Actor, kind: str) -> Rule:
         RuleVersion.objects.create(rule=rule, owner_id=rule.owner_id, kind=kind, actor=str(actor), **state)
         rulebook.restamp(rule.owner_id)
         record(actor, f"rule.{kind}", owner=rule.owner, rule=rule.id, effect=rule.effect)
-        if settling.apply_rule(rule):
+        if resolving.apply_rule(rule):
             rule.refresh_from_db()
     return rule
 

@@ -82,7 +82,7 @@ def run(job: Job) -> dict[str, Any]:
         except (llm.ModelError, HubError) as error:
             failures.append(str(error))
             cause = getattr(error, "cause", None)
-            if cause in hosted_model.HOPELESS:
+            if cause in hosted_model.PERMANENT_CAUSES:
                 break
             if cause == llm.Cause.OUTAGE:
                 if last_outage == done - 1 and hosted_model.is_down():

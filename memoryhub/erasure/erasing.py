@@ -7,7 +7,7 @@ from typing import Any
 
 from django.db.models import F, Q, QuerySet
 
-from memoryhub.approvals import rulebook, settling
+from memoryhub.approvals import resolving, rulebook
 from memoryhub.approvals.models import Approval
 from memoryhub.core.errors import Conflict
 from memoryhub.core.transactions import one_transaction, writing
@@ -137,7 +137,7 @@ class Erasure:
                     _save(receipt, edits[start : start + BATCH], Counter())
                     if place.model is Approval:
                         erased = self.scope.rows(Approval).filter(erased=True)
-                        settling.withdraw(erased, message="Its arguments were erased.")
+                        resolving.withdraw(erased, message="Its arguments were erased.")
                     rulebook.restamp(self.scope.owner.id)
 
     def _erase_facts(self, receipt: Receipt, edits: Edits) -> None:

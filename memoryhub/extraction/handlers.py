@@ -125,7 +125,7 @@ def _findings(
     try:
         findings = hosted_model.ask(job, instructions=INSTRUCTIONS, prompt=prompt, schema=Findings).facts
     except llm.ModelError as error:
-        if error.cause in hosted_model.OF_THE_SERVER:
+        if error.cause in hosted_model.SERVER_CAUSES:
             raise Unavailable(str(error)) from None
         if len(piece) == 1:
             failed[piece[0].message.number] = str(error)

@@ -48,7 +48,7 @@ def close(job: Job) -> None:
     try:
         with one_transaction():
             if run.number:
-                # Third parties' hooks come first. The built-in ones write, and so take a lock that others would hold up.
+                # The built-in hooks come last. They write, and no lock should be held while others run.
                 for provider in reversed(registry.of(step.turn.definition)):
                     provider.after_run(step.turn)
             with owner_transaction(run.owner_id):

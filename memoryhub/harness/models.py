@@ -104,7 +104,7 @@ class Run(Owned):
     created_at = models.DateTimeField(default=timezone.now)
     finished_at = models.DateTimeField(null=True)
 
-    # These are message numbers: the run's input once it has begun, the user's current messages, and the reply being acted on.
+    # These are the numbers of messages: the run's input, the user's current ones, and the reply being acted on.
     number = models.PositiveIntegerField(null=True)
     current = models.JSONField(default=list)
     reply = models.PositiveIntegerField(null=True)
@@ -149,8 +149,8 @@ class Run(Owned):
         return self.approval is not None and self.approval.decision == Decision.PENDING
 
     @property
-    def standing(self) -> str:
-        """The status to show: one whose approval has been decided no longer waits for anything but a worker."""
+    def effective_status(self) -> str:
+        """A run whose approval has been decided waits only for a worker, so it counts as queued."""
         decided = self.status == self.Status.WAITING and self.approval is not None and not self.blocked
         return self.Status.QUEUED if decided else self.status
 

@@ -3,7 +3,7 @@
 from django.db.models import F, QuerySet
 from django.utils import timezone
 
-from memoryhub.approvals import settling
+from memoryhub.approvals import resolving
 from memoryhub.approvals.models import Approval
 from memoryhub.core import limits
 from memoryhub.core.errors import Conflict, Forbidden, Invalid, Throttled
@@ -150,7 +150,7 @@ def end(run_id: str, status: str, **fields: object) -> bool:
         return False
     run = Run.objects.select_related("hosted", "owner").get(pk=run_id)
     if run.approval_id:
-        settling.withdraw(Approval.objects.filter(pk=run.approval_id), message="Its run has ended.")
+        resolving.withdraw(Approval.objects.filter(pk=run.approval_id), message="Its run has ended.")
     enqueue(agent_scope(run), CLOSE, {"run": run.id}, key=close_key(run.id))
     if run.hosted.parent_id:
         _wake_current(run.hosted.parent_id)

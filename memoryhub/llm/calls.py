@@ -67,6 +67,6 @@ class Ready(BaseModel):
 
 
 def check(config: Config) -> Usage:
-    """Try the address, the key, the model's name and structured output at once. A person waits, so there is no retry."""
+    """Try the address, the key, the model's name and structured output at once. A person waits, so do not retry."""
     brief = replace(config, retries=0, timeout=min(config.timeout, 30))
     return ask(brief, instructions="Answer in JSON.", prompt="Are you ready?", schema=Ready).usage

@@ -5,7 +5,7 @@ from django.db import connection
 from django.test.utils import CaptureQueriesContext
 from django.utils import timezone
 
-from memoryhub.approvals import deciding, handlers, requests, rules, settling, verdicts
+from memoryhub.approvals import deciding, handlers, requests, resolving, rules, verdicts
 from memoryhub.approvals.matching.rules import RESERVED, Call
 from memoryhub.approvals.models import Approval, Effect, Rule
 from memoryhub.core.errors import Forbidden
@@ -161,7 +161,7 @@ def test_however_it_is_settled_its_job_is_queued_once_as_the_requester(alice, ag
     elif way == "rule":
         rules.create(alice, action="plan.*", effect="allow")
     handlers.expire_approvals()
-    settling.withdraw(Approval.objects.all())
+    resolving.withdraw(Approval.objects.all())
     job = Job.objects.get()
     assert fresh(approval).decided_by == way
     assert (job.arguments, job.key, job.role) == ({"run": "r1", "approval_id": approval.id}, "r1", "agent")

@@ -3,7 +3,7 @@ from datetime import timedelta
 import pytest
 from django.utils import timezone
 
-from memoryhub.approvals import insight, rules
+from memoryhub.approvals import analysis, rules
 from memoryhub.approvals.matching.rules import Call
 from memoryhub.approvals.matching.values import Truth
 from memoryhub.approvals.models import Rule
@@ -126,7 +126,7 @@ def test_a_preview_shows_first_what_a_person_decided_otherwise(ask, api, rule, a
     rule("ask", to="boss")
     ask(to="boss")
     ask("other")
-    preview = insight.preview(alice, Rule(action="send_*", effect="allow"))
+    preview = analysis.preview(alice, Rule(action="send_*", effect="allow"))
     assert (preview.looked_at, preview.counts, preview.overturned) == (4, {"allow": 2, "ask": 1}, 1)
     assert preview.calls[0][0].id == refused["id"]
     assert Rule.objects.count() == 1
@@ -136,7 +136,7 @@ def test_the_tester_names_the_deciding_rule_and_spends_nothing(api, rule, alice)
     allow, deny = rule(), rule("deny", to="press")
     trial = {"action": "send_email", "arguments": {}}
     assert api.post("/rules/test", trial) == {"effect": "ask", "rule_id": deny["id"], "doubt": True}
-    _, steps = insight.explain(alice, Call("send_email", {"to": "a"}))
+    _, steps = analysis.explain(alice, Call("send_email", {"to": "a"}))
     assert [(s.rule.id, s.truth, s.rule.uses) for s in steps] == [
         (allow["id"], Truth.YES, 0),
         (deny["id"], Truth.NO, 0),
@@ -147,8 +147,8 @@ def test_a_call_that_is_always_allowed_is_suggested_until_a_rule_covers_it(ask, 
     for to in "aaabbbccddd":
         answered(api, ask(to=to), **({"arguments": {"to": "e"}} if to == "d" else {}))
     answered(api, ask(to="b"), "deny")
-    assert [(one.arguments, times) for one, times in insight.suggestions(alice)] == [({"to": "a"}, 3)]
+    assert [(one.arguments, times) for one, times in analysis.suggestions(alice)] == [({"to": "a"}, 3)]
     rule(to="a")
     ask(to="a")
-    assert insight.suggestions(alice) == []
-    assert insight.tally(alice)[-1][1:] == (1, 12)
+    assert analysis.suggestions(alice) == []
+    assert analysis.tally(alice)[-1][1:] == (1, 12)

@@ -6,7 +6,7 @@ from pydantic import Field, StrictInt
 
 from memoryhub.api.common import Body, Paging
 from memoryhub.api.middleware import Request
-from memoryhub.approvals import deciding, requests, settling
+from memoryhub.approvals import deciding, requests, resolving
 from memoryhub.approvals.matching.rules import RESERVED, Call
 from memoryhub.approvals.models import Approval
 from memoryhub.client import types
@@ -71,7 +71,7 @@ def list_approvals(
     """Oldest first. An agent sees only its own."""
     scope = request.scope
     rows = requests.visible(scope)
-    settling.expire(rows)
+    resolving.expire(rows)
     if decision:
         rows = rows.filter(decision=decision)
     if session is not None:

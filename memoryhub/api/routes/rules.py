@@ -6,7 +6,7 @@ from pydantic import Field, StrictBool, StrictInt
 
 from memoryhub.api.common import Body, Paging
 from memoryhub.api.middleware import Request
-from memoryhub.approvals import insight, rules
+from memoryhub.approvals import analysis, rules
 from memoryhub.approvals.matching.rules import Call
 from memoryhub.approvals.models import Rule
 from memoryhub.client import types
@@ -58,7 +58,7 @@ class Trial(Body):
 def answer(rule: Rule) -> types.Rule:
     shown = vars(rule) | {"session": rule.session or None, "agent": rule.agent or None}
     return types.Rule.model_validate(
-        shown | {"status": rule.standing, "installation_wide": rule.owner_id is None}
+        shown | {"status": rule.effective_status, "installation_wide": rule.owner_id is None}
     )
 
 
@@ -80,8 +80,8 @@ def create_rule(request: Request, body: NewRule) -> object:
 @router.post("/rules/test", response=types.Verdict)
 def test_rules(request: Request, body: Trial) -> object:
     """What the rules would say of a call. Nothing is stored and no use is spent."""
-    verdict, _ = insight.explain(request.scope, Call(**dict(body)))
-    return types.Verdict(effect=verdict.effect.value, rule_id=verdict.rule_id, doubt=verdict.uncertain)
+    verdict, _ = analysis.explain(request.scope, Call(**dict(body)))
+    return {"effect": verdict.effect, "rule_id": verdict.rule_id, "doubt": verdict.uncertain}
 
 
 @router.get("/rules/{rule_id}", response=types.Rule)

@@ -43,7 +43,7 @@ def shown(scope: Scope, run: Run) -> dict[str, Any]:
         "session": run.hosted.session.key,
         "agent": run.hosted.agent,
         "mode": mode or None,
-        "status": host.standing,
+        "status": host.effective_status,
         "output": output if host.status == Run.Status.DONE else None,
         "error": host.error or None,
         "approval_id": host.approval_id if host.blocked else None,

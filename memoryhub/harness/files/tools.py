@@ -11,7 +11,7 @@ from memoryhub.harness.files import paths, text
 from memoryhub.harness.files.store import MAX_LENGTH, Folder
 from memoryhub.harness.files.view import View
 from memoryhub.harness.models import File
-from memoryhub.tools.base import Arguments, Tool, tool
+from memoryhub.tools.base import Arguments, Tool, ToolFunction, tool
 
 MAX_LISTED = 300
 
@@ -125,7 +125,10 @@ def file_tools(
         )
 
     reading_tool = partial(tool, prefix=prefix, read_only=True)
-    writing_tool = partial(tool, prefix=prefix, **write_options)
+
+    def writing_tool(arguments: type[BaseModel]) -> Callable[[ToolFunction], Tool]:
+        return tool(arguments, prefix=prefix, **write_options)
+
     return [
         reading_tool(Reading)(read),
         reading_tool(Range)(read_lines),

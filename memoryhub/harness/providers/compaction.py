@@ -36,7 +36,7 @@ class Compaction(Provider):
         budget = turn.hosted.states.get(SOURCE, {}).get("budgets", {}).get(turn.run.id)
         budget = budget or turn.definition.context_tokens
         if refused:
-            # The model takes less than the agent says. The cut holds only for this run, in case one huge input is the cause.
+            # The model takes less than the agent says. One huge input may be the cause, so later runs start afresh.
             budget = max(int(min(budget, size) * 0.7), SMALLEST_BUDGET)
             turn.state(SOURCE)["budgets"] = {turn.run.id: budget}
         if size <= budget * COLLAPSE_AT and not refused:
@@ -101,7 +101,7 @@ def _ask(turn: Turn, history: History, conversation: str) -> str:
     try:
         response = llm.request(hosted_model.config(turn.definition.model), [prompt])
     except llm.ModelError as error:
-        if error.cause in hosted_model.OF_THE_SERVER:
+        if error.cause in hosted_model.SERVER_CAUSES:
             raise
         history.uncounted_usage += error.usage
         return ""  # Asking again would fail again, and the session could never go on.

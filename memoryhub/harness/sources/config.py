@@ -45,7 +45,7 @@ class Source(BaseModel):
         return any(fnmatchcase(tool, glob) for glob in self.read_only)
 
     def full_name(self, tool: str) -> str:
-        """Return the name that the model calls and rules match. One that vendors would refuse is respelt, and stays distinct."""
+        """Return the name for the model and the rules. One that vendors would refuse is respelt, but stays distinct."""
         name = f"{self.name}__{tool}"
         if re.fullmatch(r"[A-Za-z0-9_-]{1,64}", name):
             return name

@@ -14,10 +14,9 @@ class Command(base.Command):
         parser.add_argument("--owner", metavar="KEY", help="check only this owner")
 
     def handle(self, *, owner: str | None, **options: object) -> None:
-        if owner is None:
-            owners = list(Owner.objects.order_by("id"))
-        else:
-            owners = [self.scope(owner, existing=True).owner]
+        owners = Owner.objects.order_by("id")
+        if owner is not None:
+            owners = owners.filter(pk=self.scope(owner, existing=True).owner.id)
         found = [f"{each.key}: {problem}" for each in owners for problem in problems(each)]
         if found:
             raise CommandError(

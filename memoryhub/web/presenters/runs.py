@@ -42,7 +42,7 @@ def state(scope: Scope, run: Run) -> dict[str, object]:
     parent = Run.objects.filter(hosted=hosted.parent_id, into=None, id__lt=run.id).order_by("-id").only("id")
     asked = _digest([approval.id for approval in asks])
     progress = (
-        run.standing,
+        run.effective_status,
         run.steps,
         run.input_tokens,
         hosted.session.length,

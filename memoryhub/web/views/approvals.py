@@ -3,7 +3,7 @@ from django.shortcuts import render
 from django.urls import reverse
 from django.utils import timezone
 
-from memoryhub.approvals import deciding, insight, requests, rules, verdicts
+from memoryhub.approvals import analysis, deciding, requests, rules, verdicts
 from memoryhub.approvals.models import Approval, Decision, Rule
 from memoryhub.core.errors import Invalid
 from memoryhub.owners.scope import Scope
@@ -81,7 +81,7 @@ def detail(request: Request, scope: Scope, approval_id: str) -> HttpResponse:
             "verdict": verdict,
             "rule_id": verdict.rule_id,
             "others": same_session.count() - 1 if approval.session else 0,
-            "times_allowed": insight.times_allowed(scope, approval),
+            "times_allowed": analysis.times_allowed(scope, approval),
         }
     rule = Rule.objects.filter(pk=str(context["rule_id"])).first()
     return render(request, "approvals/approval.html", context | {"rule": rule})

@@ -37,8 +37,8 @@ def listing(request: Request, scope: Scope) -> HttpResponse:
     folder = Folder(scope)
     if request.method == "POST":
         given = cleaned(UploadForm(request.POST, request.FILES))
-        if given["file"].size > store.LONGEST:
-            raise TooLarge(f"The file has {given['file'].size:,} bytes; the limit is {store.LONGEST:,}.")
+        if given["file"].size > store.MAX_LENGTH:
+            raise TooLarge(f"The file has {given['file'].size:,} bytes; the limit is {store.MAX_LENGTH:,}.")
         path = paths.prefix(given["folder"]) + given["file"].name
         file = folder.upload(
             path, given["file"].read(), overwrite=given["overwrite"], encoding=given["encoding"]

@@ -6,7 +6,7 @@ from django.http import HttpResponse
 from django.shortcuts import render
 from django.urls import reverse
 
-from memoryhub.approvals import deciding, insight, requests, rulebook, rules
+from memoryhub.approvals import analysis, deciding, requests, rulebook, rules
 from memoryhub.approvals.matching.rules import RESERVED, Call
 from memoryhub.approvals.models import Effect, Rule
 from memoryhub.core.errors import HubError, Invalid
@@ -62,13 +62,13 @@ def listing(request: Request, place: rules.Place) -> HttpResponse:
         revoked=revoked,
         words=words,
         presets=[preset for preset in wording.PRESETS if preset.title not in taken],
-        suggestions=insight.suggestions(place) if isinstance(place, Scope) else [],
-        chart=chart.prompts_saved(insight.tally(place)),
+        suggestions=analysis.suggestions(place) if isinstance(place, Scope) else [],
+        chart=chart.prompts_saved(analysis.tally(place)),
     )
 
 
 def _editor(request: Request, place: rules.Place, rule: Rule, **context: Any) -> HttpResponse:
-    recent = insight.calls(place).order_by("-id").values_list("action", flat=True)[: insight.LOOK_BACK]
+    recent = analysis.calls(place).order_by("-id").values_list("action", flat=True)[: analysis.LOOK_BACK]
     return _render(
         request,
         place,
@@ -98,7 +98,7 @@ def preview(request: Request, place: rules.Place) -> HttpResponse:
     """Asked for as the form is typed in, so an unfinished rule is a hint and not an error."""
     try:
         draft = Rule(id=request.POST.get("rule", ""), **forms.terms_from(request.POST))
-        return _render(request, place, "preview.html", preview=insight.preview(place, draft))
+        return _render(request, place, "preview.html", preview=analysis.preview(place, draft))
     except HubError as error:
         return _render(
             request, place, "preview.html", problem=str(error) if request.POST.get("action") else ""
@@ -139,5 +139,5 @@ def tester(request: Request, scope: Scope) -> HttpResponse:
     if request.method == "POST":
         arguments = forms.arguments_from(given["arguments"])
         call = Call(given["action"].strip(), arguments, given["session"], given["agent"])
-        verdict, steps = insight.explain(scope, call)
+        verdict, steps = analysis.explain(scope, call)
     return _render(request, scope, "tester.html", given=given, verdict=verdict, steps=steps)

@@ -60,7 +60,7 @@ def withdraw(rows: QuerySet[Approval], *, message: str = "The request was withdr
 
 def apply_rule(rule: Rule) -> int:
     """Put the waiting requests that a new or changed rule matches to all the rules again, oldest first."""
-    if rule.standing != Rule.Status.ACTIVE or rule.effect == Effect.ASK:
+    if rule.effective_status != Rule.Status.ACTIVE or rule.effect == Effect.ASK:
         return 0
     pending = Approval.objects.filter(decision=Decision.PENDING, expires_at__gt=timezone.now())
     if rule.owner_id:

@@ -3,7 +3,7 @@
 from collections import Counter
 from dataclasses import dataclass
 from datetime import date, timedelta
-from typing import Any
+from typing import Any, NamedTuple
 
 from django.db.models import QuerySet, Sum
 from django.utils import timezone
@@ -15,9 +15,10 @@ from memoryhub.approvals.models import Approval, Decision, Rule, Tally
 from memoryhub.owners.scope import Can, Scope
 
 LOOK_BACK = 500
-REPEATS = 3
+MIN_REPEATS = 3
+MAX_SUGGESTIONS = 5
 MAX_SHOWN = 20
-DAYS = 30
+TALLY_DAYS = 30
 
 
 def _rows(place: rules.Place, model: type[Any]) -> QuerySet[Any]:
@@ -70,54 +71,73 @@ def preview(place: rules.Place, draft: Rule) -> Preview:
 
 
 @dataclass
-class Step:
+class RuleCheck:
     rule: Rule
     truth: Truth
     conditions: list[tuple[dict[str, Any], Truth]]
     decides: bool
 
 
-def explain(scope: Scope, call: Call) -> tuple[verdicts.Verdict, list[Step]]:
+def explain(scope: Scope, call: Call) -> tuple[verdicts.Verdict, list[RuleCheck]]:
     """The verdict, and the rules for this action with how each condition fares, the nearest first."""
     scope.require(Can.READ)
     verdicts.valid_name(call.action, "action", required=True)
     verdicts.valid_arguments(call.arguments)
-    found, steps = verdicts.consult(scope, call), []
+    found = verdicts.consult(scope, call)
+    steps = []
     for rule in rules.applying_to(scope) & rulebook.in_force():
         matcher = rule.matcher()
         if matcher.matches_action(call.action) and matcher.matches_caller(call):
             truths = [condition.test(call.arguments) for condition in matcher.conditions]
             conditions = list(zip(rule.conditions, truths, strict=True))
-            steps.append(Step(rule, min(truths, default=Truth.YES), conditions, rule.id == found.rule_id))
+            steps.append(
+                RuleCheck(rule, min(truths, default=Truth.YES), conditions, rule.id == found.rule_id)
+            )
     return found, sorted(steps, key=lambda step: (not step.decides, -step.truth))[:MAX_SHOWN]
 
 
-def _decided_by_people(scope: Scope) -> list[tuple[str, str, str]]:
+class _PastDecision(NamedTuple):
+    approval_id: str
+    digest: str
+    allowed_as_asked: bool
+
+
+def _decided_by_people(scope: Scope) -> list[_PastDecision]:
     rows = calls(scope).filter(decided_by=Approval.By.PERSON, erased=False, needs_person=False)
     latest = rows.order_by("-id").values_list("id", "digest", "decision", "edited_arguments")[:LOOK_BACK]
-    return [(pk, digest, decision if edited is None else "edited") for pk, digest, decision, edited in latest]
+    return [
+        _PastDecision(approval_id, digest, decision == Decision.ALLOW and edited is None)
+        for approval_id, digest, decision, edited in latest
+    ]
 
 
 def times_allowed(scope: Scope, approval: Approval) -> int:
-    """How often people have lately allowed this very call."""
-    return sum(row[1:] == (approval.digest, Decision.ALLOW) for row in _decided_by_people(scope))
+    """Count how often people have lately allowed this very call."""
+    return sum(past.digest == approval.digest and past.allowed_as_asked for past in _decided_by_people(scope))
 
 
-def suggestions(scope: Scope, most: int = 5) -> list[tuple[Approval, int]]:
-    """Calls that people keep allowing, have never refused or edited, and that no rule speaks of yet."""
+def suggestions(scope: Scope) -> list[tuple[Approval, int]]:
+    """Find the calls that people keep allowing, have never refused or edited, and that no rule matches yet."""
     decided = _decided_by_people(scope)
-    contested = {digest for _, digest, decision in decided if decision != Decision.ALLOW}
-    counts = Counter(digest for _, digest, _ in decided if digest not in contested)
-    newest = {digest: pk for pk, digest, _ in reversed(decided)}
-    repeated = {newest[digest]: count for digest, count in counts.most_common() if count >= REPEATS}
+    contested = {past.digest for past in decided if not past.allowed_as_asked}
+    counts = Counter(past.digest for past in decided if past.digest not in contested)
+    newest = {past.digest: past.approval_id for past in reversed(decided)}
+    repeated = {newest[digest]: count for digest, count in counts.most_common() if count >= MIN_REPEATS}
     examples = scope.checked(scope.rows(Approval).filter(pk__in=repeated, needs_person=False))
     unruled = [one for one in examples if not one.is_reserved and not rulebook.matching(scope, one.call)]
-    return sorted(((one, repeated[one.id]) for one in unruled), key=lambda pair: -pair[1])[:most]
+    unruled.sort(key=lambda one: -repeated[one.id])
+    return [(one, repeated[one.id]) for one in unruled[:MAX_SUGGESTIONS]]
 
 
-def tally(place: rules.Place) -> list[tuple[date, int, int]]:
-    """For each of the last days, how many calls rules decided and how many people did."""
-    days = [timezone.now().date() - timedelta(days=back) for back in reversed(range(DAYS))]
-    rows = _rows(place, Tally).filter(day__gte=days[0]).values("day")
-    sums = {row["day"]: (row["r"], row["p"]) for row in rows.annotate(r=Sum("by_rule"), p=Sum("by_person"))}
-    return [(day, *sums.get(day, (0, 0))) for day in days]
+class DayTally(NamedTuple):
+    day: date
+    by_rule: int = 0
+    by_person: int = 0
+
+
+def tally(place: rules.Place) -> list[DayTally]:
+    """Count, for each of the last days, how many calls rules decided and how many people did."""
+    days = [timezone.now().date() - timedelta(days=back) for back in reversed(range(TALLY_DAYS))]
+    rows = _rows(place, Tally).filter(day__gte=days[0]).values_list("day")
+    sums = {row[0]: DayTally(*row) for row in rows.annotate(Sum("by_rule"), Sum("by_person"))}
+    return [sums.get(day, DayTally(day)) for day in days]
