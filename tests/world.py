@@ -7,7 +7,7 @@ from memoryhub.approvals.matching.rules import Call
 from memoryhub.consolidation import deciding, proposing
 from memoryhub.erasure import requests as erasures
 from memoryhub.exchange import samples, uploads
-from memoryhub.exchange.models import Import, Share
+from memoryhub.exchange.models import Import, OwnerImport
 from memoryhub.harness import runs
 from memoryhub.harness.files.store import Folder
 from memoryhub.harness.models import Run
@@ -38,7 +38,7 @@ def populate(scope):
     approval = requests.request(scope, Call(MARKER, {"to": MARKER}, f"chat {MARKER}"))
     proposal = proposing.from_outside(scope, topic_id=fact.topic_id, version=1, facts=[])
     upload = Import.objects.create(name=MARKER, actor=str(scope.actor), status="done")
-    Share.objects.create(owner=scope.owner, batch=upload, skipped=[[MARKER, "A note."]])
+    OwnerImport.objects.create(owner=scope.owner, batch=upload, skipped=[[MARKER, "A note."]])
     run = runs.start(scope, f"Feed the {MARKER}.", session=f"chat {MARKER}")
     file = Folder(scope).write(f"{MARKER}.md", MARKER, overwrite=False, description=MARKER)
     return {

@@ -78,7 +78,7 @@ PLACES = (
     ),
     _Sources("source quotes", Source, {"quote": whole, "ref": named}, session="session"),
     # By label, since `exchange` is in this package's own row.
-    _Reports("import reports", apps.get_model("exchange.Share"), {"skipped": _skips}),
+    _Reports("import reports", apps.get_model("exchange.OwnerImport"), {"skipped": _skips}),
     Place("proposal hunks", Hunk, {"before": _sides, "after": _sides}),
     Place("proposal comments", Proposal, {"comment": whole}),
     Place(

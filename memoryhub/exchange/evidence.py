@@ -8,13 +8,13 @@ from memoryhub.memory.write import NewSource
 from memoryhub.normalize import fold_wording
 
 # Past this many clauses, further messages are stored but not cited, so that memory stays bounded.
-MOST = 200_000
+MAX_CLAUSES = 200_000
 QUOTE = 400
 _SENTENCES = re.compile(r"(?<=[.!?])\s+|(?<=[。！？])|\n")
 _CLAUSES = re.compile(r"(?<=[.!?:])\s+|(?<=[。！？：])|\n")
 
 
-class Evidence:
+class QuoteFinder:
     def __init__(self) -> None:
         self.sources: dict[int, NewSource] = {}
         self.asked: Message | None = None
@@ -46,7 +46,7 @@ class Evidence:
         return NewSource(session, reply.id)
 
     def _keep(self, text: str, origin: NewSource) -> None:
-        if len(self.sources) < MOST:
+        if len(self.sources) < MAX_CLAUSES:
             self.sources.setdefault(hash(fold_wording(text)), origin)
 
     def cited(self, text: str, origin: NewSource) -> NewSource:

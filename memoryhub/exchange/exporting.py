@@ -16,23 +16,26 @@ from memoryhub.exchange.writers import lossless, maf, markdown
 from memoryhub.owners.models import Owner, Role
 from memoryhub.owners.scope import Actor, Can, Scope, record
 
-# What each format needs. `json` holds forgotten text and the fingerprint secret.
+# A json export needs more than the others, since it holds forgotten text and the fingerprint secret.
 NEEDS = {"json": Can.REVIEW, "markdown": Can.READ, "maf": Can.READ}
 SUFFIXES = {"json": ".json", "markdown": ".md", "maf": ".zip"}
 
 
 class Export:
-    """One owner's scope, or for everything the actor, who must be an admin of the installation."""
+    """`of` is one owner's scope. To export everything it is an actor, who must be an admin of the installation."""
 
     def __init__(self, of: Scope | Actor, format: str) -> None:
         if format not in NEEDS:
             raise Invalid(f"The format is one of {', '.join(NEEDS)}.")
         if isinstance(of, Scope):
             of.require(NEEDS[format])
-        self.of, self.format, self.owners = of, format, 0
+        self.of = of
+        self.format = format
+        # How many owners were written.
+        self.owners = 0
 
     def to_stream(self, stream: IO[bytes], *, zipped: bool = False) -> None:
-        """One document; or a zip, which a maf store always is."""
+        """Write one document or a zip. A maf store is always a zip."""
         with self._scopes() as scopes:
             if not (zipped or self.format == "maf"):
                 _write(stream, self._document(scopes))
@@ -43,13 +46,13 @@ class Export:
                         _write(member, content)
 
     def to_path(self, path: Path) -> Path:
-        """Appears whole or not at all. Gives where it is."""
+        """Write the export so that it appears whole or not at all, and return where it is."""
         path = path.resolve()
         if self.format == "json" and path.is_dir():
             path /= "memoryhub.json"
         zipped = path.suffix.lower() == ".zip"
-        folder = not zipped and (self.format == "maf" or (self.format == "markdown" and not path.suffix))
-        folder |= path.is_dir()
+        has_many_files = self.format == "maf" or (self.format == "markdown" and not path.suffix)
+        folder = path.is_dir() or (has_many_files and not zipped)
         _check_free(path, folder=folder)
         path.parent.mkdir(parents=True, exist_ok=True)
         with tempfile.TemporaryDirectory(prefix=".memoryhub-", dir=path.parent) as scratch:
@@ -59,9 +62,12 @@ class Export:
             else:
                 with draft.open("wb") as stream:
                     self.to_stream(stream, zipped=zipped)
-            # A folder that exists is filled in place: it may be someone's working directory.
-            for entry in draft.iterdir() if path.is_dir() else [draft]:
-                entry.replace(path if entry == draft else path / entry.name)
+            if path.is_dir():
+                # A folder that exists is filled in place: it may be someone's working directory.
+                for entry in draft.iterdir():
+                    entry.replace(path / entry.name)
+            else:
+                draft.replace(path)
         return path
 
     def _to_folder(self, root: Path) -> None:
@@ -83,9 +89,9 @@ class Export:
         elif self.format == "json":
             yield "memoryhub.json", self._document(scopes)
         else:
-            yield from (
-                (f"{maf_names.encoded(each.owner.key, '~')}.md", self._document([each])) for each in scopes
-            )
+            for scope in scopes:
+                name = maf_names.encoded(scope.owner.key, "~")
+                yield f"{name}.md", self._document([scope])
 
     @contextmanager
     def _scopes(self) -> Iterator[list[Scope]]:
@@ -127,7 +133,7 @@ def _snapshot() -> Iterator[None]:
     if connection.in_atomic_block:
         yield
     elif connection.vendor == "sqlite":
-        # Not `atomic()`, which is set up to take the write lock at once.
+        # `atomic()` is set up to take the write lock at once, which would make writers wait.
         with connection.cursor() as cursor:
             cursor.execute("BEGIN DEFERRED")
             try:

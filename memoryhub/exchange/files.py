@@ -16,17 +16,21 @@ from typing import IO
 from memoryhub.core.errors import Invalid, NotFound, TooLarge
 from memoryhub.exchange.items import Skipped
 
-MOST_FILES = 200_000
-MOST_LINE = 16_000_000
-MOST_UNPACKED = 4 * 2**30
+MAX_FILES = 200_000
+MAX_LINE = 16_000_000
+MAX_UNPACKED = 4 * 2**30
 # Text shrinks about tenfold. Below the floor, no expansion can do harm.
-MOST_EXPANSION, EXPANSION_FLOOR = 100, 8 * 2**20
+MAX_EXPANSION = 100
+EXPANSION_FLOOR = 8 * 2**20
 
 NOT_UTF8 = "It is not UTF-8 text. Save it as UTF-8 and import it again."
-_LITTER = re.compile(r"__MACOSX|\.DS_Store|\._.*|\.git|Thumbs\.db|desktop\.ini", re.DOTALL)
-# What copying from a terminal leaves behind.
+_SYSTEM_FILES = re.compile(r"__MACOSX|\.DS_Store|\._.*|\.git|Thumbs\.db|desktop\.ini", re.DOTALL)
+# Text that is copied from a terminal can hold colour codes.
 _COLOUR = re.compile(r"\x1b\[[\d;]*m")
 _UNDECODED = re.compile("[\0\udc80-\udcff]")
+# These are flags of a zip's entry.
+_IS_ENCRYPTED = 0x1
+_NAME_IS_UTF8 = 0x800
 
 
 @dataclass(frozen=True)
@@ -75,16 +79,17 @@ class File:
             while piece := stream.read(2**20):
                 if fault := _UNDECODED.search(piece):
                     number += piece.count("\n", 0, fault.start())
-                    raise Invalid(f"{NOT_UTF8} See line {number}{', which has a NUL' * (fault[0] < ' ')}.")
+                    detail = ", which has a NUL" if fault[0] == "\0" else ""
+                    raise Invalid(f"{NOT_UTF8} See line {number}{detail}.")
                 number += piece.count("\n")
 
     def raw_lines(self) -> Iterator[tuple[int, str]]:
-        """Numbered from 1, with their line ends."""
+        """The lines, numbered from 1, with their line ends."""
         with self.text() as stream:
-            for number, line in enumerate(iter(partial(stream.readline, MOST_LINE + 1), ""), 1):
-                if len(line) > MOST_LINE:
+            for number, line in enumerate(iter(partial(stream.readline, MAX_LINE + 1), ""), 1):
+                if len(line) > MAX_LINE:
                     raise TooLarge(
-                        f"Line {number} is past the limit of {MOST_LINE:,} characters. Reading stopped."
+                        f"Line {number} is past the limit of {MAX_LINE:,} characters. Reading stopped."
                     )
                 yield number, line
 
@@ -124,7 +129,7 @@ def opened(path: Path) -> Iterator[Tree]:
             raise Invalid(f"{printable(str(path))} is not a regular file.")
         elif path.suffix.lower() == ".zip" or zipfile.is_zipfile(path):
             try:
-                tree = _listed(stack.enter_context(zipfile.ZipFile(path)), path.stat().st_size)
+                tree = _archive_tree(stack.enter_context(zipfile.ZipFile(path)), path.stat().st_size)
             except (zipfile.BadZipFile, NotImplementedError, UnicodeDecodeError):
                 raise Invalid(f"{printable(path.name)} is not a zip archive, or is damaged.") from None
         else:
@@ -140,7 +145,7 @@ def _bytes(path: Path) -> IO[bytes]:
 def _walk(folder: Path, root: Path, tree: Tree) -> None:
     for path in folder.iterdir():
         file = File(PurePosixPath(path.relative_to(root).as_posix()), partial(_bytes, path))
-        if _LITTER.fullmatch(path.name):
+        if _SYSTEM_FILES.fullmatch(path.name):
             continue
         if path.is_symlink() or not (path.is_dir() or path.is_file()):
             tree.skipped.append(Skipped(str(file), "It is a link or a special file, and is not followed."))
@@ -152,36 +157,41 @@ def _walk(folder: Path, root: Path, tree: Tree) -> None:
 
 
 def _check_count(files: int) -> None:
-    if files > MOST_FILES:
-        raise TooLarge(f"There are more than {MOST_FILES:,} files. Import them in parts.")
+    if files > MAX_FILES:
+        raise TooLarge(f"There are more than {MAX_FILES:,} files. Import them in parts.")
 
 
-def _listed(archive: zipfile.ZipFile, packed: int) -> Tree:
+def _archive_tree(archive: zipfile.ZipFile, packed: int) -> Tree:
     entries = archive.infolist()
     _check_count(len(entries))
     # zipfile gives no more bytes than an entry declares, so the declared sizes can be trusted.
     unpacked = sum(entry.file_size for entry in entries)
-    if unpacked > min(MOST_UNPACKED, max(EXPANSION_FLOOR, MOST_EXPANSION * packed)):
+    if unpacked > min(MAX_UNPACKED, max(EXPANSION_FLOOR, MAX_EXPANSION * packed)):
         raise TooLarge(
             f"The archive would expand from {packed:,} to {unpacked:,} bytes; the limit is "
-            f"{MOST_EXPANSION} times its size and {MOST_UNPACKED // 2**30} GB. Nothing was imported."
+            f"{MAX_EXPANSION} times its size and {MAX_UNPACKED // 2**30} GB. Nothing was imported."
         )
     files: dict[PurePosixPath, File] = {}
     for entry in entries:
         name = _name(entry)
         path = PurePosixPath(name)
-        if fault := _fault(entry, name) or (path in files and "is there twice"):
+        fault = _fault(entry, name)
+        if not fault and path in files:
+            fault = "is there twice"
+        if fault:
             raise Invalid(f"The archive was refused: {printable(name)} {fault}. Nothing was imported.")
-        if not name.endswith("/") and not any(map(_LITTER.fullmatch, path.parts)):
+        if not name.endswith("/") and not any(map(_SYSTEM_FILES.fullmatch, path.parts)):
             files[path] = File(path, partial(archive.open, entry))
     return Tree(list(files.values()))
 
 
 def _name(entry: zipfile.ZipInfo) -> str:
     name = entry.filename.replace("\\", "/")
+    if entry.flag_bits & _NAME_IS_UTF8:
+        return name
     # macOS and Info-ZIP write UTF-8 names without saying so, which zipfile then reads as code page 437.
     try:
-        return name if entry.flag_bits & 0x800 else name.encode("cp437").decode()
+        return name.encode("cp437").decode()
     except UnicodeError:
         return name
 
@@ -191,4 +201,6 @@ def _fault(entry: zipfile.ZipInfo, name: str) -> str:
         return "leads outside it, by '..' or an absolute path"
     if stat.S_IFMT(entry.external_attr >> 16) not in (0, stat.S_IFREG, stat.S_IFDIR):
         return "is a link or a special file"
-    return "is encrypted" if entry.flag_bits & 1 else ""
+    if entry.flag_bits & _IS_ENCRYPTED:
+        return "is encrypted"
+    return ""

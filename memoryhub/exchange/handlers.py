@@ -22,7 +22,7 @@ def _records(job: Job, *statuses: str) -> list[Import]:
 
 def _failed(job: Job, cause: str) -> None:
     for record in _records(job, *uploads.OPEN, Status.UNDOING):
-        importing.note(record, status=Status.FAILED, error=cause, owner_key="")
+        importing.update_record(record, status=Status.FAILED, error=cause, owner_key="")
     uploads.delete_upload(job.arguments["import"])
 
 
@@ -43,9 +43,9 @@ def run(job: Job) -> None:
 def undo(job: Job) -> None:
     user = User.objects.filter(pk=job.arguments["user"]).first()
     for record in _records(job, Status.UNDOING):
-        for share in record.shares.filter(undone_at=None).select_related("owner"):
-            undoing.undo(uploads.scope_for(user, share.owner.key), share)
-        importing.note(record, status=Status.UNDONE, error="")
+        for owner_import in record.owner_imports.filter(undone_at=None).select_related("owner"):
+            undoing.undo(uploads.scope_for(user, owner_import.owner.key), owner_import)
+        importing.update_record(record, status=Status.UNDONE, error="")
 
 
 @job("exchange.sample")
@@ -59,7 +59,7 @@ def tidy() -> None:
     now = timezone.now()
     stale = Import.objects.filter(updated_at__lt=now - UPLOAD_LIFE)
     with writing():
-        left = stale.filter(shares=None).exclude(status=Status.RUNNING)
+        left = stale.filter(owner_imports=None).exclude(status=Status.RUNNING)
         for import_id in left.values_list("id", flat=True):
             uploads.delete_upload(import_id)
         left.delete()
@@ -67,11 +67,11 @@ def tidy() -> None:
             status=Status.FAILED, error=importing.INTERRUPTED
         )
     for folder in uploads.root().glob("*"):
-        # A folder is made just before its row, so a new one without a row is left alone.
         record = Import.objects.filter(pk=folder.name).first()
-        if (
-            record.status not in uploads.OPEN
-            if record
-            else now.timestamp() - folder.stat().st_mtime > SILENCE.seconds
-        ):
+        if record:
+            is_abandoned = record.status not in uploads.OPEN
+        else:
+            # A folder is made just before its row, so a new one without a row is left alone.
+            is_abandoned = now.timestamp() - folder.stat().st_mtime > SILENCE.seconds
+        if is_abandoned:
             uploads.delete_upload(folder.name)

@@ -1,17 +1,19 @@
-"""What readers find. An item's `owner` is the key that its source names, or None if it names none."""
+"""The items that importers make of files."""
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from datetime import datetime
-from typing import Any
+from typing import NamedTuple, ParamSpec
 
 from memoryhub.core.errors import HubError
 from memoryhub.core.limits import valid_time
 from memoryhub.memory.transcripts import NewMessage
 from memoryhub.memory.write import NewFact, NewSource, NewTopic
 
-# For facts whose source gives them no topic.
-UNSORTED = "General"
+# The topic of the facts whose source gives them none.
+DEFAULT_TOPIC = "General"
+
+Arguments = ParamSpec("Arguments")
 
 
 @dataclass
@@ -23,27 +25,34 @@ class Skipped:
 
 
 @dataclass
-class Said:
+class TranscriptMessage:
     session: str
     message: NewMessage
-    # Tells two transcripts of one session apart.
+    # The file's name tells two transcripts of one session apart.
     file: str
 
 
 @dataclass
-class Schedule:
+class ConsolidationSchedule:
     consolidated_at: datetime | None
     sessions_since: list[str]
 
 
-Item = NewTopic | NewFact | Said | Schedule | Skipped
-Found = tuple[str | None, Item]
+Item = NewTopic | NewFact | TranscriptMessage | ConsolidationSchedule | Skipped
 
 
-def made(place: str, make: Callable[..., Item], /, **fields: Any) -> Item:
-    """The item, or why it cannot be one."""
+class OwnedItem(NamedTuple):
+    # The key of the owner that the source names, or None if it names none.
+    owner: str | None
+    item: Item
+
+
+def item_or_skipped(
+    place: str, make: Callable[Arguments, Item], /, *args: Arguments.args, **fields: Arguments.kwargs
+) -> Item:
+    """The item, or a line for the report that says why it is not valid."""
     try:
-        return make(**fields)
+        return make(*args, **fields)
     except HubError as error:
         return Skipped(place, str(error))
 
@@ -52,12 +61,12 @@ def fact(
     place: str, *, topic: str, text: str, ref: str, session: str = "", at: datetime | None = None
 ) -> Item:
     """`ref` has no line number or outer folder, so that it is the same source when imported again."""
-    origins = [NewSource(ref=ref, session=session)]
-    return made(place, NewFact, topic=topic, text=text, sources=origins, observed_at=at)
+    sources = [NewSource(ref=ref, session=session)]
+    return item_or_skipped(place, NewFact, topic=topic, text=text, sources=sources, observed_at=at)
 
 
-def guarded(place: str, items: Iterator[Item]) -> Iterator[Item]:
-    """One file's trouble does not stop the others."""
+def skipping_errors(place: str, items: Iterator[Item]) -> Iterator[Item]:
+    """Turn an error into a line of the report, so that one bad file does not stop the others."""
     try:
         yield from items
     except HubError as error:
@@ -65,7 +74,9 @@ def guarded(place: str, items: Iterator[Item]) -> Iterator[Item]:
 
 
 def iso_time(value: object) -> datetime | None:
+    if not isinstance(value, str):
+        return None
     try:
-        return valid_time(datetime.fromisoformat(value.strip())) if isinstance(value, str) else None
+        return valid_time(datetime.fromisoformat(value.strip()))
     except (ValueError, HubError):
         return None

@@ -9,7 +9,7 @@ from memoryhub.owners.models import Owned
 
 
 class Import(Row):
-    """Its id is the `batch` of the changes that it makes."""
+    """One import. Its id is the `batch` of the changes that it makes."""
 
     class Status(models.TextChoices):
         READING = "reading"
@@ -26,12 +26,12 @@ class Import(Row):
     actor = models.TextField()
     uploaded = models.BooleanField(default=False)
     user = models.ForeignKey(settings.AUTH_USER_MODEL, models.SET_NULL, null=True, related_name="+")
-    # What the uploader chose, if anything. The key is kept only until the import ends.
+    # These are what the uploader chose, if anything. The key is kept only until the import ends.
     owner_key = models.TextField(default="")
-    format = models.CharField(max_length=10, default="")
+    format = models.CharField(max_length=20, default="")
     status = models.CharField(max_length=10, choices=Status, default=Status.RUNNING)
     progress = models.FloatField(default=0)
-    # [place, cause] pairs for what belongs to no owner.
+    # The report's [place, cause] pairs for what belongs to no owner.
     skipped = models.JSONField(default=list)
     error = models.TextField(default="")
     created_at = models.DateTimeField(default=timezone.now)
@@ -42,10 +42,10 @@ class Import(Row):
         return self.formats == ["json"]
 
 
-class Share(Owned):
+class OwnerImport(Owned):
     """What one import did for one owner."""
 
-    batch = models.ForeignKey(Import, models.CASCADE, related_name="shares")
+    batch = models.ForeignKey(Import, models.CASCADE, related_name="owner_imports")
     topics = models.PositiveIntegerField(default=0)
     stored = models.PositiveIntegerField(default=0)
     duplicate = models.PositiveIntegerField(default=0)
@@ -53,7 +53,7 @@ class Share(Owned):
     refused = models.PositiveIntegerField(default=0)
     messages = models.PositiveIntegerField(default=0)
     skipped = models.JSONField(default=list)
-    # When it last wrote a fact. A later source is someone else's.
+    # When the import last wrote a fact. A later source is someone else's.
     written_at = models.DateTimeField(default=timezone.now)
     # The earliest of its changes that has been undone, and what was kept because others had touched it since.
     undone_to = models.BigIntegerField(null=True)
@@ -61,10 +61,10 @@ class Share(Owned):
     undone_at = models.DateTimeField(null=True)
 
     class Meta:
-        constraints = [models.UniqueConstraint(fields=["owner", "batch"], name="one_share_an_import")]
+        constraints = [models.UniqueConstraint(fields=["owner", "batch"], name="one_owner_import")]
 
 
-class Appended(Owned):
+class ImportedMessages(Owned):
     """Messages that an import added to a session, by their numbers."""
 
     batch = models.ForeignKey(Import, models.CASCADE, related_name="+")

@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Iterator
 from decimal import Decimal
 from itertools import groupby, islice
-from typing import Any
+from typing import Any, TypeVar, cast
 
 from django.core.exceptions import ValidationError
 from django.db import DataError, IntegrityError
@@ -17,28 +17,31 @@ from memoryhub.core.sql import insert
 from memoryhub.core.transactions import writing
 from memoryhub.exchange import tables
 from memoryhub.exchange.files import File
-from memoryhub.exchange.models import Import, Share
-from memoryhub.exchange.readers import json_input
-from memoryhub.exchange.survey import OwnerPreview, Preview
+from memoryhub.exchange.models import Import, OwnerImport
+from memoryhub.exchange.parsing import json_input
+from memoryhub.exchange.scanning import OwnerPreview, Preview
 from memoryhub.memory.model_loader import ask_for_recheck
 from memoryhub.memory.verifying import problems
-from memoryhub.owners.models import Owner, Role, is_owned
+from memoryhub.owners.models import Owned, Owner, Role, is_owned
 from memoryhub.owners.scope import Actor, Scope, valid_key
 
 STEP = 500
+
+Row = TypeVar("Row", bound=Model)
 
 
 class Restore:
     """Making one reads the export through and writes nothing. Only an installation admin may `run` it."""
 
     def __init__(self, file: File, *, owner: str | None = None) -> None:
-        self.file, self.whole = file, owner is None
+        self.file = file
+        self.takes_everything = owner is None
         try:
             self._check_header(json_input.outline(file))
             listed = [_owner(values) for values in json_input.streamed(file, "owners.item")]
         except HubError as error:
             raise Invalid(f"{file}: {error}") from None
-        # By the key that the export has.
+        # The owners to create, by the keys that they have in the export.
         self.owners = {each.key: each for each in listed if owner in (None, each.key) or len(listed) == 1}
         self.listed = {each.key for each in listed}
         if owner is not None and not self.owners:
@@ -52,7 +55,7 @@ class Restore:
         self.counts = Counter((key, model._meta.label_lower) for _, key, model, _ in self._entries())
 
     @staticmethod
-    def _check_header(top: dict[str, Any]) -> None:
+    def _check_header(top: dict[str, object]) -> None:
         if top.get("format") != tables.FORMAT or not {"owners", "rows"} <= top.keys():
             raise Invalid("It is not a memoryhub export.")
         if top.get("version") != tables.VERSION:
@@ -60,13 +63,13 @@ class Restore:
                 f"This memoryhub reads version {tables.VERSION} of the export format only. Upgrade it."
             )
 
-    def _entries(self) -> Iterator[tuple[int, str | None, Any, Any]]:
+    def _entries(self) -> Iterator[tuple[int, str | None, type[Model], object]]:
         for number, entry in enumerate(json_input.streamed(self.file, "rows.item"), 1):
             match entry:
                 case {"table": str(table), "owner": str() | None as key, "values": values} if (
                     table in tables.carried() and (key is None or key in self.listed)
                 ):
-                    if key in self.owners or (key is None and self.whole):
+                    if key in self.owners or (key is None and self.takes_everything):
                         yield number, key, tables.carried()[table], values
                 case _:
                     raise Invalid(f"{self.file}: row {number} is of no table or owner that is known here.")
@@ -78,11 +81,11 @@ class Restore:
             except Invalid as error:
                 raise Invalid(f"{self.file}, row {number}: {error} Nothing was restored.") from None
             if key is not None:
-                row.owner_id = self.owners[key].id
+                cast(Owned, row).owner_id = self.owners[key].id
             yield row
 
     def run(self, record: Import) -> None:
-        """In one transaction, so that a failure or a kill leaves nothing."""
+        """Restore in one transaction, so that a failure or a kill leaves nothing."""
         try:
             with writing():
                 insert(list(self.owners.values()))
@@ -103,7 +106,7 @@ class Restore:
             ) from None
 
     def _check_references(self) -> None:
-        """A row points to its own owner's rows or the installation's. What was left behind is let go."""
+        """A row may point only to its own owner's rows or the installation's. Other pointers are cleared."""
         owners = [owner.id for owner in self.owners.values()]
         for model in filter(is_owned, tables.carried().values()):
             for name, field in tables.columns(model).items():
@@ -134,16 +137,20 @@ class Restore:
         scope = Scope(Actor.parse(record.actor), owner, Role.ADMIN)
         scope.record("restore", changes=owner.number)
         ask_for_recheck(scope)
-        has = self._holdings(key)
-        Share.objects.create(
-            owner=owner, batch=record, topics=has.topics, stored=has.facts, messages=has.messages
+        contents = self._contents(key)
+        OwnerImport.objects.create(
+            owner=owner,
+            batch=record,
+            topics=contents.topics,
+            stored=contents.facts,
+            messages=contents.messages,
         )
 
     def preview(self) -> Preview:
         shared = sum(count for (key, _), count in self.counts.items() if key is None)
-        return Preview(["json"], list(map(self._holdings, self.owners)), shared=shared)
+        return Preview(["json"], list(map(self._contents, self.owners)), shared=shared)
 
-    def _holdings(self, key: str) -> OwnerPreview:
+    def _contents(self, key: str) -> OwnerPreview:
         topics, facts, messages = (
             self.counts[key, f"memory.{name}"] for name in ("topic", "fact", "message")
         )
@@ -151,13 +158,13 @@ class Restore:
 
 
 def _owner(values: Any) -> Owner:
-    owner: Owner = _built(Owner, values)
+    owner = _built(Owner, values)
     if not re.fullmatch(r"[0-9a-f]{64}", str(values.get("secret"))):
         raise Invalid("An owner's secret is missing or damaged.")
     return owner
 
 
-def _built(model: Any, values: Any) -> Any:
+def _built(model: type[Row], values: object) -> Row:
     columns = tables.columns(model)
     if not isinstance(values, dict) or not values.keys() <= columns.keys():
         raise Invalid("It has columns that this memoryhub does not know. Upgrade it.")
@@ -171,7 +178,7 @@ def _built(model: Any, values: Any) -> Any:
     return model(**fields)
 
 
-def _with_floats(value: Any) -> Any:
+def _with_floats(value: object) -> object:
     if isinstance(value, dict):
         return {key: _with_floats(inner) for key, inner in value.items()}
     if isinstance(value, list):

@@ -8,7 +8,7 @@ from django.utils import timezone
 from memoryhub.core.errors import Conflict
 from memoryhub.core.transactions import writing
 from memoryhub.exchange import importing
-from memoryhub.exchange.models import Import, Share
+from memoryhub.exchange.models import Import, OwnerImport
 from memoryhub.jobs.models import LastRun
 from memoryhub.jobs.queue import enqueue
 from memoryhub.jobs.registry import RetryLater
@@ -77,11 +77,15 @@ def load() -> None:
 
 def fill(scope: Scope) -> None:
     key = scope.owner.key
-    share = scope.rows(Share).first()
+    owner_import = scope.rows(OwnerImport).first()
     with writing():
-        record = share.batch if share else Import.objects.create(name=f"the sample {key}", actor=str(ACTOR))
+        record = (
+            owner_import.batch
+            if owner_import
+            else Import.objects.create(name=f"the sample {key}", actor=str(ACTOR))
+        )
     if record.status != Import.Status.DONE:
-        with importing.surveyed(DATA / key, owner=key) as found:
+        with importing.scanned(DATA / key, owner=key) as found:
             importing.run(record, found, {key: scope})
     if relapse := RELAPSES.get(key):
         # Without the models, a forgetting holds every fact that shares a word with it: here, the name.
@@ -111,5 +115,5 @@ def remove() -> int:
     for owner in owners:
         remove_owner(owner)
     with writing():
-        Import.objects.filter(actor=str(ACTOR), shares=None).delete()
+        Import.objects.filter(actor=str(ACTOR), owner_imports=None).delete()
     return len(owners)

@@ -11,12 +11,12 @@ from memoryhub.owners.models import is_owned
 
 FORMAT, VERSION = "memoryhub", 1
 
-# What belongs to an installation rather than to a memory, or is made again.
+# These tables belong to an installation rather than to a memory, or are made again.
 LEFT_OUT = {
     "approvals.rulebook",
-    "exchange.appended",
     "exchange.import",
-    "exchange.share",
+    "exchange.importedmessages",
+    "exchange.ownerimport",
     "jobs.job",
     "jobs.lastrun",
     "jobs.spending",

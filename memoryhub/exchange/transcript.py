@@ -3,7 +3,7 @@
 from collections import defaultdict, deque
 from dataclasses import dataclass
 
-from memoryhub.exchange.items import Said
+from memoryhub.exchange.items import TranscriptMessage
 from memoryhub.memory import transcripts
 from memoryhub.memory.forgetting.sieve import Sieve
 from memoryhub.memory.forgetting.tombstones import Tombstone, Tombstones
@@ -14,7 +14,7 @@ from memoryhub.owners.scope import Scope
 
 
 @dataclass(kw_only=True)
-class Blanked(NewMessage):
+class BlankedMessage(NewMessage):
     """Stands for a message that repeats an erased fact. It has that one's digest, so it is known again."""
 
     original: NewMessage
@@ -23,7 +23,7 @@ class Blanked(NewMessage):
         return self.original.digest(secret)
 
 
-class Erased:
+class ErasedFilter:
     """Tells which messages repeat an erased fact. It keeps its last answers until a tombstone changes."""
 
     def __init__(self, scope: Scope) -> None:
@@ -41,12 +41,12 @@ class Erased:
 class Transcript:
     """Each stored message answers for one line of the file, so a line that is there twice is stored twice."""
 
-    def __init__(self, scope: Scope, first: Said, erased: Erased) -> None:
+    def __init__(self, scope: Scope, first: TranscriptMessage, erased: ErasedFilter) -> None:
         self.scope, self.session, self.file, self.erased = scope, first.session, first.file, erased
         self.unmatched: defaultdict[str, deque[str]] = defaultdict(deque)
         self.seen = 0
 
-    def merge(self, said: list[Said]) -> tuple[list[Message], list[Message]]:
+    def merge(self, said: list[TranscriptMessage]) -> tuple[list[Message], list[Message]]:
         """The rows for these messages, and those of them that are new. Call it inside `writing()`."""
         session = transcripts.open_session(self.scope, self.session)
         stored = self.scope.rows(Message).filter(session=session, number__gt=self.seen).order_by("number")
@@ -69,6 +69,6 @@ class Transcript:
         return rows
 
 
-def _blanked(message: NewMessage) -> Blanked:
+def _blanked(message: NewMessage) -> BlankedMessage:
     calls = transcripts.without_arguments(message.calls)
-    return Blanked(role=message.role, text="", calls=calls, at=message.at, original=message)
+    return BlankedMessage(role=message.role, text="", calls=calls, at=message.at, original=message)

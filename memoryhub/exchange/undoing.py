@@ -5,7 +5,7 @@ from django.utils import timezone
 
 from memoryhub.consolidation.models import Proposal
 from memoryhub.core.transactions import one_transaction, writing
-from memoryhub.exchange.models import Appended, Share
+from memoryhub.exchange.models import ImportedMessages, OwnerImport
 from memoryhub.memory.models import Cause, Change, FactVersion, Gone, Message, Session, Source
 from memoryhub.memory.undoing import undo_all, written_by_others
 from memoryhub.owners.scope import Can, Scope
@@ -14,23 +14,23 @@ from memoryhub.owners.scope import Can, Scope
 STEP = 4
 
 
-def undo(scope: Scope, share: Share) -> None:
+def undo(scope: Scope, owner_import: OwnerImport) -> None:
     """Take out what it added for one owner. Run again after an interruption, it goes on."""
     scope.require(Can.REVIEW)
-    scope.checked([share])
-    changes = scope.rows(Change).filter(batch=share.batch_id).order_by("-number")
+    scope.checked([owner_import])
+    changes = scope.rows(Change).filter(batch=owner_import.batch_id).order_by("-number")
     while numbers := list(
-        changes.filter(number__lt=share.undone_to or 2**62).values_list("number", flat=True)[:STEP]
+        changes.filter(number__lt=owner_import.undone_to or 2**62).values_list("number", flat=True)[:STEP]
     ):
         added = scope.rows(FactVersion).filter(number__in=numbers).values("fact_id")
-        keep = written_by_others(added, own=Q(kind="import", at__lte=share.written_at))
+        keep = written_by_others(added, own=Q(kind="import", at__lte=owner_import.written_at))
         with one_transaction():
             undone = undo_all(
                 scope, changes.filter(number__in=numbers), reason="Undo of an import", keep=keep
             )
-            share.undone_to, share.kept = numbers[-1], share.kept + undone.skipped
-            share.save()
-    for span in scope.rows(Appended).filter(batch_id=share.batch_id).order_by("-last"):
+            owner_import.undone_to, owner_import.kept = numbers[-1], owner_import.kept + undone.skipped
+            owner_import.save()
+    for span in scope.rows(ImportedMessages).filter(batch_id=owner_import.batch_id).order_by("-last"):
         with writing():
             sessions = scope.rows(Session).filter(pk=span.session_id)
             session = sessions.select_for_update(no_key=True).get()
@@ -42,9 +42,9 @@ def undo(scope: Scope, share: Share) -> None:
             if session.length == span.last:
                 sessions.update(length=messages.aggregate(last=Max("number"))["last"] or 0)
             span.delete()
-    share.undone_at = timezone.now()
+    owner_import.undone_at = timezone.now()
     with writing():
         # No pass visits a topic that is gone, so these would stay open for ever.
         left = scope.rows(Proposal).filter(status=Proposal.Status.OPEN, topic__gone=Gone.UNDONE)
-        left.update(status=Proposal.Status.REPLACED, decided_at=share.undone_at)
-        share.save()
+        left.update(status=Proposal.Status.REPLACED, decided_at=owner_import.undone_at)
+        owner_import.save()

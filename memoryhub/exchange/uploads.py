@@ -1,4 +1,4 @@
-"""An upload's way: stored, read for a preview, confirmed, imported, deleted."""
+"""An upload is stored, read for a preview, confirmed, imported and deleted."""
 
 import json
 import shutil
@@ -15,12 +15,11 @@ from django.db.models import QuerySet
 from memoryhub.core import ids
 from memoryhub.core.errors import Conflict, Forbidden, Invalid, NotFound, Throttled
 from memoryhub.core.transactions import writing
-from memoryhub.exchange import importing
+from memoryhub.exchange import formats, importing
 from memoryhub.exchange.files import printable
-from memoryhub.exchange.formats import FORMATS
 from memoryhub.exchange.models import Import
 from memoryhub.exchange.restoring import Restore
-from memoryhub.exchange.survey import NoOwner, Survey
+from memoryhub.exchange.scanning import NoOwner, Scan
 from memoryhub.jobs.queue import enqueue
 from memoryhub.owners import people
 from memoryhub.owners.models import Role
@@ -29,7 +28,7 @@ from memoryhub.owners.scope import Can, Scope, valid_key
 Status = Import.Status
 WAITING = (Status.ASKING, Status.PREVIEWED)
 OPEN = (Status.READING, *WAITING, Status.RUNNING)
-MOST_OPEN = 10
+MAX_OPEN = 10
 
 
 def root() -> Path:
@@ -41,7 +40,7 @@ def visible(user: User) -> QuerySet[Import]:
 
 
 def get(user: User, import_id: str) -> Import:
-    for record in visible(user).filter(pk=import_id) if ids.PATTERN.fullmatch(import_id) else ():
+    if ids.PATTERN.fullmatch(import_id) and (record := visible(user).filter(pk=import_id).first()):
         return record
     raise NotFound("No such import.")
 
@@ -63,16 +62,23 @@ def scope_for(user: User | None, key: str) -> Scope:
 def receive(user: User, *, name: str, chunks: Iterable[bytes], owner: str = "", format: str = "") -> Import:
     if not may_upload(user):
         raise Forbidden("Importing needs the role reviewer.")
-    if format and format not in FORMATS:
-        raise Invalid(f"The format is one of {', '.join(FORMATS)}.")
+    if format and format not in formats.known():
+        raise Invalid(f"The format is one of {', '.join(formats.known())}.")
     if owner:
         scope_for(user, owner)
-    if Import.objects.filter(user=user, status__in=OPEN).count() >= MOST_OPEN:
-        raise Throttled(f"You have {MOST_OPEN} uploads open. Import or discard one first.")
-    # The end of the name, which tells the format, within what a file system takes.
+    if Import.objects.filter(user=user, status__in=OPEN).count() >= MAX_OPEN:
+        raise Throttled(f"You have {MAX_OPEN} uploads open. Import or discard one first.")
+    # The end of a name tells the format, so a name that is too long for a file system loses its start.
     name = printable(Path(name).name).encode()[-200:].decode(errors="ignore").lstrip(".") or "upload"
-    record = Import(name=name, user=user, actor=str(people.actor_of(user)), status=Status.READING)
-    record.uploaded, record.owner_key, record.format = True, owner, format
+    record = Import(
+        name=name,
+        user=user,
+        actor=str(people.actor_of(user)),
+        status=Status.READING,
+        uploaded=True,
+        owner_key=owner,
+        format=format,
+    )
     _file(record).parent.mkdir(parents=True)
     try:
         with _file(record).open("wb") as stream:
@@ -105,22 +111,25 @@ def discard(record: Import) -> None:
 def ask_to_undo(user: User, record: Import) -> None:
     if record.is_restore:
         raise Conflict("A restore is not undone. Erase its owners instead.")
-    for share in record.shares.select_related("owner"):
-        scope_for(user, share.owner.key)
+    for owner_import in record.owner_imports.select_related("owner"):
+        scope_for(user, owner_import.owner.key)
     ended = [Status.DONE, Status.FAILED]
     _step(record, ended, "exchange.undo", {"user": user.pk}, status=Status.UNDOING)
 
 
-def _step(record: Import, before: Iterable[str], job: str, more: Any = None, **fields: Any) -> None:
+def _step(
+    record: Import, before: Iterable[str], job: str, arguments: dict[str, int] | None = None, **fields: str
+) -> None:
+    """Move an import on from one of the statuses `before`, and queue the job that does the next step."""
     with writing():
         if not Import.objects.select_for_update().filter(pk=record.pk, status__in=before).first():
             raise Conflict("This import has moved on since the page was loaded. Load it again.")
-        importing.note(record, **fields)
-        _queue(record, job, more)
+        importing.update_record(record, **fields)
+        _queue(record, job, arguments)
 
 
-def _queue(record: Import, job: str, more: Any = None) -> None:
-    enqueue(None, job, {"import": record.id, **(more or {})}, key=f"import:{record.id}")
+def _queue(record: Import, job: str, arguments: dict[str, int] | None = None) -> None:
+    enqueue(None, job, {"import": record.id, **(arguments or {})}, key=f"import:{record.id}")
 
 
 def _file(record: Import) -> Path:
@@ -132,31 +141,34 @@ def delete_upload(import_id: str) -> None:
 
 
 @contextmanager
-def _surveyed(record: Import) -> Iterator[tuple[Survey | Restore, dict[str, Scope]]]:
+def _scanned(record: Import) -> Iterator[tuple[Scan | Restore, dict[str, Scope]]]:
     """What the upload holds, with the uploader's scope for each owner as it is now."""
     if not _file(record).exists():
         raise NotFound(
-            "The upload is not in this worker's data folder. Web and worker processes must share one."
+            "The upload is not in this worker's data folder. Web and worker processes must owner_import one."
         )
     user = record.user
-    with importing.surveyed(
+    with importing.scanned(
         _file(record),
         owner=record.owner_key or None,
         format=record.format,
         may_restore=bool(user and user.is_active and user.is_superuser),
     ) as found:
-        yield found, {key: scope_for(user, key) for key in found.owners} if isinstance(found, Survey) else {}
+        scopes = {}
+        if isinstance(found, Scan):
+            scopes = {key: scope_for(user, key) for key in found.owners}
+        yield found, scopes
 
 
 def make_preview(record: Import) -> None:
     """The preview quotes facts, so it lies beside the upload and goes with it."""
     try:
-        with _surveyed(record) as (found, _):
+        with _scanned(record) as (found, _):
             (root() / record.id / "preview.json").write_text(json.dumps(asdict(found.preview())))
     except NoOwner:
-        importing.note(record, status=Status.ASKING)
+        importing.update_record(record, status=Status.ASKING)
     else:
-        importing.note(record, status=Status.PREVIEWED)
+        importing.update_record(record, status=Status.PREVIEWED)
 
 
 def preview(record: Import) -> dict[str, Any]:
@@ -167,5 +179,5 @@ def preview(record: Import) -> dict[str, Any]:
 
 
 def run(record: Import) -> None:
-    with _surveyed(record) as (found, scopes):
+    with _scanned(record) as (found, scopes):
         importing.run(record, found, scopes)

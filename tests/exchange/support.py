@@ -23,12 +23,15 @@ def memory(key):
 
 
 def skipped(record):
-    return dict(record.skipped + [pair for share in record.shares.all() for pair in share.skipped])
+    return dict(
+        record.skipped
+        + [pair for owner_import in record.owner_imports.all() for pair in owner_import.skipped]
+    )
 
 
 def counts(record):
-    (share,) = record.shares.all()
-    return share.stored, share.duplicate, share.held, share.refused
+    (owner_import,) = record.owner_imports.all()
+    return owner_import.stored, owner_import.duplicate, owner_import.held, owner_import.refused
 
 
 def encoded(content):

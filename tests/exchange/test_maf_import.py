@@ -6,7 +6,7 @@ from django.apps import apps
 
 from memoryhub.core.errors import Invalid
 from memoryhub.exchange.files import NOT_UTF8
-from memoryhub.exchange.readers import maf_topic
+from memoryhub.exchange.parsing import maf_topic
 from memoryhub.memory import facts
 from memoryhub.memory.models import Fact, Message, Session, Source, Topic, TopicSession
 from memoryhub.owners.models import Owner

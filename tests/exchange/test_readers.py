@@ -166,7 +166,7 @@ def test_headings_are_topics_and_dates_are_kept(file):
         ("a.json", json.dumps(MEM0).encode("utf-16"), "a.json: It is not UTF-8"),
         ("a.json", json.dumps(MEM0)[:-30], "a.json: It is not valid JSON"),
         ("a.json", '{"results": [' + "[" * 20_000, "nested too deeply"),
-        ("a.json", {"name": "package"}, "not of mem0, Letta"),
+        ("a.json", {"name": "package"}, "in none of these formats"),
         ("a.txt", "a" * 16_000_001, "Line 1 is past the limit"),
         ("a.txt", "Fine.\nA\0", "line 2, which has a NUL"),
         ("a.af", "[]", "no memory blocks"),

@@ -15,28 +15,30 @@ def said(*texts):
 
 
 @pytest.fixture
-def share(alice, tmp_path):
+def owner_import(alice, tmp_path):
     files = {
         "transcripts/s.jsonl": said("Likes green tea.", "Owns a red kite."),
         "topics/notes.md": "# Notes\n\n## Memories\n- Likes green tea.\n- Owns a red kite.\n",
         "topics/more.md": "# Notes\n\n## Memories\n- Owns a red kite.\n",
     }
-    return bring(folder(tmp_path / "store", files), owner="alice").shares.get()
+    return bring(folder(tmp_path / "store", files), owner="alice").owner_imports.get()
 
 
 @pytest.mark.parametrize("writer", ["agent", "import"])
-def test_undoing_an_import_keeps_a_fact_that_another_has_written_too(alice, agent, share, tmp_path, writer):
+def test_undoing_an_import_keeps_a_fact_that_another_has_written_too(
+    alice, agent, owner_import, tmp_path, writer
+):
     if writer == "agent":
         write(agent, "Likes green tea.")
     else:
         bring(folder(tmp_path, {"b.md": "## Notes\n- Likes green tea."}) / "b.md", owner="alice")
-    undo(alice, share)
-    assert (recalled(alice), fresh(share).kept) == (["Likes green tea."], 1)
+    undo(alice, owner_import)
+    assert (recalled(alice), fresh(owner_import).kept) == (["Likes green tea."], 1)
 
 
-def test_undoing_an_import_keeps_the_messages_that_a_remaining_fact_cites(alice, share):
+def test_undoing_an_import_keeps_the_messages_that_a_remaining_fact_cites(alice, owner_import):
     facts.edit(alice, Fact.objects.get(text="Likes green tea.").id, version=1, verified=True)
-    undo(alice, share)
+    undo(alice, owner_import)
     assert [message.text for message in Message.objects.all()] == ["Likes green tea."]
 
 

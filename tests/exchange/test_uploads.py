@@ -6,7 +6,7 @@ from django.core.files.uploadedfile import SimpleUploadedFile
 from django.utils import timezone
 
 from memoryhub.consolidation.models import Proposal
-from memoryhub.exchange import handlers, intake, uploads
+from memoryhub.exchange import handlers, owner_writer, uploads
 from memoryhub.exchange.models import Import
 from memoryhub.jobs.models import Job
 from memoryhub.memory import facts
@@ -129,8 +129,8 @@ def test_an_upload_that_is_discarded_or_left_is_deleted(reviewer):
 def test_an_interrupted_job_goes_on_and_counts_each_fact_once(reviewer, alice, monkeypatch):
     texts = [f"Fact number {number}." for number in range(10)]
     record = upload(reviewer, "a.txt", "\n".join(texts), owner="alice")
-    monkeypatch.setattr(intake, "CHUNK", 2)
-    commit = intake.commit
+    monkeypatch.setattr(owner_writer, "CHUNK", 2)
+    commit = owner_writer.commit
 
     def dying(draft):
         committed = commit(draft)
@@ -138,11 +138,11 @@ def test_an_interrupted_job_goes_on_and_counts_each_fact_once(reviewer, alice, m
             raise SystemExit
         return committed
 
-    monkeypatch.setattr(intake, "commit", dying)
+    monkeypatch.setattr(owner_writer, "commit", dying)
     with pytest.raises(SystemExit):
         press(reviewer, record, "confirm")
     assert Fact.objects.count() == 4
-    monkeypatch.setattr(intake, "commit", commit)
+    monkeypatch.setattr(owner_writer, "commit", commit)
     Job.objects.filter(status="running").update(status="queued")
     run_jobs()
     assert recalled(alice) == texts and counts(record) == (10, 0, 0, 0) and fresh(record).status == "done"

@@ -4,7 +4,6 @@ import base64
 import json
 from collections.abc import Iterable, Iterator
 from datetime import date
-from typing import Any
 
 from django.db.models import Model, QuerySet
 
@@ -26,7 +25,7 @@ def _plain(value: object) -> str:
     return value.isoformat() if isinstance(value, date) else str(value)
 
 
-# Sorted, since PostgreSQL does not keep the order of keys.
+# Keys are sorted, since PostgreSQL does not keep their order.
 _encode = json.JSONEncoder(ensure_ascii=False, sort_keys=True, default=_plain).encode
 
 
@@ -46,9 +45,12 @@ def _listed(lines: Iterable[str]) -> Iterator[str]:
 
 
 def _rows(scopes: list[Scope], everything: bool) -> Iterator[str]:
-    for model in tables.carried().values() if everything else ():
-        rows = model._default_manager.all()
-        yield from _lines(rows.filter(owner=None) if is_owned(model) else rows, None, set())
+    if everything:
+        for model in tables.carried().values():
+            rows = model._default_manager.all()
+            if is_owned(model):
+                rows = rows.filter(owner=None)
+            yield from _lines(rows, None, set())
     for scope in scopes:
         forgotten = set(scope.rows(Fact).filter(status=Status.FORGOTTEN).values_list("id", flat=True))
         for model in filter(is_owned, tables.carried().values()):
@@ -56,11 +58,14 @@ def _rows(scopes: list[Scope], everything: bool) -> Iterator[str]:
 
 
 def _lines(rows: QuerySet[Model], owner: Owner | None, forgotten: set[str]) -> Iterator[str]:
-    model: Any = rows.model
+    model = rows.model
     start = f'{{"table": "{model._meta.label_lower}", "owner": {_encode(owner and owner.key)}, '
-    names = [*tables.columns(model), *(["owner_id"] if owner else [])]
+    names = list(tables.columns(model))
+    if owner:
+        names.append("owner_id")
     for row in rows.order_by("pk").values(*names).iterator(200):
         if owner and row.pop("owner_id") != owner.id:
             raise ScopeBreach
-        marked = row.get("id" if model is Fact else "fact_id") in forgotten
-        yield start + '"forgotten": true, ' * marked + f'"values": {_encode(row)}}}'
+        fact_id = row.get("id" if model is Fact else "fact_id")
+        mark = '"forgotten": true, ' if fact_id in forgotten else ""
+        yield f'{start}{mark}"values": {_encode(row)}}}'

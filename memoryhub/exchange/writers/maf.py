@@ -35,12 +35,17 @@ def _owner(scope: Scope) -> Files:
             index.append(f"- [{heading}]({name}): {topic.summary or 'No summary yet.'}")
             yield name, _topic(topic, heading, bullets)
     lines = sorted(index, key=str.lower)[:INDEX_LINES] or ["- none yet"]
-    cut = (line if len(line) <= INDEX_WIDTH else line[: INDEX_WIDTH - 3].rstrip() + "..." for line in lines)
-    yield "MEMORY.md", ["# MEMORY\n\n", *(f"{line}\n" for line in cut)]
+    yield "MEMORY.md", ["# MEMORY\n\n", *(f"{_fitted(line)}\n" for line in lines)]
     yield "state.json", [_state(scope)]
     for session in shown.sessions(scope):
         name = maf_names.encoded(session.key, maf_names.SESSION)
         yield f"transcripts/{name}.jsonl", map(_line, shown.messages(scope, session))
+
+
+def _fitted(line: str) -> str:
+    if len(line) <= INDEX_WIDTH:
+        return line
+    return line[: INDEX_WIDTH - 3].rstrip() + "..."
 
 
 class _Headings:
@@ -68,9 +73,10 @@ def _parts(scope: Scope, topic: shown.ShownTopic) -> list[list[str]]:
     """A topic's bullets. MAF drops one that differs from another only by case, so that goes in a second file."""
     parts: list[dict[str, str]] = [{}]
     for fact in shown.facts(scope, topic.id):
-        # On one line, since MAF reads only a bullet's first.
+        # The fact goes on one line, since MAF reads only a bullet's first.
         text = " ".join(fact.text.split()) + "".join(f" ({note})" for note in shown.caveats(fact))
-        text += "." * (text == "none yet")
+        if text == "none yet":
+            text += "."  # MAF would take these words alone for an empty topic.
         if all(text.casefold() in part for part in parts):
             parts.append({})
         next(part for part in parts if text.casefold() not in part)[text.casefold()] = text
@@ -88,7 +94,9 @@ def _topic(topic: shown.ShownTopic, heading: str, bullets: list[str]) -> Iterato
     yield f"Sessions: {', '.join(sessions) or '-'}\n"
     if topic.title not in (heading, queries.UNTITLED):
         yield f"Exported-Title: {topic.title}\n"
-    summary = topic.summary if topic.summary_is_set else " ".join(bullets[:2]) or "No summary yet."
+    summary = topic.summary
+    if not topic.summary_is_set:
+        summary = " ".join(bullets[:2]) or "No summary yet."
     yield f"\n## Summary\n{_escaped(summary)}\n\n## Memories\n"
     yield from (f"- {_escaped(bullet)}\n" for bullet in bullets or ["none yet"])
 

@@ -22,8 +22,9 @@ class ShownTopic(queries.TopicView):
 
 
 def topics(scope: Scope) -> list[ShownTopic]:
-    """Oldest first."""
-    agent, found = replace(scope, role=Role.AGENT), []
+    """The topics, oldest first."""
+    agent = replace(scope, role=Role.AGENT)
+    found = []
     rows = queries.with_leads(queries.visible_topics(agent)).order_by("id").iterator(STEP)
     while batch := list(islice(rows, STEP)):
         for row, view in zip(batch, queries.describe(agent, batch), strict=True):
@@ -53,7 +54,8 @@ def sessions(scope: Scope) -> list[Session]:
 
 
 def messages(scope: Scope, session: Session) -> Iterator[Message]:
-    rows, sieve = Message.objects.filter(session=session).order_by("number").iterator(STEP), Sieve.of(scope)
+    rows = Message.objects.filter(session=session).order_by("number").iterator(STEP)
+    sieve = Sieve.of(scope)
     while batch := scope.checked(islice(rows, STEP)):
         for message, text in zip(batch, sieve.texts([each.text for each in batch]), strict=True):
             message.text = text

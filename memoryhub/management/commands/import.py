@@ -2,14 +2,11 @@ from argparse import ArgumentParser
 from pathlib import Path
 from typing import Any
 
-from memoryhub.exchange import importing
+from memoryhub.exchange import formats, importing
 from memoryhub.exchange.files import printable
-from memoryhub.exchange.formats import FORMATS
 from memoryhub.exchange.models import Import
-from memoryhub.exchange.survey import Preview
+from memoryhub.exchange.scanning import Preview
 from memoryhub.management import base
-
-ALIASES = {"markdown": "text", "claude-code": "claude"}
 
 
 class Command(base.Command):
@@ -22,8 +19,8 @@ class Command(base.Command):
         )
         parser.add_argument(
             "--format",
-            type=lambda name: ALIASES.get(name, name),
-            choices=FORMATS,
+            type=formats.resolve_alias,
+            choices=formats.known(),
             help="instead of recognising it",
         )
         parser.add_argument("--dry-run", action="store_true", help="show what it holds, and write nothing")
@@ -32,7 +29,7 @@ class Command(base.Command):
         self, *, path: Path, owner: str | None, format: str | None, dry_run: bool, **options: Any
     ) -> None:
         if dry_run:
-            with importing.surveyed(path, owner=owner, format=format or "") as found:
+            with importing.scanned(path, owner=owner, format=format or "") as found:
                 self._preview(found.preview())
             return
         try:
@@ -43,15 +40,14 @@ class Command(base.Command):
             self._progress(None)
         self._report(record)
 
-    def _progress(self, share: float | None) -> None:
+    def _progress(self, fraction: float | None) -> None:
         if self.stderr.isatty():
-            self.stderr.write(
-                "\r\x1b[K" + ("" if share is None else f"Importing: {share:.0%}"), str, ending=""
-            )
+            line = "" if fraction is None else f"Importing: {fraction:.0%}"
+            self.stderr.write(f"\r\x1b[K{line}", str, ending="")
             self.stderr.flush()
 
     def _preview(self, preview: Preview) -> None:
-        self.stdout.write(f"Format: {', '.join(FORMATS[name] for name in preview.formats)}")
+        self.stdout.write(f"Format: {', '.join(formats.labels()[name] for name in preview.formats)}")
         for owner in preview.owners:
             self.stdout.write(
                 f"{owner.key}: {owner.facts:,} facts in {owner.topics:,} topics, {owner.messages:,} messages"
@@ -64,19 +60,16 @@ class Command(base.Command):
         self.stdout.write("This was a dry run: nothing was written.")
 
     def _report(self, record: Import) -> None:
-        self.stdout.write(f"Format: {', '.join(FORMATS[name] for name in record.formats)}")
+        self.stdout.write(f"Format: {', '.join(formats.labels()[name] for name in record.formats)}")
         skipped = list(record.skipped)
-        for share in record.shares.select_related("owner").order_by("owner__key"):
-            skipped += share.skipped
-            facts = (
-                f"restored, with {share.stored:,} facts"
-                if record.is_restore
-                else f"{share.stored:,} stored, {share.duplicate:,} duplicate, {share.held:,} held, "
-                f"{share.refused:,} refused"
-            )
-            self.stdout.write(
-                f"{share.owner.key}: {facts}; {share.topics:,} topics, {share.messages:,} new messages"
-            )
+        for done in record.owner_imports.select_related("owner").order_by("owner__key"):
+            skipped += done.skipped
+            if record.is_restore:
+                facts = f"restored, with {done.stored:,} facts"
+            else:
+                facts = f"{done.stored:,} stored, {done.duplicate:,} duplicate, {done.held:,} held, "
+                facts += f"{done.refused:,} refused"
+            self.stdout.write(f"{done.owner.key}: {facts}; {done.topics:,} topics, {done.messages:,} new messages")
         self._skipped(skipped)
 
     def _skipped(self, skipped: list[list[str]]) -> None:

@@ -11,8 +11,8 @@ from django_htmx.http import HttpResponseClientRedirect
 from memoryhub.core import limits
 from memoryhub.core.paging import paged
 from memoryhub.exchange import uploads
-from memoryhub.exchange.formats import FORMATS
-from memoryhub.exchange.models import Import, Share
+from memoryhub.exchange.formats import labels
+from memoryhub.exchange.models import Import, OwnerImport
 from memoryhub.owners import people
 from memoryhub.owners.scope import Can
 from memoryhub.web.access import Request, visible
@@ -49,7 +49,7 @@ def start(request: Request) -> HttpResponse:
     earlier = uploads.visible(request.user).defer("skipped")
     context = {
         "may_upload": uploads.may_upload(request.user),
-        "formats": FORMATS,
+        "formats": labels(),
         "keys": _keys(request),
         "limit": limits.UPLOAD_BYTES,
         "page": paged(earlier, order="-id", cursor=request.GET.get("cursor"), limit=20),
@@ -77,18 +77,20 @@ def show(request: Request, import_id: str) -> HttpResponse:
         }
         context["facts"] = sum(owner["facts"] for owner in preview["owners"])
     elif not context["busy"]:
-        shares: QuerySet[Share] = visible(
-            request, record.shares.select_related("owner").order_by("owner__key")
+        owner_imports: QuerySet[OwnerImport] = visible(
+            request, record.owner_imports.select_related("owner").order_by("owner__key")
         )
-        skipped = skipped + [pair for pairs in shares.values_list("skipped", flat=True) for pair in pairs]
-        context |= _first("shares", list(shares.defer("skipped")))
+        skipped = skipped + [
+            pair for pairs in owner_imports.values_list("skipped", flat=True) for pair in pairs
+        ]
+        context |= _first("owner_imports", list(owner_imports.defer("skipped")))
         context["undoable"] = not record.is_restore and any(
-            share.undone_at is None for share in context["shares"]
+            owner_import.undone_at is None for owner_import in context["owner_imports"]
         )
     if "skipped" in request.GET:
         lines = "".join(f"{place}: {cause}\n" for place, cause in skipped)
         return HttpResponse(lines, content_type="text/plain; charset=utf-8")
-    context |= _first("skipped", skipped, SKIPPED_SHOWN) | {"formats": [FORMATS[name] for name in formats]}
+    context |= _first("skipped", skipped, SKIPPED_SHOWN) | {"formats": [labels()[name] for name in formats]}
     return render(request, "exchange/import.html", context)
 
 

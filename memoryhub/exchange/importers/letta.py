@@ -5,10 +5,11 @@ from collections.abc import Iterator
 from memoryhub.core import limits
 from memoryhub.core.errors import Invalid
 from memoryhub.exchange.files import File
-from memoryhub.exchange.items import UNSORTED, Item, Skipped, fact, iso_time, made
-from memoryhub.exchange.readers import json_input
-from memoryhub.exchange.readers.blocks import blocks, why_no_fact
-from memoryhub.exchange.readers.json_input import string
+from memoryhub.exchange.importer import Importer
+from memoryhub.exchange.items import DEFAULT_TOPIC, Item, Skipped, fact, iso_time, item_or_skipped
+from memoryhub.exchange.parsing import json_input
+from memoryhub.exchange.parsing.blocks import blocks, why_no_fact
+from memoryhub.exchange.parsing.json_input import string
 from memoryhub.memory.write import NewTopic
 
 
@@ -24,12 +25,22 @@ def read(file: File) -> Iterator[Item]:
         if not isinstance(block, dict) or not isinstance(block.get("value"), str):
             yield Skipped(place, "It has no text under 'value'.")
             continue
-        label = string(block.get("label")).strip() or UNSORTED
+        label = string(block.get("label")).strip() or DEFAULT_TOPIC
         at = iso_time(block.get("updated_at") or block.get("created_at"))
-        yield made(place, NewTopic, title=label, summary=string(block.get("description")))
+        yield item_or_skipped(place, NewTopic, title=label, summary=string(block.get("description")))
         lines = enumerate(map(str.rstrip, block["value"].split("\n")), 1)
         for part in blocks(lines, wrapped=True):
             if cause := why_no_fact(part, label):
                 yield Skipped(f"{place}, line {part.line}", cause)
             elif part.kind != "heading" and part.text:
                 yield fact(f"{place}, line {part.line}", topic=label, text=part.text, ref=file.name, at=at)
+
+
+IMPORTER = Importer(
+    name="letta",
+    label="Letta agent file",
+    order=50,
+    read=read,
+    suffixes=(".af",),
+    json_pattern=r'\A\s*"\s*\{|"(?:blocks|core_memory|agents|agent_type)"\s*:',
+)

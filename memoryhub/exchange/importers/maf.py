@@ -1,9 +1,12 @@
 """Microsoft Agent Framework's topic memory, in the layout since 1.18 and in the one before."""
 
 import json
+import re
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
+from datetime import datetime
+from functools import partial
 from pathlib import PurePosixPath
 from typing import Any
 
@@ -11,13 +14,25 @@ from memoryhub.core import limits
 from memoryhub.core.errors import Invalid
 from memoryhub.exchange import maf_names
 from memoryhub.exchange.files import File, Tree
-from memoryhub.exchange.items import Found, Item, Said, Schedule, Skipped, guarded, iso_time, made
-from memoryhub.exchange.readers import json_input, maf_topic
-from memoryhub.exchange.readers.json_input import string
+from memoryhub.exchange.importer import Folder, Importer
+from memoryhub.exchange.items import (
+    ConsolidationSchedule,
+    Item,
+    OwnedItem,
+    Skipped,
+    TranscriptMessage,
+    iso_time,
+    item_or_skipped,
+    skipping_errors,
+)
+from memoryhub.exchange.parsing import json_input, maf_topic
+from memoryhub.exchange.parsing.json_input import string
 from memoryhub.memory import validation
 from memoryhub.memory.transcripts import NewMessage
 
 ROLES = {"developer": "system"}
+
+Calls = list[dict[str, Any]]
 
 
 @dataclass
@@ -29,16 +44,22 @@ class Store:
     files: list[File]
 
 
-def stores(tree: Tree, *, surely: bool = False) -> list[Store]:
-    folders: defaultdict[PurePosixPath, list[File]] = defaultdict(list)
+def find_folders(tree: Tree, asked_for: bool) -> list[Folder]:
+    by_folder: defaultdict[PurePosixPath, list[File]] = defaultdict(list)
     for file in tree.files:
-        inner = file.path.parent.name in ("topics", "transcripts")
-        folders[file.path.parent.parent if inner else file.path.parent].append(file)
+        folder = file.path.parent
+        if folder.name in ("topics", "transcripts"):
+            folder = folder.parent
+        by_folder[folder].append(file)
     return [
-        _store(tree, folder, files)
-        for folder, files in folders.items()
-        if any((surely and _kind(file)) or _is_mafs(file) for file in files)
+        Folder(files, partial(_read_store, _store(tree, folder, files)))
+        for folder, files in by_folder.items()
+        if any((asked_for and _kind(file)) or _is_mafs(file) for file in files)
     ]
+
+
+def _is_topic(head: str) -> bool:
+    return bool(maf_topic.MEMORIES.search(head) and re.search(r"(?m)^Updated: ", head))
 
 
 def _kind(file: File) -> str:
@@ -52,24 +73,29 @@ def _is_mafs(file: File) -> bool:
         return file.head(100).split() == ["#", "MEMORY", "-", "none", "yet"]
     if not _kind(file):
         return False
-    # Without the NULs of UTF-16, so that such a file gets its own message.
+    # The NULs of UTF-16 are dropped, so that such a file is recognised and gets its own message.
     head = file.head().replace("\0", "")
-    signs = {"transcripts": '"contents"', "state": "_consolidat"}
-    return signs[_kind(file)] in head if _kind(file) in signs else bool(maf_topic.MEMORIES.search(head))
+    if _kind(file) == "transcripts":
+        return '"contents"' in head
+    if _kind(file) == "state":
+        return "_consolidat" in head
+    return bool(maf_topic.MEMORIES.search(head))
 
 
 def _store(tree: Tree, folder: PurePosixPath, files: list[File]) -> Store:
     source, owner, _ = ("", "", "", *tree.above, *folder.parts)[-3:]
     legacy = maf_names.is_legacy(source, owner)
     # Folders that the user did not hand over name an owner only if they are plainly a store's.
-    named = len(folder.parts) > 1 or source in ("memory", "bWVtb3J5") or owner.startswith(maf_names.OWNER)
-    return Store(maf_names.owner_of(owner, legacy=legacy) or None if named else None, legacy, files)
+    if len(folder.parts) > 1 or source in ("memory", "bWVtb3J5") or owner.startswith(maf_names.OWNER):
+        return Store(maf_names.owner_of(owner, legacy=legacy) or None, legacy, files)
+    return Store(None, legacy, files)
 
 
-def read(store: Store) -> Iterator[Found]:
-    # Transcripts first, so that facts can cite them.
+def _read_store(store: Store) -> Iterator[OwnedItem]:
+    # Transcripts come first, so that facts can cite them.
     for file in sorted(store.files, key=lambda file: _kind(file) != "transcripts"):
-        yield from ((store.owner, item) for item in guarded(str(file), _items(file, store.legacy)))
+        for item in skipping_errors(str(file), _items(file, store.legacy)):
+            yield OwnedItem(store.owner, item)
 
 
 def _items(file: File, legacy: bool) -> Iterator[Item]:
@@ -85,12 +111,14 @@ def _items(file: File, legacy: bool) -> Iterator[Item]:
             raise Invalid("It is not a topic, a transcript or the state of this MAF store.")
 
 
-def _schedule(state: Any) -> Schedule:
+def _schedule(state: object) -> ConsolidationSchedule:
     if not isinstance(state, dict):
         raise Invalid("It is not a JSON object.")
     since = state.get("sessions_since_consolidation")
-    keys = [key for key in since if isinstance(key, str) and key.strip()] if isinstance(since, list) else []
-    return Schedule(
+    if not isinstance(since, list):
+        since = []
+    keys = [key for key in since if isinstance(key, str) and key.strip()]
+    return ConsolidationSchedule(
         iso_time(state.get("last_consolidated_at")), [validation.valid_session(key) for key in keys]
     )
 
@@ -99,8 +127,8 @@ def _transcript(file: File, session: str) -> Iterator[Item]:
     validation.valid_session(session, required=True)
     names: dict[str, str] = {}
 
-    def said(**fields: Any) -> Said:
-        return Said(session, NewMessage(**fields), str(file))
+    def message(role: str, text: str, calls: Calls, at: datetime | None) -> TranscriptMessage:
+        return TranscriptMessage(session, NewMessage(role=role, text=text, calls=calls, at=at), str(file))
 
     for found in json_input.objects_by_line(file):
         if isinstance(found, Skipped):
@@ -116,10 +144,10 @@ def _transcript(file: File, session: str) -> Iterator[Item]:
         extra = line.get("additional_properties")
         at = iso_time(extra.get("created_at")) if isinstance(extra, dict) else None
         for text, calls in messages:
-            yield made(place, said, role=ROLES.get(role, role), text=text, calls=calls, at=at)
+            yield item_or_skipped(place, message, ROLES.get(role, role), text, calls, at)
 
 
-def _messages(contents: Any, names: dict[str, str]) -> list[tuple[str, list[dict[str, Any]]]]:
+def _messages(contents: object, names: dict[str, str]) -> list[tuple[str, Calls]]:
     """A line's text with its calls, and each tool result alone. `names` remembers which tool a call was to."""
     texts, calls, results = [], [], []
     for part in contents if isinstance(contents, list) else ():
@@ -134,11 +162,25 @@ def _messages(contents: Any, names: dict[str, str]) -> list[tuple[str, list[dict
             call_id, result = string(part.get("call_id")), part.get("result", "")
             text = result if isinstance(result, str) else json.dumps(result, ensure_ascii=False)
             results.append((text, [{"call_id": call_id, "name": names.get(call_id, "")}]))
-    return ([("\n".join(texts), calls)] if texts or calls else []) + results
+    if texts or calls:
+        return [("\n".join(texts), calls), *results]
+    return results
 
 
-def _arguments(given: Any) -> Any:
+def _arguments(given: object) -> object:
+    if not isinstance(given, str):
+        return given or {}
     try:
-        return limits.parse_json(given) if isinstance(given, str) else given or {}
+        return limits.parse_json(given)
     except Invalid:
         return given
+
+
+IMPORTER = Importer(
+    name="maf",
+    label="Microsoft Agent Framework store",
+    order=10,
+    read=maf_topic.read,
+    recognises_text=_is_topic,
+    find_folders=find_folders,
+)

@@ -2,13 +2,23 @@
 
 import re
 from collections.abc import Iterator
+from functools import partial
 from itertools import chain, islice
 from pathlib import PurePosixPath
 from urllib.parse import unquote
 
-from memoryhub.exchange.files import File
-from memoryhub.exchange.items import UNSORTED, Item, Skipped, fact, guarded, iso_time, made
-from memoryhub.exchange.readers.blocks import COMMENT, blocks, indent, why_no_fact
+from memoryhub.exchange.files import File, Tree
+from memoryhub.exchange.importer import Folder, Importer
+from memoryhub.exchange.items import (
+    DEFAULT_TOPIC,
+    Item,
+    Skipped,
+    fact,
+    iso_time,
+    item_or_skipped,
+    skipping_errors,
+)
+from memoryhub.exchange.parsing.blocks import COMMENT, blocks, indent, why_no_fact
 from memoryhub.memory.write import NewTopic
 
 INDEX = "MEMORY.md"
@@ -21,20 +31,20 @@ _OURS = {"name", "description", "type", "originSessionId", "metadata"}
 Lines = Iterator[tuple[int, str]]
 
 
-def folders(files: list[File], *, surely: bool = False) -> list[list[File]]:
+def find_folders(tree: Tree, asked_for: bool) -> list[Folder]:
     """Each memory folder's Markdown files. A folder is one if it has the index, or a file with its front matter."""
-    pages = [file for file in files if file.suffix == ".md"]
+    pages = [file for file in tree.files if file.suffix == ".md"]
     indexed = {file.path.parent for file in pages if file.path.name == INDEX}
     found: dict[PurePosixPath, list[File]] = {}
     for file in pages:
         if root := next((parent for parent in file.path.parents if parent in indexed), None):
             found.setdefault(root, []).append(file)
     loose = [file for file in pages if indexed.isdisjoint(file.path.parents)]
-    roots = {file.path.parent for file in loose if surely or _has_front_matter(file)}
+    roots = {file.path.parent for file in loose if asked_for or _has_front_matter(file)}
     for file in loose:
         if file.path.parent in roots:
             found.setdefault(file.path.parent, []).append(file)
-    return list(found.values())
+    return [Folder(files, partial(read, files)) for files in found.values()]
 
 
 def _has_front_matter(file: File) -> bool:
@@ -47,15 +57,15 @@ def read(files: list[File]) -> Iterator[Item]:
     hooks = {file.path.name: "" for file in files}
     for file in sorted(files, key=lambda file: file.path.name != INDEX):
         items = _index(file, hooks) if file.path.name == INDEX else _topic(file, hooks[file.path.name])
-        yield from guarded(str(file), items)
+        yield from skipping_errors(str(file), items)
 
 
 def _index(file: File, hooks: dict[str, str]) -> Iterator[Item]:
-    topic = UNSORTED
+    topic = DEFAULT_TOPIC
     for block in blocks(_front_matter(file.lines())[1], wrapped=True):
         place = f"{file}:{block.line}"
         if block.kind == "heading":
-            topic = block.text if block.depth > 1 else UNSORTED
+            topic = block.text if block.depth > 1 else DEFAULT_TOPIC
         elif block.kind == "comment":
             yield Skipped(place, COMMENT)
         elif not (pointer := _POINTER.fullmatch(block.text)):
@@ -72,7 +82,9 @@ def _topic(file: File, hook: str) -> Iterator[Item]:
     session = fields.get("originSessionId", "")
     at = next(filter(None, (iso_time(fields.get(name)) for name in ("modified", "updated", "created"))), None)
     summary = fields.get("description") or hook
-    yield made(str(file), NewTopic, title=title, summary=summary, sessions=[session] if session else [])
+    yield item_or_skipped(
+        str(file), NewTopic, title=title, summary=summary, sessions=[session] if session else []
+    )
     for block in blocks(body, wrapped=True):
         place = f"{file}:{block.line}"
         if cause := why_no_fact(block, title):
@@ -113,3 +125,12 @@ def _scalar(parts: list[str]) -> str:
     if re.fullmatch(r'"(?:[^"\\]|\\.)*"', text):
         return re.sub(r'\\(["\\])', r"\1", text[1:-1])
     return text[1:-1].replace("''", "'") if re.fullmatch(r"'(?:[^']|'')*'", text) else text
+
+
+IMPORTER = Importer(
+    name="claude",
+    label="Claude Code memory folder",
+    aliases=("claude-code",),
+    order=20,
+    find_folders=find_folders,
+)

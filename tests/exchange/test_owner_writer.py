@@ -6,8 +6,8 @@ import pytest
 from django.db import connection
 
 from memoryhub.erasure import requests
-from memoryhub.exchange.evidence import Evidence
-from memoryhub.exchange.intake import Intake
+from memoryhub.exchange.evidence import QuoteFinder
+from memoryhub.exchange.owner_writer import OwnerWriter
 from memoryhub.memory.forgetting.sieve import Sieve
 from memoryhub.memory.models import Message, Source
 from tests.exchange.support import bring, folder
@@ -44,13 +44,13 @@ def test_messages_are_sifted_without_the_lock_and_an_erasure_meanwhile_still_win
 
 
 def test_only_one_owners_evidence_is_kept_at_a_time(models, monkeypatch):
-    finish, kept = Intake.finish, []
+    finish, kept = OwnerWriter.finish, []
 
-    def counted(intake):
+    def counted(owner_writer):
         gc.collect()
-        kept.append(sum(type(each) is Evidence and bool(each.sources) for each in gc.get_objects()))
-        finish(intake)
+        kept.append(sum(type(each) is QuoteFinder and bool(each.sources) for each in gc.get_objects()))
+        finish(owner_writer)
 
-    monkeypatch.setattr(Intake, "finish", counted)
+    monkeypatch.setattr(OwnerWriter, "finish", counted)
     bring(DATA / "maf-store")
     assert (max(kept), Source.objects.exclude(message_id="").values("owner").distinct().count()) == (1, 3)

@@ -10,9 +10,9 @@ from memoryhub.core.errors import Invalid, TooLarge
 from memoryhub.exchange.files import NOT_UTF8, File, is_text
 from memoryhub.exchange.items import Skipped
 
-MOST_WHOLE = 64 * 2**20
+MAX_WHOLE = 64 * 2**20
 # An export wraps stored JSON in a few levels of its own.
-MOST_DEPTH = limits.JSON_DEPTH + 16
+MAX_DEPTH = limits.JSON_DEPTH + 16
 
 
 def objects_by_line(file: File) -> Iterator[tuple[str, dict[str, Any]] | Skipped]:
@@ -38,9 +38,9 @@ def objects_by_line(file: File) -> Iterator[tuple[str, dict[str, Any]] | Skipped
 
 def whole(file: File) -> Any:
     file.require_text()
-    text = file.head(MOST_WHOLE + 1)
-    if len(text) > MOST_WHOLE:
-        raise TooLarge(f"It is larger than the limit of {MOST_WHOLE // 2**20} MB for this kind of file.")
+    text = file.head(MAX_WHOLE + 1)
+    if len(text) > MAX_WHOLE:
+        raise TooLarge(f"It is larger than the limit of {MAX_WHOLE // 2**20} MB for this kind of file.")
     return limits.parse_json(text)
 
 
@@ -72,8 +72,8 @@ def outline(file: File) -> dict[str, Any]:
     for event, value in _parsed(file, ijson.basic_parse):
         if event in ("start_map", "start_array"):
             depth += 1
-            if depth > MOST_DEPTH:
-                raise Invalid(f"The JSON is nested too deeply; the limit is {MOST_DEPTH} levels.")
+            if depth > MAX_DEPTH:
+                raise Invalid(f"The JSON is nested too deeply; the limit is {MAX_DEPTH} levels.")
         elif event in ("end_map", "end_array"):
             depth -= 1
         elif depth == 1 and event == "map_key":

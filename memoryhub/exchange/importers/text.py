@@ -5,9 +5,10 @@ from collections.abc import Iterator
 from itertools import chain, islice, takewhile
 
 from memoryhub.exchange.files import File
-from memoryhub.exchange.items import UNSORTED, Item, Skipped, fact
-from memoryhub.exchange.readers import dates
-from memoryhub.exchange.readers.blocks import BULLET, COMMENT, FENCE, HEADING, Block, blocks, is_sentence
+from memoryhub.exchange.importer import Importer
+from memoryhub.exchange.items import DEFAULT_TOPIC, Item, Skipped, fact
+from memoryhub.exchange.parsing import dates
+from memoryhub.exchange.parsing.blocks import BULLET, COMMENT, FENCE, HEADING, Block, blocks, is_sentence
 
 TITLE = "This line was taken for a title. If it is a fact, put it in the list below it."
 NOTE = "This line was taken for a note. If it is a fact, make it an item of the list."
@@ -32,7 +33,7 @@ def read(file: File) -> Iterator[Item]:
     first = list(islice(found, 30))
     titles = _titles(first)
     yield from (Skipped(f"{file}:{block.line}", TITLE) for block in first[:titles])
-    topic, ref, listed = UNSORTED, file.name, any(map(_is_marked, first))
+    topic, ref, listed = DEFAULT_TOPIC, file.name, any(map(_is_marked, first))
     # The last heading's level and place, until something stands below it.
     bare: tuple[int, str] | None = None
     for block in chain(first[titles:], found):
@@ -114,3 +115,8 @@ def _unwrapped(file: File, outside: list[Skipped]) -> Iterator[tuple[int, str]]:
             yield number, line
         else:
             outside.append(Skipped(f"{file}:{number}", OUTSIDE))
+
+
+IMPORTER = Importer(
+    name="text", label="Text or Markdown", aliases=("markdown",), order=90, read=read, takes_other_text=True
+)

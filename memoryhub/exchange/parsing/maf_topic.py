@@ -8,8 +8,8 @@ from itertools import chain, islice
 
 from memoryhub.core.errors import Invalid
 from memoryhub.exchange.files import File
-from memoryhub.exchange.items import Item, Skipped, fact, iso_time, made
-from memoryhub.exchange.readers.blocks import FENCE, RULE, Block, dedented, indent, marked
+from memoryhub.exchange.items import Item, Skipped, fact, iso_time, item_or_skipped
+from memoryhub.exchange.parsing.blocks import FENCE, RULE, Block, dedented, indent, marked
 from memoryhub.memory import validation
 from memoryhub.memory.write import NewTopic
 from memoryhub.normalize import collapse_spaces
@@ -39,7 +39,7 @@ def read(file: File) -> Iterator[Item]:
     summary = _set_summary(header, [_unescaped(block.text) for block in first if block.kind == "item"])
     yield from header.skipped
     validation.valid_title(title)
-    topic = made(str(file), NewTopic, title=title, summary=summary, sessions=header.sessions)
+    topic = item_or_skipped(str(file), NewTopic, title=title, summary=summary, sessions=header.sessions)
     yield topic
     session = header.sessions[0] if len(header.sessions) == 1 and isinstance(topic, NewTopic) else ""
     ref = f"topics/{file.name}"

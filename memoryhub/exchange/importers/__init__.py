@@ -1,0 +1,1 @@
+"""One file for each outside format. A file declares itself as `IMPORTER`, and `exchange.formats` finds it."""

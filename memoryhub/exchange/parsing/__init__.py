@@ -1,0 +1,1 @@
+"""Parsers that the importers use."""

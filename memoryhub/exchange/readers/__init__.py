@@ -1,1 +1,0 @@
-"""One reader a format. Each turns files into the items of `exchange.items`, and writes nothing."""
