@@ -122,7 +122,9 @@ def settle(
     """Record the decisions, in the transaction of their change. Of two deciders at once, the second fails."""
     for hunks, decision in ((accepted, Hunk.Decision.ACCEPTED), (rejected, Hunk.Decision.REJECTED)):
         for hunk in hunks:
-            hunk.decision, hunk.decided_by = decision, str(draft.scope.actor)
+            hunk.decision = decision
+            hunk.decided_by = str(draft.scope.actor)
+            hunk.change_id = change.id if change else ""
     if change:
         proposal.change_id = change.id
     if last:
@@ -135,8 +137,8 @@ def settle(
         taken = Hunk.objects.filter(proposal=proposal).exclude(decision=None).values_list("id", flat=True)
         if not still_open or {hunk.id for hunk in (*accepted, *rejected)}.intersection(taken):
             raise Conflict(DECIDED)
-        update(accepted, ("decision", "decided_by", "before", "after"))
-        update(rejected, ("decision", "decided_by"))
+        update(accepted, ("decision", "decided_by", "change_id", "before", "after"))
+        update(rejected, ("decision", "decided_by", "change_id"))
         if last and not change:
             draft.scope.record("proposal.rejected", proposal=proposal.id)
 

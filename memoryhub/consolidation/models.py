@@ -70,6 +70,10 @@ class Hunk(Owned):
     key = models.CharField(max_length=32)
     decision = models.CharField(max_length=10, choices=Decision, null=True)  # noqa: DJ001
     decided_by = models.TextField(default="")
+    # The change that was made when it was decided, if there was one.
+    change_id = models.CharField(max_length=ids.LENGTH, default="")
+    # The decision that it had until that change was undone.
+    undone_decision = models.CharField(max_length=10, choices=Decision, default="")
 
     # Derived when it is read, by `reading.mark_stale`.
     stale = False

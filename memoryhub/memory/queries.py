@@ -23,6 +23,15 @@ SUMMARY_FACTS = 2
 SUMMARY_LENGTH = 160
 SOURCES_SHOWN = 50
 UNTITLED = "[title withheld]"
+# The first places that each fact came from. Of several rows for one place, one that is not undone is chosen.
+_FIRST_SOURCES = """id IN (
+    SELECT id FROM (
+        SELECT id, ROW_NUMBER() OVER (PARTITION BY fact_id ORDER BY id) AS place FROM (
+            SELECT id, fact_id, ROW_NUMBER() OVER (PARTITION BY fact_id, key, via ORDER BY undone, id) AS choice
+            FROM memory_source WHERE fact_id IN (%s)
+        ) AS ranked WHERE choice = 1
+    ) AS numbered WHERE place <= %s
+) ORDER BY id"""
 
 
 @dataclass
@@ -140,11 +149,7 @@ def fact_page(
 
 def sources_of(scope: Scope, fact_ids: Sequence[str], *, quotes: bool = True) -> dict[str, list[Source]]:
     """The first sources of each fact. An agent sees no quote that states something forgotten."""
-    first = (
-        "id IN (SELECT id FROM (SELECT id, ROW_NUMBER() OVER (PARTITION BY fact_id ORDER BY id) AS place"
-        " FROM memory_source WHERE fact_id IN (%s)) AS numbered WHERE place <= %s) ORDER BY id"
-    )
-    found = scope.checked(select(Source, first, list(fact_ids), SOURCES_SHOWN))
+    found = scope.checked(select(Source, _FIRST_SOURCES, list(fact_ids), SOURCES_SHOWN))
     if not quotes:
         for source in found:
             source.quote = ""
@@ -161,7 +166,7 @@ def sources_of(scope: Scope, fact_ids: Sequence[str], *, quotes: bool = True) ->
 def source_count(fact_id: str, shown: Sequence[Source]) -> int:
     if len(shown) < SOURCES_SHOWN:
         return len(shown)
-    return Source.objects.filter(fact_id=fact_id).count()
+    return Source.objects.filter(fact_id=fact_id).values("key", "via").distinct().count()
 
 
 def tombstones(scope: Scope) -> QuerySet[Fact]:

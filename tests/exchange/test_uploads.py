@@ -6,7 +6,7 @@ from django.core.files.uploadedfile import SimpleUploadedFile
 from django.utils import timezone
 
 from memoryhub.consolidation.models import Proposal
-from memoryhub.exchange import handlers, intake, uploads
+from memoryhub.exchange import handlers, owner_writer, uploads
 from memoryhub.exchange.models import Import
 from memoryhub.jobs.models import Job
 from memoryhub.memory import facts
@@ -52,7 +52,8 @@ def test_an_upload_is_previewed_imported_deleted_and_undone(admin, alice, tmp_pa
     assert Proposal.objects.filter(status="open", topic__title="Running").exists()
 
     facts.edit(alice, Fact.objects.get(text="Lives in Leeds.").id, version=None, text="Lived in Leeds.")
-    assert "but for 1 that others had changed" in press(admin, record, "undo")
+    report = press(admin, record, "undo")
+    assert "facts that stayed: 2" in report and "Still in memory after the undo" in report
     assert memory("alice") == {"Diet": ["Is vegetarian."], "Home": ["Lived in Leeds."]}
     assert not Proposal.objects.filter(status="open").exclude(topic__gone="").exists()
     assert memory("田中花子") == {}
@@ -129,8 +130,8 @@ def test_an_upload_that_is_discarded_or_left_is_deleted(reviewer):
 def test_an_interrupted_job_goes_on_and_counts_each_fact_once(reviewer, alice, monkeypatch):
     texts = [f"Fact number {number}." for number in range(10)]
     record = upload(reviewer, "a.txt", "\n".join(texts), owner="alice")
-    monkeypatch.setattr(intake, "CHUNK", 2)
-    commit = intake.commit
+    monkeypatch.setattr(owner_writer, "CHUNK", 2)
+    commit = owner_writer.commit
 
     def dying(draft):
         committed = commit(draft)
@@ -138,11 +139,11 @@ def test_an_interrupted_job_goes_on_and_counts_each_fact_once(reviewer, alice, m
             raise SystemExit
         return committed
 
-    monkeypatch.setattr(intake, "commit", dying)
+    monkeypatch.setattr(owner_writer, "commit", dying)
     with pytest.raises(SystemExit):
         press(reviewer, record, "confirm")
     assert Fact.objects.count() == 4
-    monkeypatch.setattr(intake, "commit", commit)
+    monkeypatch.setattr(owner_writer, "commit", commit)
     Job.objects.filter(status="running").update(status="queued")
     run_jobs()
     assert recalled(alice) == texts and counts(record) == (10, 0, 0, 0) and fresh(record).status == "done"

@@ -2,11 +2,13 @@
 
 import gzip
 import json
+import sqlite3
+from contextlib import closing
 
 import httpx
 import pytest
 
-from tests.live import PASSWORD, Installation, post_form
+from tests.live import PASSWORD, Installation, eventually, post_form
 from tests.operations.releases import ERASED, FOLDER, FORGOTTEN, OWNER, answers
 
 each_release = pytest.mark.parametrize("release", sorted(FOLDER.iterdir()), ids=lambda folder: folder.name)
@@ -45,3 +47,30 @@ def test_its_export_restores(release, installation):
     installation.run("import", unpacked(release / "export.json.gz", installation.folder / "export.json"))
     expected = json.loads((release / "expected.json").read_text())
     assert_whole(installation, installation.token(owner=OWNER), expected)
+
+
+def test_an_import_of_the_first_release_can_be_undone(tmp_path, models):
+    release = FOLDER / "0.1.0"
+    token = json.loads((release / "expected.json").read_text())["token"]
+    database = unpacked(release / "memoryhub.sqlite3.gz", tmp_path / "data/memoryhub.sqlite3")
+    with (
+        Installation(tmp_path, sqlite=True) as hub,
+        httpx.Client(follow_redirects=True, timeout=60) as browser,
+    ):
+        api = hub.serve().api(token)
+        hub.admin()
+        with closing(sqlite3.connect(database)) as connection:
+            (import_id,) = connection.execute(
+                "SELECT id FROM exchange_import WHERE name = 'maf-store'"
+            ).fetchone()
+
+        def source_kinds():
+            return {source["kind"] for fact in api.ok("GET", "/facts")["items"] for source in fact["sources"]}
+
+        assert source_kinds() == {"add", "import"}
+        post_form(browser, f"{hub.url}/accounts/login/", login="admin", password=PASSWORD)
+        token = browser.cookies["memoryhub_csrf"]
+        browser.post(
+            f"{hub.url}/import/{import_id}/undo", data={"csrfmiddlewaretoken": token}
+        ).raise_for_status()
+        eventually(lambda: source_kinds() == {"add"})

@@ -57,18 +57,23 @@ def restore(scope: Scope, facts: Sequence[Fact], *, reason: str = "") -> Committ
     scope.require(Can.REVIEW)
     draft = Draft(scope, ChangeKind.RESTORE, reason=reason)
     for fact in facts:
-        if fact.status in LIVE:
-            raise Conflict("This fact is not forgotten.")
-        state: Fields = {"status": Status.ACTIVE, "cause": "", "merged_into": []}
-        if fact.status == Status.FORGOTTEN:
-            before = fact.versions.exclude(status=Status.FORGOTTEN).latest("version")
-            state = {name: getattr(before, name) for name in state}
-            if before.status == Status.HELD and not before.cause:
-                state["status"] = Status.ACTIVE
-            _restore_summaries(draft, fact.versions.filter(version__gt=before.version))
-        _lift_same_wording(draft, fact)
-        draft.edit(fact, tombstone="", held_by="", **state)
+        add_restoring(draft, fact)
     return commit(draft)
+
+
+def add_restoring(draft: Draft, fact: Fact) -> None:
+    """Add to a draft the edits that restore one fact."""
+    if fact.status in LIVE:
+        raise Conflict("This fact is not forgotten.")
+    state: Fields = {"status": Status.ACTIVE, "cause": "", "merged_into": []}
+    if fact.status == Status.FORGOTTEN:
+        before = fact.versions.exclude(status=Status.FORGOTTEN).latest("version")
+        state = {name: getattr(before, name) for name in state}
+        if before.status == Status.HELD and not before.cause:
+            state["status"] = Status.ACTIVE
+        _restore_summaries(draft, fact.versions.filter(version__gt=before.version))
+    _lift_same_wording(draft, fact)
+    draft.edit(fact, tombstone="", held_by="", **state)
 
 
 def lift(scope: Scope, facts: Sequence[Fact], *, reason: str = "") -> Committed:
