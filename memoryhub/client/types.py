@@ -46,6 +46,8 @@ class Source(Answer):
     message_id: str
     quote: str
     ref: str
+    # Whether its session or import has been undone.
+    undone: bool = False
 
 
 class Fact(Answer):
@@ -90,9 +92,17 @@ class Change(Answer):
     session: str
 
 
+class Kept(Answer):
+    """A fact that an undo left as it is."""
+
+    id: str
+    why: str
+
+
 class Undone(Answer):
     change: Change | None
     skipped: int
+    kept: list[Kept] = []
 
 
 class Hit(Answer):

@@ -1,8 +1,10 @@
 from ninja import Query, Router
+from pydantic import Field
 
 from memoryhub.api.common import NO_REASON, Body, Paging, Reason
 from memoryhub.api.middleware import Request
 from memoryhub.client import types
+from memoryhub.core import limits
 from memoryhub.core.paging import Page
 from memoryhub.memory import history, undoing
 from memoryhub.memory.models import Change
@@ -10,8 +12,11 @@ from memoryhub.memory.models import Change
 router = Router()
 
 
-class SessionIn(Body):
+class SessionUndo(Body):
     session: str
+    restore: list[str] = Field(
+        [], max_length=limits.BATCH, description="Facts that it forgot, to bring back."
+    )
 
 
 @router.get("/changes", response=types.Page[types.Change])
@@ -27,6 +32,6 @@ def undo_change(request: Request, change_id: str, body: Reason = NO_REASON) -> C
 
 
 @router.post("/sessions/undo", response=types.Undone)
-def undo_session(request: Request, body: SessionIn) -> undoing.Undone:
-    """Reverse everything that a session wrote, except facts that something else has changed since."""
-    return undoing.undo_session(request.scope, body.session)
+def undo_session(request: Request, body: SessionUndo) -> undoing.Undone:
+    """Take back what a session wrote. A fact that another writer gives stays, and so does a forgetting."""
+    return undoing.undo_session(request.scope, body.session, restore=body.restore)

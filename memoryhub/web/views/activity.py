@@ -11,6 +11,7 @@ from django.views.decorators.http import require_POST, require_safe
 from memoryhub.core import ids
 from memoryhub.core.errors import NotFound
 from memoryhub.core.paging import Page, cursor_at
+from memoryhub.core.text import counted
 from memoryhub.memory import history, undoing
 from memoryhub.memory.models import Change, ChangeKind, FactVersion
 from memoryhub.owners import people
@@ -134,7 +135,12 @@ def change(request: Request, scope: Scope, change_id: str) -> HttpResponse:
 
 @owned(post=Can.REVIEW)
 def undo(request: Request, scope: Scope, change_id: str) -> HttpResponse:
-    return done(request, "Undone.", undo=undoing.undo(scope, change_id))
+    undone = scope.get(Change, change_id)
+    undoing.undo(scope, change_id)
+    # The message offers no undo of its own, since a second press of the key would silently redo the change.
+    if undone.kind == ChangeKind.CONSOLIDATE:
+        return done(request, "Undone. The proposal is back in the inbox.")
+    return done(request, "Undone.")
 
 
 @require_POST
@@ -153,4 +159,7 @@ def undo_batch(request: Request, change_id: str) -> HttpResponse:
         ).skipped
         for key in owner_ids
     )
-    return done(request, f"Undone, but for {skipped} that had changed since." if skipped else "Undone.")
+    message = "Undone. The proposals are back in the inbox."
+    if skipped:
+        message += f" Skipped, because of later changes: {counted(skipped, 'fact')}."
+    return done(request, message)

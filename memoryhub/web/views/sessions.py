@@ -4,10 +4,12 @@ from django.shortcuts import redirect, render
 from django.urls import reverse
 
 from memoryhub.core.paging import cursor_at
+from memoryhub.core.text import counted
 from memoryhub.harness.models import Run
 from memoryhub.memory import transcripts, undoing
 from memoryhub.memory.forgetting.sieve import Sieve
 from memoryhub.memory.models import Fact, Message, Session, Source
+from memoryhub.memory.undoing import writers
 from memoryhub.owners.scope import Can, Scope
 from memoryhub.web.access import ROWS, Request, owned
 from memoryhub.web.presenters import withheld
@@ -31,16 +33,7 @@ def listing(request: Request, scope: Scope) -> HttpResponse:
 def detail(request: Request, scope: Scope, session_id: str) -> HttpResponse:
     session = scope.get(Session, session_id)
     if request.method == "POST":
-        undone = undoing.undo_session(scope, session.key)
-        said = (
-            "Undid what this session wrote." if undone.change else "This session has no write left to undo."
-        )
-        left = (
-            f" Left alone, since others have changed or also written them: {undone.skipped}."
-            if undone.skipped and undone.change
-            else ""
-        )
-        return done(request, said + left, undo=undone.change)
+        return _undo(request, scope, session)
     page = scope.page(
         session.messages.all(), order="number", cursor=request.GET.get("cursor"), limit=MESSAGES
     )
@@ -59,8 +52,18 @@ def detail(request: Request, scope: Scope, session_id: str) -> HttpResponse:
         "sifted": withheld.sift(Sieve.of(scope), page.items),
         "facts": facts[:FACTS],
         "more_facts": len(facts) > FACTS,
+        "forgotten": scope.checked(writers.forgotten_by_session(scope, session.key)[:FACTS]),
+        "kept": writers.reasons(writers.left_by(writers.sources_of_session(scope, session.key))[:FACTS]),
     }
     return render(request, "memory/session.html", context)
+
+
+def _undo(request: Request, scope: Scope, session: Session) -> HttpResponse:
+    undone = undoing.undo_session(scope, session.key, restore=request.POST.getlist("restore"))
+    message = "Undid what this session wrote." if undone.change else "This session has no write left to undo."
+    if undone.kept:
+        message += f" Left as before: {counted(len(undone.kept), 'fact')}, listed on the session's page."
+    return done(request, message, undo=undone.change)
 
 
 @owned(get=Can.READ)
