@@ -69,7 +69,9 @@ class Command(base.Command):
             else:
                 facts = f"{done.stored:,} stored, {done.duplicate:,} duplicate, {done.held:,} held, "
                 facts += f"{done.refused:,} refused"
-            self.stdout.write(f"{done.owner.key}: {facts}; {done.topics:,} topics, {done.messages:,} new messages")
+            self.stdout.write(
+                f"{done.owner.key}: {facts}; {done.topics:,} topics, {done.messages:,} new messages"
+            )
         self._skipped(skipped)
 
     def _skipped(self, skipped: list[list[str]]) -> None:
