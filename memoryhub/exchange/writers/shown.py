@@ -25,7 +25,7 @@ def topics(scope: Scope) -> list[ShownTopic]:
     """The topics, oldest first."""
     agent = replace(scope, role=Role.AGENT)
     found = []
-    rows = queries.with_leads(queries.visible_topics(agent)).order_by("id").iterator(STEP)
+    rows = queries.with_first_facts(queries.visible_topics(agent)).order_by("id").iterator(STEP)
     while batch := list(islice(rows, STEP)):
         for row, view in zip(batch, queries.describe(agent, batch), strict=True):
             found.append(ShownTopic(**vars(view), summary_is_set=view.summary == row.summary != ""))
