@@ -19,7 +19,7 @@ from memoryhub.jobs.registry import RetryLater
 from memoryhub.meaning.models import Models
 from memoryhub.memory import queries, topics
 from memoryhub.memory.model_loader import models_for_job
-from memoryhub.memory.models import Session, Topic
+from memoryhub.memory.models import Session, Status, Topic
 from memoryhub.owners.models import Owner, Role
 from memoryhub.owners.scope import Actor, Can, Scope
 
@@ -51,6 +51,8 @@ def queue_due() -> None:
     for owner in Owner.objects.filter(
         Q(new_facts__gte=F("consolidate_after_facts")) | Q(pk__in=with_enough_sessions)
     ):
+        if not owner.new_facts and owner.totals.get(Status.HELD):
+            continue  # All that its sessions taught is held. They still count once some of it is let in.
         if owner.consolidated_at and now - owner.consolidated_at < timedelta(
             hours=owner.consolidate_after_hours
         ):

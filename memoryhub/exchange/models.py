@@ -53,10 +53,7 @@ class OwnerImport(Owned):
     refused = models.PositiveIntegerField(default=0)
     messages = models.PositiveIntegerField(default=0)
     skipped = models.JSONField(default=list)
-    # When the import last wrote a fact. A later source is someone else's.
-    written_at = models.DateTimeField(default=timezone.now)
-    # The earliest of its changes that has been undone, and what was kept because others had touched it since.
-    undone_to = models.BigIntegerField(null=True)
+    # How many of its facts were still in memory after it was undone.
     kept = models.PositiveIntegerField(default=0)
     undone_at = models.DateTimeField(null=True)
 
@@ -65,12 +62,14 @@ class OwnerImport(Owned):
 
 
 class ImportedMessages(Owned):
-    """Messages that an import added to a session, by their numbers."""
+    """A run of a session's messages that an import gave, by their numbers."""
 
     batch = models.ForeignKey(Import, models.CASCADE, related_name="+")
     session = models.ForeignKey("memory.Session", models.CASCADE, related_name="+")
     first = models.PositiveIntegerField()
     last = models.PositiveIntegerField()
+    # False if the session had them already. Undoing the import then leaves them.
+    added = models.BooleanField(default=True)
 
     class Meta:
         indexes = [models.Index(fields=["owner"])]

@@ -7,9 +7,10 @@ from memoryhub.consolidation import passes
 from memoryhub.core import limits
 from memoryhub.core.text import shorten
 from memoryhub.core.transactions import one_transaction, writing
+from memoryhub.exchange import undoing
 from memoryhub.exchange.evidence import QuoteFinder
 from memoryhub.exchange.items import ConsolidationSchedule, Item, TranscriptMessage
-from memoryhub.exchange.models import Import, ImportedMessages, OwnerImport
+from memoryhub.exchange.models import Import, OwnerImport
 from memoryhub.exchange.transcript import ErasedFilter, Transcript
 from memoryhub.jobs.queue import enqueue
 from memoryhub.memory import topics, transcripts
@@ -86,8 +87,7 @@ class OwnerWriter:
         with one_transaction():
             for result in commit(draft).added:
                 setattr(self.owner_import, result.outcome, getattr(self.owner_import, result.outcome) + 1)
-            self.owner_import.written_at = timezone.now()
-            self.owner_import.save(update_fields=(*COUNTS, "written_at"))
+            self.owner_import.save(update_fields=COUNTS)
 
     def release_transcripts(self) -> None:
         """Drop what was kept of the owner's transcripts, once no more facts will cite them."""
@@ -108,14 +108,8 @@ class OwnerWriter:
         self.erased.catches([each.message for each in messages])
         with writing():
             rows, added = self.transcript.merge(messages)
+            undoing.note_messages(self.record, rows, added)
             if added:
-                ImportedMessages.objects.create(
-                    owner=self.scope.owner,
-                    batch=self.record,
-                    session_id=added[0].session_id,
-                    first=added[0].number,
-                    last=added[-1].number,
-                )
                 self.owner_import.messages += len(added)
                 self.owner_import.save(update_fields=COUNTS)
         for row in rows:

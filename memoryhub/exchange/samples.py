@@ -5,6 +5,8 @@ from pathlib import Path
 
 from django.utils import timezone
 
+from memoryhub.consolidation import proposing
+from memoryhub.consolidation.models import Proposal
 from memoryhub.core.errors import Conflict
 from memoryhub.core.transactions import writing
 from memoryhub.exchange import importing
@@ -12,7 +14,7 @@ from memoryhub.exchange.models import Import, OwnerImport
 from memoryhub.jobs.models import LastRun
 from memoryhub.jobs.queue import enqueue
 from memoryhub.jobs.registry import RetryLater
-from memoryhub.memory import facts, transcripts
+from memoryhub.memory import facts, topics, transcripts
 from memoryhub.memory.model_loader import local_models
 from memoryhub.memory.models import Fact, Message, Status
 from memoryhub.memory.transcripts import NewMessage
@@ -23,6 +25,7 @@ from memoryhub.owners.scope import Actor, Scope
 
 DATA = Path(__file__).parent / "sample_data"
 ACTOR = Actor("job", "samples")
+ASSISTANT = Actor("agent", "sample assistant")
 MARK = "samples.loaded"
 
 
@@ -53,6 +56,14 @@ RELAPSES = {
         rewording="Tomás has a job interview with a different company.",
     ),
 }
+
+
+# A rewrite of Maya's topic Work that reads well, and drops that she takes no early meetings.
+LOSSY_REWRITE = (
+    "demo-maya",
+    "Work",
+    ["Maya works as a landscape architect and spends Thursdays on site visits."],
+)
 
 
 def load_once() -> None:
@@ -87,16 +98,25 @@ def fill(scope: Scope) -> None:
     if record.status != Import.Status.DONE:
         with importing.scanned(DATA / key, owner=key) as found:
             importing.run(record, found, {key: scope})
+    # Without the models, a forgetting holds every fact that shares a word with it, and no loss is flagged.
+    if local_models() is None:
+        raise RetryLater(1)
+    if key == LOSSY_REWRITE[0]:
+        _propose(scope, *LOSSY_REWRITE[1:])
     if relapse := RELAPSES.get(key):
-        # Without the models, a forgetting holds every fact that shares a word with it: here, the name.
-        if local_models() is None:
-            raise RetryLater(1)
         _act_out(scope, relapse)
+
+
+def _propose(scope: Scope, title: str, texts: list[str]) -> None:
+    topic = topics.find(scope, title)
+    if topic and not scope.rows(Proposal).filter(author=Proposal.Author.OUTSIDE).exists():
+        agent = replace(scope, actor=ASSISTANT, role=Role.AGENT)
+        proposing.from_outside(agent, topic_id=topic.id, version=topic.version, facts=texts)
 
 
 def _act_out(scope: Scope, relapse: Relapse) -> None:
     reviewer = replace(scope, actor=Actor("person", "sample reviewer"))
-    agent = replace(scope, actor=Actor("agent", "sample assistant"), role=Role.AGENT)
+    agent = replace(scope, actor=ASSISTANT, role=Role.AGENT)
     for fact in scope.rows(Fact).filter(text=relapse.forgotten):
         if fact.status == Status.ACTIVE:
             facts.forget(reviewer, fact.id, reason=relapse.reason)

@@ -5,6 +5,7 @@ import pytest
 from django.utils import timezone
 
 from memoryhub.consolidation import checking, deciding, passes, reading
+from memoryhub.consolidation.models import Proposal
 from memoryhub.jobs.models import Job
 from memoryhub.memory import facts, transcripts
 from memoryhub.memory.models import Change, Fact
@@ -324,3 +325,15 @@ def test_a_keyed_decision_that_meets_a_new_flag_leaves_it_to_be_seen(alice, api)
     assert keyed_decision(api, proposal, "first").status_code == 409
     assert flags(api.get(f"/proposals/{proposal['id']}")) == {SHORT: ["lost"]}
     assert keyed_decision(api, proposal, "second").status_code == 200
+
+
+def test_held_facts_bring_no_pass_nearer_until_they_are_let_in(alice, agent):
+    Owner.objects.update(hold_agent_facts=True, consolidate_after_facts=2, consolidate_after_sessions=2)
+    agent.owner.hold_agent_facts = True
+    held = [write(agent, text, session=text).fact for text in (SHORT, LONG)]
+    passes.queue_due()
+    assert not Job.objects.exists()
+    facts.edit_all(alice, held, {"status": "active"})
+    passes.queue_due()
+    run_jobs()
+    assert Proposal.objects.count() == 1

@@ -19,7 +19,9 @@ STORE = DATA / "maf-store"
 
 def every_row():
     kinds = [Owner, *apps.get_app_config("memory").get_models()]
-    return {kind: list(kind.objects.order_by("pk").values()) for kind in kinds}
+    rows = {kind: list(kind.objects.order_by("pk").values()) for kind in kinds}
+    # Each import is a writer with rows of its own. Those for one place are one source.
+    return rows | {Source: set(Source.objects.values_list("fact_id", "key", "via"))}
 
 
 @pytest.mark.parametrize("store", ["maf-store", "maf-store-legacy"])

@@ -24,6 +24,10 @@ def test_samples_arrive_with_evidence_and_something_to_decide_even_if_the_models
     assert held == {relapse.rewording for relapse in samples.RELAPSES.values()}
     for owner in Owner.objects.all():
         assert {"merge", "supersede"} <= set(Hunk.objects.filter(owner=owner).values_list("kind", flat=True))
+    sides = [side for hunk in Hunk.objects.exclude(kind="supersede") for side in hunk.before]
+    assert [side["text"] for side in sides if "lost" in side["flags"]] == [
+        "Maya takes no meetings before 9:30."
+    ]
     for source in Source.objects.all():
         assert source.quote and source.quote in Message.objects.get(pk=source.message_id).text
 

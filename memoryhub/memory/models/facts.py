@@ -117,7 +117,7 @@ class Source(Owned):
     """Who gave a fact, and where: in a session, a message or a file."""
 
     fact = models.ForeignKey(Fact, models.DO_NOTHING, related_name="sources", db_index=False)
-    # A digest of the place, so that one place counts once.
+    # A digest of the place. Rows with the same key are shown as one source.
     key = models.CharField(max_length=32)
     # The kind of the change that added this source.
     kind = models.CharField(max_length=20)
@@ -129,10 +129,26 @@ class Source(Owned):
     ref = models.TextField(default="")
     # The merged fact that this source was inherited from.
     via = models.CharField(max_length=ids.LENGTH, default="")
+    # The import that gave the fact. Each import has a row of its own, so that it can be undone alone.
+    batch = models.CharField(max_length=ids.LENGTH, default="")
+    # The digest of the wording that was given. Release 0.1.0 did not record it.
+    digest = models.CharField(max_length=32, default="")
+    # An undone source no longer keeps its fact in memory.
+    undone = models.BooleanField(default=False)
+    # The number of the change that undid its session or import.
+    undone_in = models.BigIntegerField(null=True)
 
     class Meta:
-        indexes = [models.Index(fields=["owner", "session"])]
-        constraints = [models.UniqueConstraint(fields=["fact", "key", "via"], name="one_source_a_place")]
+        indexes = [
+            models.Index(fields=["owner", "session"]),
+            models.Index(fields=["batch", "id"], condition=Q(batch__gt=""), name="sources_by_import"),
+            models.Index(fields=["owner", "undone_in"], condition=Q(undone_in__gt=0), name="sources_by_undo"),
+        ]
+        constraints = [
+            models.UniqueConstraint(
+                fields=["fact", "key", "via", "batch", "digest"], name="one_source_a_giving"
+            )
+        ]
 
     def inherited_by(self, heir_id: str) -> "Source":
         """An unsaved copy, for the fact that this source's fact is merged into."""

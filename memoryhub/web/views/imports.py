@@ -13,6 +13,8 @@ from memoryhub.core.paging import paged
 from memoryhub.exchange import uploads
 from memoryhub.exchange.formats import labels
 from memoryhub.exchange.models import Import, OwnerImport
+from memoryhub.memory.models import Fact
+from memoryhub.memory.undoing import writers
 from memoryhub.owners import people
 from memoryhub.owners.scope import Can
 from memoryhub.web.access import Request, visible
@@ -21,6 +23,7 @@ from memoryhub.web.replies import cleaned, done
 Status = Import.Status
 BUSY = (Status.READING, Status.RUNNING, Status.UNDOING)
 OWNERS_SHOWN, SKIPPED_SHOWN = 100, 200
+KEPT_SHOWN = 50
 
 
 class UploadForm(forms.Form):
@@ -84,6 +87,7 @@ def show(request: Request, import_id: str) -> HttpResponse:
             pair for pairs in owner_imports.values_list("skipped", flat=True) for pair in pairs
         ]
         context |= _first("owner_imports", list(owner_imports.defer("skipped")))
+        context["kept"] = _kept(request, context["owner_imports"])
         context["undoable"] = not record.is_restore and any(
             owner_import.undone_at is None for owner_import in context["owner_imports"]
         )
@@ -92,6 +96,17 @@ def show(request: Request, import_id: str) -> HttpResponse:
         return HttpResponse(lines, content_type="text/plain; charset=utf-8")
     context |= _first("skipped", skipped, SKIPPED_SHOWN) | {"formats": [labels()[name] for name in formats]}
     return render(request, "exchange/import.html", context)
+
+
+def _kept(request: Request, owner_imports: list[OwnerImport]) -> list[tuple[Fact, str]]:
+    """The first facts that stayed when the import was undone, each with the reason."""
+    facts: list[Fact] = []
+    for owner_import in owner_imports:
+        if owner_import.kept and len(facts) < KEPT_SHOWN:
+            scope = people.scope_for(request.user, owner_import.owner_id)
+            sources = writers.sources_of_import(scope, owner_import.batch_id)
+            facts += scope.checked(writers.left_by(sources)[: KEPT_SHOWN - len(facts)])
+    return writers.reasons(facts)
 
 
 def _first(name: str, items: list[Any], most: int = OWNERS_SHOWN) -> dict[str, Any]:
