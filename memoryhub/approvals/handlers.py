@@ -3,7 +3,7 @@ from datetime import timedelta
 from django.conf import settings
 from django.utils import timezone
 
-from memoryhub.approvals import settling
+from memoryhub.approvals import resolving
 from memoryhub.approvals.models import Approval
 from memoryhub.core.transactions import writing
 from memoryhub.jobs.registry import every
@@ -11,7 +11,7 @@ from memoryhub.jobs.registry import every
 
 @every(5)
 def expire_approvals() -> None:
-    settling.expire(Approval.objects.all())
+    resolving.expire(Approval.objects.all())
 
 
 @every(3600)
@@ -25,10 +25,11 @@ def blank_old_arguments() -> None:
         .order_by("id")
         .values_list("id", flat=True)
     )
-    last = ""
-    while batch := list(old.filter(id__gt=last)[:100]):
-        rows, last = Approval.objects.filter(pk__in=batch), batch[-1]
+    last_id = ""
+    while batch := list(old.filter(id__gt=last_id)[:100]):
+        last_id = batch[-1]
+        rows = Approval.objects.filter(pk__in=batch)
         with writing():
             rows.update(arguments={}, erased=True)
-            # Still marked as edited, or a late repeat would take the allow to be for what it asked.
+            # An edited call stays marked as edited, or a late repeat would take the allow to be for what it asked.
             rows.filter(edited_arguments__isnull=False).update(edited_arguments={})

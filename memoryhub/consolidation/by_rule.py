@@ -3,6 +3,8 @@
 from collections.abc import Mapping
 from contextlib import suppress
 
+from django.db.models import Q
+
 from memoryhub.approvals import requests, verdicts
 from memoryhub.approvals.matching.rules import Call
 from memoryhub.approvals.models import Effect
@@ -59,8 +61,9 @@ def _apply(scope: Scope, proposal: Proposal, action: str) -> None:
 
 
 def _safe(scope: Scope, proposal: Proposal, hunks: list[Hunk], current: Mapping[str, Fact]) -> list[Hunk]:
-    # A hunk can recur after it was accepted only if a person undid it.
-    earlier = scope.rows(Hunk).filter(key__in=[hunk.key for hunk in hunks], decision=Hunk.Decision.ACCEPTED)
+    # A person has undone these, or the same hunks in an earlier proposal.
+    once_accepted = Q(decision=Hunk.Decision.ACCEPTED) | Q(undone_decision=Hunk.Decision.ACCEPTED)
+    earlier = scope.rows(Hunk).filter(once_accepted, key__in=[hunk.key for hunk in hunks])
     undone = set(earlier.values_list("key", flat=True))
 
     def alike(hunk: Hunk) -> bool:

@@ -6,7 +6,7 @@ from django.apps import apps
 
 from memoryhub.core.errors import Invalid
 from memoryhub.exchange.files import NOT_UTF8
-from memoryhub.exchange.readers import maf_topic
+from memoryhub.exchange.parsing import maf_topic
 from memoryhub.memory import facts
 from memoryhub.memory.models import Fact, Message, Session, Source, Topic, TopicSession
 from memoryhub.owners.models import Owner
@@ -19,7 +19,9 @@ STORE = DATA / "maf-store"
 
 def every_row():
     kinds = [Owner, *apps.get_app_config("memory").get_models()]
-    return {kind: list(kind.objects.order_by("pk").values()) for kind in kinds}
+    rows = {kind: list(kind.objects.order_by("pk").values()) for kind in kinds}
+    # Each import is a writer with rows of its own. Those for one place are one source.
+    return rows | {Source: set(Source.objects.values_list("fact_id", "key", "via"))}
 
 
 @pytest.mark.parametrize("store", ["maf-store", "maf-store-legacy"])

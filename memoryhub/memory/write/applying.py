@@ -8,7 +8,7 @@ from memoryhub.core.errors import Conflict, NotFound
 from memoryhub.core.sql import select
 from memoryhub.memory import digests
 from memoryhub.memory.model_loader import ask_for_recheck
-from memoryhub.memory.models import LIVE, Cause, Fact, Status, fact_fields
+from memoryhub.memory.models import LIVE, Cause, ChangeKind, Fact, Status, fact_fields
 from memoryhub.memory.write.change_writer import ChangeWriter
 from memoryhub.memory.write.draft import FactEdit, NewSource
 from memoryhub.memory.write.duplicates import LiveFacts, earlier_versions
@@ -123,12 +123,19 @@ class Applier:
         if fact.status in LIVE:
             self.live.add(fact)
         self.writer.put_fact(edit.fact, fact)
-        if edit.typed and edit.changes("text"):
+        if (edit.typed and edit.changes("text")) or self._is_given_anew(edit, fact):
             self.writer.add_sources(fact, [NewSource(session=self.draft.session)])
         asked_status = self.draft.fact_edits.get(fact.id, edit).fields.get("status")
         if fact.status == Status.HELD and asked_status != Status.HELD:
             return Result(Outcome.HELD, fact)
         return Result(Outcome.STORED, fact)
+
+    def _is_given_anew(self, edit: FactEdit, fact: Fact) -> bool:
+        """Whoever brings back a fact whose writers were all undone is its writer from then on."""
+        returns = edit.fact.status not in LIVE and fact.status in LIVE
+        return (
+            returns and self.draft.kind != ChangeKind.UNDO and not fact.sources.filter(undone=False).exists()
+        )
 
     def _apply_duplicate_edit(self, edit: FactEdit, duplicate: Fact) -> Result:
         """The edited fact would repeat another. A person is told so, and chooses what to do."""

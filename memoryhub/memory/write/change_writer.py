@@ -15,6 +15,7 @@ from memoryhub.memory.models import (
     RECALLED,
     TOPIC_STATE,
     Change,
+    ChangeKind,
     Fact,
     FactVersion,
     Session,
@@ -35,6 +36,10 @@ FACTS_NAMED = 3
 
 _MARK_UNCONSOLIDATED = (
     "UPDATE memory_session SET unconsolidated = TRUE WHERE owner_id = %s AND key = %s AND NOT unconsolidated"
+)
+_RENEW_SOURCE = (
+    "UPDATE memory_source SET undone = FALSE, undone_in = NULL"
+    " WHERE fact_id = %s AND key = %s AND via = '' AND batch = '' AND digest = %s AND undone"
 )
 _ADD_TO_CENSUS = (
     "INSERT INTO memory_census (owner_id, day, status, facts) VALUES (%s, %s, %s, %s)"
@@ -75,6 +80,7 @@ class ChangeWriter:
             self.facts[new.id] = FactStep(old, new)
 
     def add_sources(self, fact: Fact, new_sources: Iterable[NewSource]) -> list[Source]:
+        """Record that this change's writer gives the fact, in its present wording."""
         actor = str(self.draft.scope.actor)
         added = []
         for new in new_sources:
@@ -87,6 +93,8 @@ class ChangeWriter:
                 kind=self.draft.kind.value,
                 actor=actor,
                 at=self.now,
+                batch=self.draft.batch if self.draft.kind == ChangeKind.IMPORT else "",
+                digest=fact.digest,
                 **vars(new),
             )
             added.append(source)
@@ -103,6 +111,7 @@ class ChangeWriter:
         if self.facts or self.touched or self.draft.always:
             change = self._record_change()
         insert(self.sources, skip_existing=True)
+        self._renew_sources()
         self._inherit_sources()
         self._record_sessions()
         return change
@@ -209,7 +218,9 @@ class ChangeWriter:
         for old, new in self.facts.values():
             if old:
                 count(old, -1)
-            elif not self.draft.detail.get("proposal"):
+            # A held fact counts towards the next consolidation only once it is let in.
+            enters_memory = new.status in RECALLED and (old is None or old.status == Status.HELD)
+            if enters_memory and self.draft.kind != ChangeKind.CONSOLIDATE:
                 owner.new_facts += 1
             count(new, 1)
             if self.topics[new.topic_id].size > limits.TOPIC_FACTS:
@@ -220,6 +231,15 @@ class ChangeWriter:
         differences = [(owner.id, day, status, facts) for (day, status), facts in census.items() if facts]
         with connection.cursor() as cursor:
             cursor.executemany(_ADD_TO_CENSUS, differences)
+
+    def _renew_sources(self) -> None:
+        """A session that was undone gives a fact again by writing it again. An import never writes after its undo."""
+        for source in self.sources:
+            step = self.facts.get(source.fact_id)
+            is_new_fact = step is not None and step.old is None
+            if not is_new_fact and not source.batch:
+                with connection.cursor() as cursor:
+                    cursor.execute(_RENEW_SOURCE, [source.fact_id, source.key, source.digest])
 
     def _inherit_sources(self) -> None:
         """A fact has the sources of those that are merged into it, for as long as they are."""
