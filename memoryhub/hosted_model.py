@@ -1,18 +1,25 @@
 """The hosted model that the settings name, as jobs use it."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from datetime import datetime
 from typing import TypeVar
 
 from django.conf import settings
+from django.db.models import QuerySet
+from django.utils import timezone
 from pydantic import BaseModel
 
 from memoryhub import llm
 from memoryhub.core.errors import Unavailable
-from memoryhub.jobs.models import Job
+from memoryhub.core.transactions import writing
+from memoryhub.jobs.models import Job, LastRun
 from memoryhub.jobs.queue import report
 
 Schema = TypeVar("Schema", bound=BaseModel)
 
+TROUBLE = "hosted_model.failed."
 NO_MODEL = "No model is set. Set MEMORYHUB_LLM, and start memoryhub again."
 # Every further call would fail in these ways too.
 PERMANENT_CAUSES = (llm.Cause.BAD_KEY, llm.Cause.QUOTA, llm.Cause.MISCONFIGURED)
@@ -27,11 +34,45 @@ def config(name: str = "") -> llm.Config:
     return llm.Config(name or settings.LLM, settings.LLM_BASE_URL, settings.LLM_API_KEY, settings.LLM_TIMEOUT)
 
 
+@dataclass(frozen=True)
+class Trouble:
+    sentence: str
+    at: datetime
+
+
+def _trouble_marks() -> QuerySet[LastRun]:
+    return LastRun.objects.filter(name__in=[TROUBLE + cause for cause in SERVER_CAUSES])
+
+
+@contextmanager
+def watched() -> Iterator[None]:
+    """Wrap a call to the model in this, so that every page can say when the model is not answering."""
+    try:
+        yield
+    except llm.ModelError as error:
+        if error.cause in SERVER_CAUSES:
+            with writing():
+                LastRun.objects.update_or_create(name=TROUBLE + error.cause, defaults={"at": timezone.now()})
+        raise
+    if _trouble_marks().exists():
+        with writing():
+            _trouble_marks().delete()
+
+
+def trouble() -> Trouble | None:
+    """Why the latest call failed, if the cause lay with the server or its settings."""
+    mark = _trouble_marks().order_by("-at").first() if settings.LLM else None
+    if mark is None:
+        return None
+    return Trouble(str(llm.ModelError(llm.Cause(mark.name.removeprefix(TROUBLE)))), mark.at)
+
+
 def ask(job: Job, *, instructions: str, prompt: str, schema: type[Schema]) -> Schema:
     """Ask the model, and count the tokens against the job, also those of a failed call."""
     usage = llm.Usage()
     try:
-        answer = llm.ask(config(), instructions=instructions, prompt=prompt, schema=schema)
+        with watched():
+            answer = llm.ask(config(), instructions=instructions, prompt=prompt, schema=schema)
         usage = answer.usage
         return answer.value
     except llm.ModelError as error:

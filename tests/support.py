@@ -3,6 +3,8 @@
 import json
 import os
 import re
+from dataclasses import dataclass, field
+from html.parser import HTMLParser
 from pathlib import Path
 from urllib.parse import urlencode
 
@@ -114,3 +116,52 @@ class Api:
 
     def items(self, path, **query):
         return self.get(path, **query)["items"]
+
+
+class Forms(HTMLParser):
+    """The POST forms of a page, each with the fields that a browser would send if nothing were typed."""
+
+    def __init__(self, response):
+        super().__init__()
+        self.url, self.found, self.current = response.wsgi_request.get_full_path(), [], None
+        self.feed(response.content.decode())
+
+    def handle_starttag(self, tag, attributes):
+        attributes = dict(attributes)
+        if tag == "form" and attributes.get("method") == "post":
+            self.current = Form(attributes.get("action", self.url))
+            self.found.append(self.current)
+        elif self.current and attributes.get("name"):
+            self.current.note(tag, attributes)
+
+    def handle_endtag(self, tag):
+        if tag == "form":
+            self.current = None
+
+
+@dataclass
+class Form:
+    action: str
+    fields: dict = field(default_factory=dict)
+    # The name and the value of each button and field, whether or not it would be sent.
+    words: set = field(default_factory=set)
+
+    def note(self, tag, attributes):
+        name, value = attributes["name"], attributes.get("value", "")
+        self.words |= {name, value}
+        is_unticked = attributes.get("type") in ("radio", "checkbox") and "checked" not in attributes
+        if tag == "input" and not is_unticked:
+            self.fields[name] = attributes.get("value", "on" if "checked" in attributes else "")
+
+    def send(self, client, follow=False, **typed):
+        return client.post(self.action, self.fields | typed, follow=follow)
+
+
+def form_on(response, *words):
+    """The page's first form that has a field or a button with each of these names or values."""
+    return next(form for form in Forms(response).found if form.words >= set(words))
+
+
+def toast(response):
+    """The message on a page, which must be the response to a form that was sent with `follow`."""
+    return " ".join(str(message) for message in response.context["messages"])

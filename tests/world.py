@@ -149,6 +149,11 @@ def invitation(scope, ids):
     return {"secret": people.invite(scope_of(scope.owner.key, Role.ADMIN), role="viewer")}
 
 
+def password_link(scope, ids):
+    person, admin = User.objects.get(username="stranger"), User.objects.get(username="admin")
+    return {"secret": people.make_password_link(person, admin=admin)}
+
+
 def forgotten_fact(scope, ids):
     return {"fact_id": ids["forgotten_id"]}
 

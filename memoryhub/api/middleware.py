@@ -86,6 +86,8 @@ class ApiMiddleware:
             response = problem(
                 HubError("An internal error occurred. The log has it under this X-Request-ID.")
             )
+        if hasattr(request, "token"):
+            tokens.note_answer(request.token, response.status_code)
         response["Cache-Control"] = "no-store"
         response["X-Content-Type-Options"] = "nosniff"
         response["Content-Length"] = len(response.content)

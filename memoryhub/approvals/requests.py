@@ -1,5 +1,6 @@
 """Asking for an approval, and reading the answer."""
 
+from collections.abc import Iterable
 from dataclasses import asdict, dataclass, field
 from datetime import timedelta
 from typing import Any
@@ -56,6 +57,13 @@ def for_call(scope: Scope, session: str, call_id: str) -> Approval | None:
     """The approval that this call has already, if any."""
     found = scope.checked(sql.select(Approval, "key = %s", _key(scope, session, call_id)))
     return resolving.denied_if_expired(found[0]) if found else None
+
+
+def edited_arguments(scope: Scope, session: str, call_ids: Iterable[str]) -> dict[str, dict[str, Any]]:
+    """The arguments that a person allowed in place of the given ones, by call id."""
+    keys = [_key(scope, session, call_id) for call_id in call_ids]
+    edited = scope.checked(Approval.objects.filter(key__in=keys, edited_arguments__isnull=False))
+    return {approval.call_id: approval.final_arguments for approval in edited}
 
 
 def _earlier(scope: Scope, draft: Approval) -> Approval | None:

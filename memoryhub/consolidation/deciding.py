@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Mapping, Sequence
 
+from django.db.models import Q
 from django.utils import timezone
 
 from memoryhub.consolidation import reading
@@ -144,13 +145,18 @@ def settle(
 
 
 def reopen(scope: Scope, proposal_id: str) -> None:
-    """Take back a rejection."""
+    """Take back a rejection. Hunks that were accepted before it stay applied."""
     scope.require(Can.REVIEW)
     proposal = scope.get(Proposal, proposal_id)
+    # Hunks that were decided together with a change return when that change is undone.
+    turned_down = proposal.hunks.exclude(decision=Hunk.Decision.ACCEPTED).filter(change_id="")
     with writing():
-        rejected = Proposal.objects.filter(pk=proposal.pk, status=Proposal.Status.REJECTED)
+        closed = Q(status=Proposal.Status.REJECTED)
+        if turned_down.filter(decision=Hunk.Decision.REJECTED).exists():
+            closed |= Q(status=Proposal.Status.APPLIED)
+        rejected = Proposal.objects.filter(closed, pk=proposal.pk)
         # Hunks that were rejected early have missed the checks since.
         if not rejected.update(status=Proposal.Status.OPEN, decided_at=None, comment="", checked_version=0):
             raise Conflict("Only a rejected proposal can be opened again.")
-        proposal.hunks.update(decision=None, decided_by="")
+        turned_down.update(decision=None, decided_by="")
         scope.record("proposal.reopened", proposal=proposal.id)

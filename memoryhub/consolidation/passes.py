@@ -12,6 +12,7 @@ from memoryhub.consolidation import by_rule, hosted, local, proposing, reading
 from memoryhub.consolidation.models import Hunk, Proposal
 from memoryhub.consolidation.snapshot import Snapshot
 from memoryhub.core.errors import Conflict, HubError, Unavailable
+from memoryhub.core.text import counted
 from memoryhub.core.transactions import writing
 from memoryhub.jobs.models import Job
 from memoryhub.jobs.queue import enqueue, report
@@ -92,7 +93,10 @@ def run(job: Job) -> dict[str, Any]:
                 last_outage = done
     if failures:
         causes = hosted_model.causes(failures)
-        raise Unavailable(f"{len(failures)} of {len(topic_ids)} topics failed, and stay due. {causes}")
+        # A pass that stops early leaves more topics undone than have failed.
+        finished = done + 1 - len(failures)
+        outcome = f"{finished} of {counted(len(topic_ids), 'topic')} done; the rest stay due."
+        raise Unavailable(f"{outcome} {causes}")
     if not only:
         with writing():
             # Facts and sessions that arrived meanwhile count towards the next pass.

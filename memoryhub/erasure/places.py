@@ -129,6 +129,6 @@ HARMLESS = {
     "owners.Event": ("actor", "detail"),
     "owners.Invitation": ("invited_by",),
     "owners.Owner": ("key", "totals"),
-    "owners.Token": ("name", "owner_key"),
+    "owners.Token": ("name", "owner_key", "created_by"),
     **harness_places.HARMLESS,
 }

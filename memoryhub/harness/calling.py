@@ -1,6 +1,7 @@
 """The step that answers one tool call: the mode's gate, the rules' gate, the tool, and its result."""
 
 import logging
+from dataclasses import replace
 from collections.abc import Callable
 
 from django.db import Error as DatabaseError
@@ -102,7 +103,7 @@ class _Calling:
     def _attempt(self, tool: Tool) -> bool:
         arguments = self.call["arguments"]
         approval = self._decided(
-            lambda: gate.ask(tool, self.turn, arguments, call_id=self.id, follow_up=self.resume_job)
+            lambda: gate.ask(tool, self.turn, arguments, call_id=self.id, follow_up=self._resume_job_for(tool))
         )
         if approval is None:
             return False
@@ -147,6 +148,11 @@ class _Calling:
             self._answer(RESULT_NOT_KEPT)
         else:
             self._answer(as_text(result) + _remarks(approval))
+
+    def _resume_job_for(self, tool: Tool) -> requests.FollowUpJob:
+        """The job also notes whether a restricted mode would refuse the call, so that its reviewer can be told."""
+        restrictable = not (tool.read_only or tool.unrestricted)
+        return replace(self.resume_job, arguments=self.resume_job.arguments | {"restrictable": restrictable})
 
     def _answer(self, text: str) -> None:
         answered = self.run.answered + 1

@@ -141,7 +141,9 @@ class Loop:
         request = self.prompter.build(step.turn)
         try:
             if not self._make_room(step, request, refused=False):
-                self._store(step, request, llm.request(config, request.messages, request.tools))
+                with hosted_model.watched():
+                    reply = llm.request(config, request.messages, request.tools)
+                self._store(step, request, reply)
         except llm.ModelError as error:
             if error.cause != llm.Cause.TOO_LONG or not self._make_room(step, request, refused=True):
                 step.discard_states()

@@ -116,7 +116,13 @@ def _authenticate(request: Request) -> tuple[Scope, str]:
         query = parse_qs(request.scope["query_string"].decode(), keep_blank_values=True, errors="strict")
     except UnicodeError:
         raise Invalid("The query string is not valid UTF-8.") from None
-    return tokens.scope_for(token, query.get("owner", [])), query.get("session", [""])[0]
+    try:
+        scope = tokens.scope_for(token, query.get("owner", []))
+    except HubError as error:
+        tokens.note_answer(token, error.status)
+        raise
+    tokens.note_answer(token, 200)
+    return scope, query.get("session", [""])[0]
 
 
 @observed_asgi("mcp")

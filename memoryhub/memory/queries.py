@@ -54,6 +54,10 @@ def true_at(moment: datetime) -> Q:
     return ~Q(valid_from__gt=moment) & ~Q(valid_to__lte=moment)
 
 
+def true_during(start: datetime, end: datetime) -> Q:
+    return ~Q(valid_from__gt=end) & ~Q(valid_to__lte=start)
+
+
 def visible_topics(scope: Scope) -> QuerySet[Topic]:
     """An agent does not see a topic that has only withheld facts, since the title alone could give one away."""
     rows = topics.live(scope)
@@ -124,10 +128,14 @@ def fact_page(
     statuses: Sequence[str] | None = None,
     as_of: datetime | None = None,
     valid_at: datetime | None = None,
+    valid_until: datetime | None = None,
     cursor: str | None = None,
     limit: int = 50,
 ) -> Page[Any]:
-    """Facts, or with `as_of` their versions. Without statuses: what an agent would recall, or would have."""
+    """Facts, or with `as_of` their versions. Without statuses: what an agent would recall, or would have.
+
+    With `valid_until`, a fact needs to be true only at some time between `valid_at` and then.
+    """
     as_of, valid_at = valid_time(as_of), valid_time(valid_at)
     if as_of or not set(statuses or ()) <= set(RECALLED):
         scope.require(Can.READ)
@@ -141,7 +149,9 @@ def fact_page(
     else:
         rows = Fact.objects.filter(topic_id=topic_id) if topic_id else scope.rows(Fact)
         rows = rows.defer("vector")
-    if valid_at or not statuses:
+    if valid_at and valid_until:
+        rows = rows.filter(true_during(valid_at, valid_until))
+    elif valid_at or not statuses:
         rows = rows.filter(true_at(valid_at or as_of or timezone.now()))
     rows = rows.filter(status__in=statuses or RECALLED)
     return scope.page(rows, order="fact_id" if as_of else "id", cursor=cursor, limit=limit)

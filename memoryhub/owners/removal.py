@@ -7,7 +7,6 @@ from django.db.models import Model
 from memoryhub.core.transactions import writing
 from memoryhub.owners.models import Owner, Token, is_owned
 
-
 # What a receipt calls the rows of a table, where the model's own name would not tell a reader.
 NAMES = {
     "consolidation.hunk": "proposal hunks",

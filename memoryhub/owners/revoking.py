@@ -87,12 +87,15 @@ def orphaned(found: Collection[Token]) -> set[str]:
     names = {Actor.parse(token.created_by).name for token in found}
     makers = {str(people.actor_of(user)): user for user in User.objects.filter(username__in=names)}
     admins = Member.objects.filter(user__in=makers.values(), role=Role.ADMIN)
-    administered = set(admins.filter(owner__key__in={token.owner_key for token in found}).values_list("user_id", "owner__key"))
-
-    def could_make(user: User, token: Token) -> bool:
-        return user.is_active and (user.is_superuser or (user.pk, token.owner_key) in administered)
-
-    return {token.id for token in found if token.created_by in makers and not could_make(makers[token.created_by], token)}
+    admins = admins.filter(owner__key__in={token.owner_key for token in found})
+    administered = set(admins.values_list("user_id", "owner__key"))
+    ids = set()
+    for token in found:
+        if maker := makers.get(token.created_by):
+            is_admin = maker.is_superuser or (maker.pk, token.owner_key) in administered
+            if not (maker.is_active and is_admin):
+                ids.add(token.id)
+    return ids
 
 
 def change_member(

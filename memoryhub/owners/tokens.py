@@ -9,7 +9,7 @@ from datetime import timedelta
 
 from cachetools import LRUCache
 from django.conf import settings
-from django.db import OperationalError
+from django.db import InterfaceError, OperationalError
 from django.utils import timezone
 
 from memoryhub.core import limits
@@ -78,7 +78,7 @@ def note_answer(token: Token, status: int) -> None:
     """Record how a new token's calls fare. Once one has succeeded, this costs nothing."""
     if token.has_connected or token.first_status == status:
         return
-    with suppress(OperationalError), writing():
+    with suppress(OperationalError, InterfaceError), writing():
         Token.objects.filter(pk=token.pk).exclude(first_status__lt=400).update(first_status=status)
 
 

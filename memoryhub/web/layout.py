@@ -6,6 +6,7 @@ from django.conf import settings
 from django.urls import reverse
 from django.utils.functional import SimpleLazyObject
 
+from memoryhub import hosted_model
 from memoryhub.jobs.queue import live_workers
 from memoryhub.memory.model_loader import loader
 from memoryhub.owners.scope import Can, Scope
@@ -64,6 +65,7 @@ def page_context(request: Request) -> dict[str, object]:
         "inbox_count": SimpleLazyObject(lambda: count(request)),
         "worker_alive": SimpleLazyObject(live_workers().exists),
         "has_model": bool(settings.LLM),
+        "model_trouble": hosted_model.trouble,
         "models_status": loader.status,
     }
     if scope := getattr(request, "scope", None):

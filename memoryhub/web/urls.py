@@ -2,13 +2,13 @@ from allauth.account import views as allauth
 from allauth.decorators import rate_limit
 from allauth.socialaccount.providers.openid_connect.views import callback
 from django.conf import settings
-from django.contrib.auth.views import PasswordChangeView
-from django.urls import include, path, reverse_lazy
+from django.urls import include, path
 
 from memoryhub.owners.scope import Can
 from memoryhub.web import oidc
 from memoryhub.web.access import View, for_every_owner, owned
 from memoryhub.web.views import (
+    account,
     activity,
     administration,
     agents,
@@ -22,10 +22,9 @@ from memoryhub.web.views import (
     imports,
     inbox,
     jobs,
-    account,
-    people,
     operations,
     owners,
+    people,
     proposals,
     rules,
     runs,

@@ -133,7 +133,7 @@ def clients(api, agent_api, bob, admin):
         "reviewer": api.client,
     }
     # A token's first use is recorded, even when its request is refused.
-    Token.objects.update(last_used_at=timezone.now())
+    Token.objects.update(last_used_at=timezone.now(), first_status=200)
     return found
 
 

@@ -167,6 +167,7 @@ IMPORT_AND_EXPORT = [
     get(OWNER + "export", REVIEWER, query={"format": "json"}),
     get("/export", ADMIN),
     post("/samples/load", ADMIN),
+    get("/samples/remove", ADMIN, given=world.sample_owners),
     post("/samples/remove", ADMIN, given=world.sample_owners),
 ]
 ADMINISTRATION = [
@@ -182,6 +183,8 @@ ADMINISTRATION = [
     get(OWNER + "settings/members", OWNER_ADMIN),
     post(OWNER + "settings/members", OWNER_ADMIN, {"username": "stranger", "role": "admin"}),
     post(OWNER + "settings/members", OWNER_ADMIN, {"do": "invite", "role": "admin"}, status=200),
+    post(OWNER + "settings/members", OWNER_ADMIN, {"username": "viewer", "role": "reviewer", "version": "viewer"}),
+    post(OWNER + "settings/members", OWNER_ADMIN, {"do": "remove", "username": "viewer", "version": "viewer"}),
     get("/connect/", only("owner's admin", 200), shows=MARKER),
     post(
         "/connect/", only("owner's admin", 403), {"name": "a", "role": "agent", "owner": "alice"}, status=200
@@ -192,6 +195,8 @@ ADMINISTRATION = [
     get("/people", ADMIN),
     post("/people", ADMIN, {"do": "create", "username": "carol", "password": PASSWORD}),
     post("/people", ADMIN, {"do": "promote stranger"}),
+    post("/people", ADMIN, {"do": "password stranger"}, status=200),
+    get("/people/confirm", ADMIN, query={"change": "disable", "name": "stranger"}),
     get("/models", ADMIN),
     post("/models", ADMIN, writes=False),
     get("/health", ANYONE),
@@ -205,6 +210,8 @@ ACCOUNTS = [
     get("/accounts/password/", SIGNED_IN),
     post("/accounts/password/", SIGNED_IN, NEW_PASSWORD),
     get("/accounts/inactive/", ANYONE),
+    get("/accounts/reset/<secret>", ANYONE, given=world.password_link),
+    post("/accounts/reset/<secret>", ANYONE, {"password": "a new horse"}, given=world.password_link),
     get("/accounts/join/<secret>", ANYONE, given=world.invitation),
     post(
         "/accounts/join/<secret>", ANYONE, {"username": "carol", "password": PASSWORD}, given=world.invitation
@@ -213,8 +220,8 @@ ACCOUNTS = [
 CASES = MEMORY + REVIEW + ERASURE + RULES + RUNS + IMPORT_AND_EXPORT + ADMINISTRATION + ACCOUNTS
 # These need an identity provider, so tests/operations/test_oidc.py tries them.
 SINGLE_SIGN_ON = {"/accounts/oidc/", "/accounts/oidc/callback"}
-# These views of Django and allauth answer methods that no form sends, such as PUT.
-TAKE_MORE_METHODS = {"/accounts/login/", "/accounts/password/"}
+# This view of allauth answers methods that no form sends, such as PUT.
+TAKE_MORE_METHODS = {"/accounts/login/"}
 PAGES = sorted({route for route in routes() if not route.startswith("/api/")} - SINGLE_SIGN_ON)
 
 
@@ -234,7 +241,7 @@ def clients(alice, admin, reviewer, viewer, outsider):
         "token for every owner": Api(None, "reviewer").client,
     }
     # A token's first use is recorded, even when its request is refused.
-    Token.objects.update(last_used_at=timezone.now())
+    Token.objects.update(last_used_at=timezone.now(), first_status=200)
     return found
 
 

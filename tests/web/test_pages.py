@@ -210,7 +210,7 @@ def test_an_invited_person_gets_one_owner_and_the_link_works_once(alice, bob, ad
         404,
     ]
     admin.post(f"{home(alice)}settings/members", {"do": "remove", "username": "ann"})
-    assert (Member.objects.count(), person.get(home(alice)).status_code) == (0, 404)
+    assert (Member.objects.count(), person.get(home(alice)).status_code) == (0, 302)
 
 
 def test_only_an_owners_admin_makes_its_tokens_and_sees_their_first_call(alice, bob, reviewer, outsider):

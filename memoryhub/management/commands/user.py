@@ -6,8 +6,10 @@ from django.contrib.auth.models import User
 
 from memoryhub.core import limits
 from memoryhub.core.errors import Invalid, NotFound
+from memoryhub.core.text import counted
 from memoryhub.management import base
-from memoryhub.owners import people
+from memoryhub.owners import people, revoking
+from memoryhub.owners.models import Member
 
 
 class Command(base.Command):
@@ -52,7 +54,11 @@ class Command(base.Command):
             people.save_person(
                 user, actor=self.actor, event="person.created" if action == "create" else "person.password"
             )
-        if scope:
+        if scope and scope.rows(Member).filter(user=user).exists():
+            revoked = revoking.change_member(scope, user, role=role)
+            if revoked.tokens:
+                self.stdout.write(f"Revoked {counted(revoked.tokens, 'token')} that they made as an admin.")
+        elif scope:
             people.set_member(scope, user=user, role=role)
         self.stdout.write(f"Saved {name}.")
 

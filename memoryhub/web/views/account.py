@@ -1,10 +1,10 @@
 """A person's own account: joining by an invitation, and setting a password."""
 
 from allauth.account.adapter import get_adapter
+from django.contrib.auth import update_session_auth_hash
 from django.contrib.auth.decorators import login_not_required
 from django.contrib.auth.forms import PasswordChangeForm
 from django.contrib.auth.models import User
-from django.contrib.auth import update_session_auth_hash
 from django.http import HttpResponse
 from django.shortcuts import render
 from django.urls import reverse

@@ -3,25 +3,20 @@
 from urllib.parse import urlsplit
 
 from django.conf import settings
-from django.contrib.auth.models import User
-from django.db.models import Prefetch
 from django.http import HttpResponse
 from django.shortcuts import render
-from django.urls import reverse
-from django.utils import timezone
 from django.views.decorators.http import require_http_methods
 
 from memoryhub import hosted_model, llm
-from memoryhub.core.errors import Conflict, Invalid, NotFound, Unavailable
-from memoryhub.core.paging import paged
+from memoryhub.core.errors import Conflict, Unavailable
 from memoryhub.jobs.queue import live_workers
 from memoryhub.meaning.loader import DEFAULT_ENTAILMENT, DEFAULT_SIMILARITY
-from memoryhub.owners import people, policy
+from memoryhub.owners import policy
 from memoryhub.owners.models import Owner
 from memoryhub.owners.scope import Can, Scope
 from memoryhub.web import forms
-from memoryhub.web.access import ROWS, Request, installation_admin, owned
-from memoryhub.web.replies import address, cleaned, done, is_stale
+from memoryhub.web.access import Request, installation_admin, owned
+from memoryhub.web.replies import cleaned, done, is_stale
 
 
 def _policy_version(owner: Owner) -> str:
@@ -44,7 +39,8 @@ def owner_settings(request: Request, scope: Scope) -> HttpResponse:
 def models(request: Request) -> HttpResponse:
     if request.method == "POST":
         try:
-            llm.check(hosted_model.config())
+            with hosted_model.watched():
+                llm.check(hosted_model.config())
         except llm.ModelError as error:
             raise Unavailable(str(error)) from None
         return done(request, "The model answered, in the form that memoryhub needs.")
