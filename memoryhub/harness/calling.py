@@ -1,8 +1,8 @@
 """The step that answers one tool call: the mode's gate, the rules' gate, the tool, and its result."""
 
 import logging
-from dataclasses import replace
 from collections.abc import Callable
+from dataclasses import replace
 
 from django.db import Error as DatabaseError
 
@@ -103,7 +103,9 @@ class _Calling:
     def _attempt(self, tool: Tool) -> bool:
         arguments = self.call["arguments"]
         approval = self._decided(
-            lambda: gate.ask(tool, self.turn, arguments, call_id=self.id, follow_up=self._resume_job_for(tool))
+            lambda: gate.ask(
+                tool, self.turn, arguments, call_id=self.id, follow_up=self._resume_job_for(tool)
+            )
         )
         if approval is None:
             return False

@@ -109,7 +109,9 @@ def change_member(
         if member is None:
             raise Conflict(f"{user.username} is no longer a member. Reload the page.")
         if was not in (None, member.role):
-            raise Conflict(f"{user.username} has been made {member.role} since this page was loaded. Reload it.")
+            raise Conflict(
+                f"{user.username} has been made {member.role} since this page was loaded. Reload it."
+            )
         revoked = lost_with_role(user, scope.owner, role).revoke(actor=scope.actor, keep=keep)
         if role is None:
             member.delete()

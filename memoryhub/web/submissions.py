@@ -17,7 +17,7 @@ from datetime import timedelta
 from cryptography.fernet import Fernet, InvalidToken
 from django.conf import settings
 from django.db import InterfaceError, OperationalError
-from django.http import HttpResponse
+from django.http import HttpResponse, HttpResponseRedirect
 from django.utils import timezone
 
 from memoryhub.core.errors import Conflict
@@ -54,6 +54,8 @@ class Answer:
 
     def as_response(self) -> HttpResponse:
         response = HttpResponse(base64.b64decode(self.body), status=self.status, headers=self.headers)
+        if self.status == HttpResponseRedirect.status_code:
+            response = HttpResponseRedirect(response["Location"], headers=self.headers)
         for cookie in self.cookies:
             response.cookies.load(cookie)
         return response

@@ -135,7 +135,11 @@ urlpatterns = [
     ),
     path("accounts/login/", allauth.login, name="account_login"),
     path("accounts/logout/", allauth.logout, name="account_logout"),
-    path("accounts/password/", rate_limit(action="change_password")(account.change_password), name="account_change_password"),
+    path(
+        "accounts/password/",
+        rate_limit(action="change_password")(account.change_password),
+        name="account_change_password",
+    ),
     path("accounts/reset/<secret>", account.reset_password, name="reset_password"),
     path("accounts/inactive/", allauth.account_inactive, name="account_inactive"),
     path("accounts/join/<secret>", account.join, name="join"),

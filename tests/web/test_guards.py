@@ -183,8 +183,14 @@ ADMINISTRATION = [
     get(OWNER + "settings/members", OWNER_ADMIN),
     post(OWNER + "settings/members", OWNER_ADMIN, {"username": "stranger", "role": "admin"}),
     post(OWNER + "settings/members", OWNER_ADMIN, {"do": "invite", "role": "admin"}, status=200),
-    post(OWNER + "settings/members", OWNER_ADMIN, {"username": "viewer", "role": "reviewer", "version": "viewer"}),
-    post(OWNER + "settings/members", OWNER_ADMIN, {"do": "remove", "username": "viewer", "version": "viewer"}),
+    post(
+        OWNER + "settings/members",
+        OWNER_ADMIN,
+        {"username": "viewer", "role": "reviewer", "version": "viewer"},
+    ),
+    post(
+        OWNER + "settings/members", OWNER_ADMIN, {"do": "remove", "username": "viewer", "version": "viewer"}
+    ),
     get("/connect/", only("owner's admin", 200), shows=MARKER),
     post(
         "/connect/", only("owner's admin", 403), {"name": "a", "role": "agent", "owner": "alice"}, status=200

@@ -48,7 +48,9 @@ def test_an_admin_who_is_removed_or_demoted_keeps_no_link_and_no_unnoticed_token
     )
     asked = form_on(admin.get(members), "manager").send(admin, **change)
     assert "laptop" in asked.text and "elsewhere" not in asked.text and reads(laptop) == [200]
-    page = form_on(asked, "confirmed").send(admin, keep=Token.objects.get(name="server").id, follow=True, **change)
+    page = form_on(asked, "confirmed").send(
+        admin, keep=Token.objects.get(name="server").id, follow=True, **change
+    )
     assert "Withdrew 1 link that they made. Revoked 1 token that they made. Kept 1 token" in toast(page)
     assert reads(laptop, server, elsewhere) == [401, 200, 200]
     assert manager.post(link).status_code == 404

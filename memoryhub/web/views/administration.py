@@ -29,7 +29,9 @@ def owner_settings(request: Request, scope: Scope) -> HttpResponse:
     if request.method != "POST":
         return render(request, "admin/owner.html", {"version": version})
     if is_stale(request, version):
-        raise Conflict("Someone has changed the policy since this page was loaded. Reload it, and look again.")
+        raise Conflict(
+            "Someone has changed the policy since this page was loaded. Reload it, and look again."
+        )
     policy.change(scope, **cleaned(forms.Policy(request.POST)))
     return done(request, "Policy saved.")
 

@@ -83,7 +83,9 @@ def _change_member(request: Request, scope: Scope) -> HttpResponse:
     if "confirmed" not in form and lost.tokens.exists():
         context = {"person": user, "role": role, "version": form.get("version"), "lost": lost}
         return render(request, "admin/confirm_member.html", context)
-    revoked = revoking.change_member(scope, user, role=role, was=form.get("version"), keep=form.getlist("keep"))
+    revoked = revoking.change_member(
+        scope, user, role=role, was=form.get("version"), keep=form.getlist("keep")
+    )
     sentences = [f"{user.username} is now {role}." if role else f"{user.username} is no longer a member."]
     if user.is_superuser:
         sentences.append("As an admin of the whole installation, they keep every right.")
