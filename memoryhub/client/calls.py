@@ -24,6 +24,7 @@ class Call(Generic[T]):
 
 
 class FactDetails(TypedDict, total=False):
+    section: list[str]
     session: str
     observed_at: datetime
     valid_from: datetime
@@ -38,6 +39,7 @@ class NewFact(FactDetails):
 
 class FactChanges(TypedDict, total=False):
     text: str
+    section: list[str]
     confidence: float | None
     valid_from: datetime | None
     valid_to: datetime | None

@@ -54,6 +54,8 @@ class Fact(Answer):
     id: str
     topic_id: str
     text: str
+    section: list[str] = []
+    """The headings and lead-ins that it stands under, outermost first."""
     status: Status
     verified: bool
     pinned: bool
@@ -109,6 +111,7 @@ class Hit(Answer):
     id: str
     topic_id: str
     text: str
+    section: list[str] = []
     score: float
     status: Status
     verified: bool
@@ -147,11 +150,13 @@ class Job(Answer):
 class Before(Answer):
     id: str
     text: str
+    section: list[str] = []
     flags: list[str]
 
 
 class After(Answer):
     text: str
+    section: list[str] = []
     flags: list[str]
 
 

@@ -1,13 +1,17 @@
 """The fidelity check: what a hunk would lose or invent."""
 
+from collections import defaultdict
 from collections.abc import Collection, Sequence
 from copy import deepcopy
+from functools import cache
+from typing import Any
 
 from memoryhub.consolidation import reading
 from memoryhub.consolidation.models import Hunk, Proposal
 from memoryhub.consolidation.snapshot import Snapshot
 from memoryhub.core.transactions import writing
 from memoryhub.meaning import fidelity
+from memoryhub.memory import sections
 from memoryhub.memory.model_loader import local_models
 from memoryhub.owners.scope import Scope
 
@@ -15,24 +19,51 @@ from memoryhub.owners.scope import Scope
 def flag(snapshot: Snapshot, hunks: Sequence[Hunk], *, among: Sequence[Hunk]) -> None:
     """Set these hunks' flags. Only facts in no hunk of `among` may vouch for one, so no choice hides a loss."""
     touched = {side["id"] for hunk in among for side in hunk.old}
-    unchanged = [fact for fact in snapshot.active if fact.id not in touched]
-    checker = fidelity.Checker(
-        snapshot.models, [fact.text for fact in unchanged], snapshot.vectors(unchanged)
-    )
+    # A fact vouches only within its own section, since another heading can reverse what it means.
+    by_section = defaultdict(list)
+    for fact in snapshot.active:
+        if fact.id not in touched:
+            by_section[tuple(fact.section)].append(fact)
+
+    @cache
+    def checker_for(section: tuple[str, ...] | None) -> fidelity.Checker:
+        unchanged = [] if section is None else by_section[section]
+        return fidelity.Checker(
+            snapshot.models, [fact.text for fact in unchanged], snapshot.vectors(unchanged)
+        )
+
     for hunk in hunks:
+        section = _shared_section(hunk)
         if hunk.kind == Hunk.Kind.SUMMARY:
             # A summary leaves things out by nature; it only must not invent.
             facts = snapshot.active
             found = fidelity.check(
-                snapshot.models, [], hunk.texts, [f.text for f in facts], snapshot.vectors(facts)
+                snapshot.models,
+                [],
+                hunk.texts,
+                [sections.stated(f.section, f.text) for f in facts],
+                snapshot.vectors(facts),
             )
+        elif section is None:
+            found = checker_for(None).check(_stated(hunk.old), _stated(hunk.after))
         else:
-            found = checker.check([side["text"] for side in hunk.old], hunk.texts)
+            found = checker_for(section).check([side["text"] for side in hunk.old], hunk.texts)
         for side, flags in zip([*hunk.old, *hunk.after], [*found.before, *found.after], strict=True):
             side["flags"] = list(flags)
             side.pop("heirs", None)
-            if hunk.kind == Hunk.Kind.DROP and not hunk.after and not flags:
-                side["heirs"] = [unchanged[at].id for at in checker.standing_in(side["text"])]
+            if hunk.kind == Hunk.Kind.DROP and not hunk.after and not flags and section is not None:
+                heirs = checker_for(section).standing_in(side["text"])
+                side["heirs"] = [by_section[section][at].id for at in heirs]
+
+
+def _shared_section(hunk: Hunk) -> tuple[str, ...] | None:
+    """The section that all of a hunk's texts stand in, or None if they stand in several."""
+    found = {tuple(side.get("section", ())) for side in (*hunk.old, *hunk.after)}
+    return found.pop() if len(found) == 1 else None
+
+
+def _stated(sides: list[dict[str, Any]]) -> list[str]:
+    return [sections.stated(side.get("section", []), side["text"]) for side in sides]
 
 
 def recheck(scope: Scope, proposal: Proposal, hunks: Sequence[Hunk]) -> None:

@@ -6,7 +6,7 @@ from django.utils import timezone
 
 from memoryhub.consolidation import reading
 from memoryhub.consolidation.checking import recheck, refresh_flags
-from memoryhub.consolidation.models import Hunk, Proposal
+from memoryhub.consolidation.models import Hunk, Proposal, hunk_side, section_for
 from memoryhub.consolidation.staging import stage
 from memoryhub.core import limits
 from memoryhub.core.errors import Conflict, Invalid, Recorded
@@ -40,7 +40,11 @@ def edit(hunk: Hunk, texts: Sequence[str]) -> bool:
         texts = list(dict.fromkeys(map(validation.valid_text, texts)))
     if texts == hunk.texts:
         return False
-    hunk.after = [{"text": text, "flags": []} for text in texts]
+    if len(texts) == len(hunk.after) and len(set(map(tuple, hunk.sections))) > 1:
+        sections = hunk.sections
+    else:
+        sections = [section_for(text, hunk.after + hunk.old) for text in texts]
+    hunk.after = [hunk_side(text, section) for text, section in zip(texts, sections, strict=True)]
     return True
 
 

@@ -5,6 +5,7 @@ from django.utils import timezone
 
 from memoryhub.core import ids
 from memoryhub.memory.models import Topic
+from memoryhub.normalize import collapse_spaces
 from memoryhub.owners.models import Owned
 
 
@@ -64,7 +65,7 @@ class Hunk(Owned):
     # [{id, text, flags, state}], where `state` is a digest of the fact as it was. For a summary, the topic's id.
     # A fact that is dropped without loss also has `heirs`, the ids of the unchanged facts that say it.
     before = models.JSONField()
-    # [{text, flags}]
+    # [{text, flags}]. An entry of either list also has its `section`, if that is not empty.
     after = models.JSONField()
     # A keyed digest of what it proposes, by which a rejected hunk is known again.
     key = models.CharField(max_length=32)
@@ -99,3 +100,24 @@ class Hunk(Owned):
     @property
     def texts(self) -> list[str]:
         return [side["text"] for side in self.after]
+
+    @property
+    def sections(self) -> list[list[str]]:
+        """The section of each of `texts`."""
+        return [side.get("section", []) for side in self.after]
+
+
+def hunk_side(text: str, section: list[str]) -> dict[str, Any]:
+    """An entry for a hunk's `before` or `after`, not yet checked."""
+    side: dict[str, Any] = {"text": text, "flags": []}
+    if section:
+        side["section"] = section
+    return side
+
+
+def section_for(text: str, sides: list[dict[str, Any]]) -> list[str]:
+    """Where a text in place of these entries stands: under the one that has this text, or else under the first."""
+    same = [side for side in sides if collapse_spaces(side["text"]) == collapse_spaces(text)]
+    for side in same or sides:
+        return list(side.get("section", []))
+    return []

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Sequence
 
 from memoryhub.consolidation import checking
 from memoryhub.consolidation.aligning import aligned
-from memoryhub.consolidation.models import Hunk, Proposal
+from memoryhub.consolidation.models import Hunk, Proposal, hunk_side, section_for
 from memoryhub.consolidation.snapshot import Rewrite, Snapshot, state_of
 from memoryhub.core.errors import Conflict
 from memoryhub.core.sql import insert
@@ -36,12 +36,13 @@ def _parts_taken(hunk: Hunk) -> set[str]:
     return parts
 
 
-def _hunk(snapshot: Snapshot, rewrite: Rewrite) -> Hunk:
+def hunk_of(snapshot: Snapshot, rewrite: Rewrite) -> Hunk:
     secret, topic = snapshot.scope.owner.secret, snapshot.topic
     old, new = rewrite.old, rewrite.new
     before = [
-        {"id": fact.id, "text": fact.text, "flags": [], "state": state_of(secret, fact)} for fact in old
+        hunk_side(fact.text, fact.section) | {"id": fact.id, "state": state_of(secret, fact)} for fact in old
     ]
+    sections = rewrite.sections or [section_for(text, before) for text in new]
     if rewrite.kind == Hunk.Kind.SUMMARY and topic.summary:
         before = [{"id": topic.id, "text": topic.summary, "flags": []}]
     proposed = [
@@ -50,11 +51,13 @@ def _hunk(snapshot: Snapshot, rewrite: Rewrite) -> Hunk:
         sorted(fact.digest for fact in old),
         sorted(map(collapse_spaces, new)),
     ]
+    if any(sections) or any(fact.section for fact in old):
+        proposed.append(repr([sorted(fact.section_digest for fact in old), sorted(sections)]))
     return Hunk(
         owner_id=topic.owner_id,
         kind=rewrite.kind or _kind_by_shape(rewrite),
         before=before,
-        after=[{"text": text, "flags": []} for text in new],
+        after=[hunk_side(text, section) for text, section in zip(new, sections, strict=True)],
         key=digests.keyed(secret, repr(proposed)),
     )
 
@@ -62,7 +65,7 @@ def _hunk(snapshot: Snapshot, rewrite: Rewrite) -> Hunk:
 def checked(snapshot: Snapshot, rewrites: Iterable[Rewrite], *, beside: Sequence[Hunk] = ()) -> list[Hunk]:
     """Flagged hunks, without those that a person has rejected or that overlap an earlier one or one `beside`."""
     scope = snapshot.scope
-    hunks = [_hunk(snapshot, rewrite) for rewrite in rewrites]
+    hunks = [hunk_of(snapshot, rewrite) for rewrite in rewrites]
     rejected = scope.rows(Hunk).filter(key__in=[hunk.key for hunk in hunks], decision=Hunk.Decision.REJECTED)
     known = set(rejected.exclude(decided_by__startswith="rule:").values_list("key", flat=True))
 

@@ -23,6 +23,8 @@ class Rewrite:
     old: list[Fact]
     new: list[str]
     kind: str = ""
+    # The section of each new text. Without these, the new texts stand where the old facts did.
+    sections: list[list[str]] | None = None
 
 
 @dataclass
@@ -55,9 +57,13 @@ class Snapshot:
     @property
     def summary(self) -> str:
         return self.topic.summary or queries.derived_summary(
-            f.text for f in self.active[: queries.SUMMARY_FACTS]
+            (f.section, f.text) for f in self.active[: queries.SUMMARY_FACTS]
         )
 
 
 def state_of(secret: str, fact: Fact) -> str:
-    return digests.keyed(secret, repr([str(getattr(fact, name)) for name in _STATE]))
+    state = [str(getattr(fact, name)) for name in _STATE]
+    # Stored hunks have digests that were made without a section.
+    if fact.section_digest:
+        state.append(fact.section_digest)
+    return digests.keyed(secret, repr(state))

@@ -27,9 +27,12 @@ def stage(
             continue
         old = [current[side["id"]] for side in hunk.old]
         heirs = {side["id"]: side.get("heirs") for side in hunk.old}
-        wanted = {collapse_spaces(text): text for text in hunk.texts}
+        wanted = {
+            (collapse_spaces(text), tuple(section)): text
+            for text, section in zip(hunk.texts, hunk.sections, strict=True)
+        }
         # A fact whose text stays keeps its id.
-        kept = [fact for fact in old if wanted.pop(collapse_spaces(fact.text), None)]
+        kept = [fact for fact in old if wanted.pop((collapse_spaces(fact.text), tuple(fact.section)), None)]
         going = [fact for fact in old if fact not in kept]
         merges = bool(hunk.after) and hunk.kind != Hunk.Kind.SUPERSEDE
         absorbed = [fact for fact in going if merges and fact.id not in forgetting]
@@ -48,10 +51,17 @@ def stage(
         for fact in kept:
             # Also when nothing differs, so that the change fails if this fact is edited meanwhile.
             draft.edit(fact, pinned=fact.pinned or any(other.pinned for other in absorbed))
-        for text in wanted.values():
+        for (_, section), text in wanted.items():
             ids = [fact.id for fact in absorbed]
             draft.add(
-                NewFact(topic=proposal.topic, text=text, absorbs=ids, required=True, **_inherited(absorbed))
+                NewFact(
+                    topic=proposal.topic,
+                    text=text,
+                    section=list(section),
+                    absorbs=ids,
+                    required=True,
+                    **_inherited(absorbed),
+                )
             )
     if forgetting:
         raise Invalid("Only a fact that an accepted hunk drops can be forgotten.")

@@ -9,6 +9,8 @@ from memoryhub.core.errors import Invalid, TooLarge
 
 FACT = 10_000
 TITLE = 500
+HEADING = 500
+SECTION_DEPTH = 10
 SUMMARY = 2_000
 REASON = 2_000
 KEY = 500

@@ -13,7 +13,7 @@ from memoryhub.core.errors import Conflict
 from memoryhub.core.transactions import one_transaction, writing
 from memoryhub.erasure import harness_places, merges, targets
 from memoryhub.erasure.models import Receipt
-from memoryhub.erasure.places import CHAINED, PLACES
+from memoryhub.erasure.places import CHAINED, PLACES, SECTIONS
 from memoryhub.erasure.scrubbing import BATCH, Place
 from memoryhub.harness.contract import Erasing
 from memoryhub.meaning.models import Models
@@ -125,9 +125,14 @@ class Erasure:
         versions, *others = CHAINED
         # A fact that stays keeps its present text, which has been judged already.
         earlier = versions.rows(self.scope).exclude(Q(fact_id__in=self.targets) | Q(text=F("fact__text")))
-        return self._edits(versions, sieve, earlier) + [
-            edit for place in others for edit in self._edits(place, sieve)
-        ]
+        edits = self._edits(versions, sieve, earlier)
+        for place in others:
+            if place is SECTIONS:
+                with_sections = place.rows(self.scope).exclude(section_digest="")
+                edits += self._edits(place, self.wording, with_sections.exclude(fact_id__in=self.targets))
+            else:
+                edits += self._edits(place, sieve)
+        return edits
 
     def _scrub_copies(self, receipt: Receipt, sieve: Sieve) -> None:
         for place in PLACES:
@@ -147,6 +152,7 @@ class Erasure:
         )
         for fact in self.scope.each(Fact, self.targets).values():
             draft.edit(fact, move_to="", typed=False, let_in=False, **ERASED_FACT)
+        self._scrub_current_sections(draft, edits)
         for topic in (
             self.scope.rows(Topic)
             .filter(versions__in=[key for place, key, _ in edits if place is CHAINED[1]])
@@ -159,14 +165,20 @@ class Erasure:
         with one_transaction():
             commit(draft)
             with writing():
-                self._own_versions().update(**BLANK)
+                FactVersion.objects.filter(fact_id__in=self.targets).update(**BLANK)
                 _save(receipt, edits, counts)
                 invalidate_caches(self.scope)
 
+    def _scrub_current_sections(self, draft: Draft, edits: Edits) -> None:
+        scrubbed = {key: columns["section"] for place, key, columns in edits if place is SECTIONS}
+        for version in self.scope.each(FactVersion.objects.select_related("fact"), scrubbed).values():
+            if version.section == version.fact.section and version.fact_id not in self.targets:
+                draft.edit(version.fact, section=scrubbed[version.id])
+
 
 def _joined(first: Edits, then: Edits) -> Edits:
-    known = {key for _, key, _ in first}
-    return first + [edit for edit in then if edit[1] not in known]
+    known = {(place.label, key) for place, key, _ in first}
+    return first + [(place, key, columns) for place, key, columns in then if (place.label, key) not in known]
 
 
 def _save(receipt: Receipt, edits: Edits, more: Counter[str]) -> None:

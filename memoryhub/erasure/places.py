@@ -19,7 +19,11 @@ from memoryhub.owners.models import Reply
 
 
 def _sides(sides: list[dict[str, Any]], sieve: Sieve | None) -> list[dict[str, Any]]:
-    return [side | {"text": whole(side["text"], sieve)} for side in sides]
+    scrubbed = [side | {"text": whole(side["text"], sieve)} for side in sides]
+    for side in scrubbed:
+        if "section" in side:
+            side["section"] = leaves(side["section"], sieve)
+    return scrubbed
 
 
 def _calls(calls: list[dict[str, Any]], sieve: Sieve | None) -> list[dict[str, Any]]:
@@ -95,13 +99,15 @@ PLACES = (
     *harness_places.PLACES,
 )
 
+# A fact that stays loses only the heading that has the erased words.
+SECTIONS = Place("fact sections", FactVersion, {"section": leaves})
+
 # The chain covers these, so they are scrubbed in one transaction with the change that says so.
 CHAINED = (
-    Place(
-        "fact versions", FactVersion, dict.fromkeys(fact_fields.holding(Content.TEXT, versioned=True), whole)
-    ),
+    Place("fact versions", FactVersion, {"text": whole}),
     Place("topic versions", TopicVersion, {"title": whole, "summary": whole}),
     Place("change reasons", Change, {"reason": whole}),
+    SECTIONS,
 )
 
 # These go through the write path, in that same change.

@@ -71,9 +71,9 @@ def facts_stating(scope: Scope, roots: list[Fact], models: Models | None) -> dic
     facts = scope.rows(Fact).exclude(status=Status.ERASED)
     root_ids = {fact.id for fact in roots}
     found = dict.fromkeys([*descendants(scope, root_ids), *merges.ancestors(root_ids)], MERGED)
-    waiting = Fact.objects.filter(held_by__gt="", held_by__in=root_ids, unsure=False).values_list(
-        "id", flat=True
-    )
+    held = Fact.objects.filter(held_by__gt="", held_by__in=root_ids, unsure=False)
+    # A fact with a section may be held only for its heading. If its own text restates one, it is found below.
+    waiting = held.filter(section_digest="").values_list("id", flat=True)
     found |= dict.fromkeys(waiting, HELD)
 
     tombstones = _stones(scope, ((fact.text, fact.vector) for fact in roots), models)

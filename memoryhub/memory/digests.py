@@ -1,6 +1,7 @@
 """The keyed digests that stand in for text. They are stored, so their output must never change."""
 
 import hashlib
+from collections.abc import Sequence
 
 import regex
 
@@ -16,6 +17,12 @@ def keyed(secret: str, text: str) -> str:
 def digest(secret: str, text: str) -> str:
     """Duplicate facts have the same digest."""
     return keyed(secret, collapse_spaces(text))
+
+
+def section_digest(secret: str, section: Sequence[str]) -> str:
+    if not section:
+        return ""
+    return keyed(secret, "\n".join(section))
 
 
 def fingerprint(secret: str, text: str) -> str:

@@ -86,8 +86,10 @@ def _checked_edit(fact: Fact, changes: Fields) -> FactEdit:
         raise Invalid("Use the forget or erase action for that status.")
     if "text" in changes:
         edit.fields["text"] = validation.valid_text(changes["text"])
-        if fact.status not in LIVE and status not in LIVE:
-            raise Conflict("This fact is superseded. Make it active before you edit it.")
+    if "section" in changes:
+        edit.fields["section"] = validation.valid_section(changes["section"])
+    if changes.keys() & {"text", "section"} and fact.status not in LIVE and status not in LIVE:
+        raise Conflict("This fact is superseded. Make it active before you edit it.")
     for name in changes.keys() & {"valid_from", "valid_to"}:
         edit.fields[name] = limits.valid_time(changes[name])
     validation.check_bounds(edit.after("confidence"), edit.after("valid_from"), edit.after("valid_to"))
@@ -101,7 +103,7 @@ def _checked_edit(fact: Fact, changes: Fields) -> FactEdit:
 
 def _kind_of(edits: list[FactEdit]) -> ChangeKind:
     """A change is named after the weightiest thing that it does to any of its facts."""
-    if any(edit.changes("text") for edit in edits):
+    if any(edit.rewords for edit in edits):
         return ChangeKind.EDIT
     if any(edit.let_in for edit in edits):
         return ChangeKind.LET_IN

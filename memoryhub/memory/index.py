@@ -30,6 +30,7 @@ class Entry(NamedTuple):
     owner_id: str
     topic_id: str
     text: str
+    section: list[str]
     status: str
     verified: bool
     pinned: bool
@@ -152,7 +153,8 @@ class Index:
                 self.unembedded.add(row)
         for topic in unordered.values():
             topic.rows = dict.fromkeys(sorted(topic.rows, key=lambda row: self.entry(row).id))
-        titles = [self.topics[entry.topic_id].title for entry in fresh]
+        # Search counts a fact's headings among its words, as it does its topic's title.
+        titles = [" ".join([self.topics[entry.topic_id].title, *entry.section]) for entry in fresh]
         self.ranking.extend([e.text for e in fresh], vectors, titles, [e.observed_at for e in fresh])
 
     def _remove(self, row: int) -> None:

@@ -13,7 +13,7 @@ from memoryhub.core.limits import valid_time
 from memoryhub.core.paging import Page
 from memoryhub.core.sql import select
 from memoryhub.core.text import shorten
-from memoryhub.memory import history, topics
+from memoryhub.memory import history, sections, topics
 from memoryhub.memory.forgetting.sieve import Sieve
 from memoryhub.memory.forgetting.tombstones import with_tombstones
 from memoryhub.memory.models import RECALLED, Fact, Source, Status, Topic, TopicSession
@@ -46,8 +46,14 @@ class TopicView:
     session_ids: list[str]
 
 
-def derived_summary(texts: Iterable[str]) -> str:
-    return shorten(" ".join(texts), SUMMARY_LENGTH)
+def derived_summary(facts: Iterable[tuple[list[str], str]]) -> str:
+    """A summary made of facts, each given as its section and its text. A section is said once."""
+    said = []
+    previous: list[str] = []
+    for section, text in facts:
+        said.append(text if section == previous else sections.stated(section, text))
+        previous = section
+    return shorten(" ".join(said), SUMMARY_LENGTH)
 
 
 def true_at(moment: datetime) -> Q:
@@ -70,9 +76,20 @@ def with_first_facts(rows: QuerySet[Topic]) -> QuerySet[Topic]:
     active = Fact.objects.filter(
         true_at(timezone.now()), topic=OuterRef("pk"), status=Status.ACTIVE
     ).order_by("id")
-    return rows.annotate(
-        **{f"first_fact_{n}": Subquery(active.values("text")[n : n + 1]) for n in range(SUMMARY_FACTS)}
-    )
+    first_facts = {
+        f"first_{name}_{n}": Subquery(active.values(name)[n : n + 1])
+        for name in ("section", "text")
+        for n in range(SUMMARY_FACTS)
+    }
+    return rows.annotate(**first_facts)
+
+
+def _first_facts(topic: Topic) -> list[tuple[list[str], str]]:
+    found = []
+    for n in range(SUMMARY_FACTS):
+        if text := getattr(topic, f"first_text_{n}", None):
+            found.append((getattr(topic, f"first_section_{n}"), text))
+    return found
 
 
 def describe(scope: Scope, rows: Sequence[Topic], *, sessions: bool = True) -> list[TopicView]:
@@ -89,8 +106,7 @@ def describe(scope: Scope, rows: Sequence[Topic], *, sessions: bool = True) -> l
         titles, summaries = sieve.texts(titles, UNTITLED), sieve.texts(summaries, "")
     views = []
     for topic, title, summary in zip(scope.checked(rows), titles, summaries, strict=True):
-        first_facts = filter(None, (getattr(topic, f"first_fact_{n}", None) for n in range(SUMMARY_FACTS)))
-        shown = summary or derived_summary(first_facts)
+        shown = summary or derived_summary(_first_facts(topic))
         views.append(
             TopicView(
                 id=topic.id,

@@ -104,11 +104,8 @@ def _with_lines(
         # Where facts expire, a summary can change with no write.
         if not topic.line or valid is not None:
             entries = (memory.entry(row) for row in topic.rows if valid is None or valid[row])
-            first_texts = islice(
-                (entry.text for entry in entries if entry.status == Status.ACTIVE), SUMMARY_FACTS
-            )
-            topic.line = layout.topic_line(
-                topic.title, len(topic.rows), topic.summary or derived_summary(first_texts)
-            )
+            active = ((entry.section, entry.text) for entry in entries if entry.status == Status.ACTIVE)
+            summary = topic.summary or derived_summary(islice(active, SUMMARY_FACTS))
+            topic.line = layout.topic_line(topic.title, len(topic.rows), summary)
         room -= len(topic.line)
         yield topic

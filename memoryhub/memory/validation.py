@@ -1,10 +1,11 @@
 """Checks on what callers give for a fact or a topic. Each `valid_` function returns the value to store."""
 
+from collections.abc import Sequence
 from datetime import datetime
 
 from memoryhub.core import limits
-from memoryhub.core.errors import Invalid
-from memoryhub.normalize import fold_wording
+from memoryhub.core.errors import Invalid, TooLarge
+from memoryhub.normalize import collapse_spaces, fold_wording
 
 
 def _require_visible(text: str, name: str, limit: int) -> None:
@@ -22,6 +23,14 @@ def valid_text(text: str) -> str:
 def valid_title(title: str) -> str:
     _require_visible(title, "topic title", limits.TITLE)
     return " ".join(title.split())
+
+
+def valid_section(section: Sequence[str]) -> list[str]:
+    if len(section) > limits.SECTION_DEPTH:
+        raise TooLarge(f"The section has {len(section):,} headings; the limit is {limits.SECTION_DEPTH}.")
+    for heading in section:
+        _require_visible(heading, "section's heading", limits.HEADING)
+    return [collapse_spaces(heading) for heading in section]
 
 
 def valid_summary(summary: str) -> str:

@@ -7,6 +7,7 @@ from typing import Any, TypeVar
 from django.db.models import F, OuterRef, Q, Subquery
 
 from memoryhub.memory import chain, digests
+from memoryhub.memory.forgetting.sieve import ERASED
 from memoryhub.memory.models import (
     TOPIC_STATE,
     Change,
@@ -73,10 +74,25 @@ def _chain_problems(owner: Owner) -> Iterator[str]:
 
 def _matches_digest(secret: str, row: HistoryRow) -> bool:
     if isinstance(row, FactVersion):
-        return row.digest == digests.digest(secret, row.text)
+        return _text_matches(secret, row) and _section_matches(secret, row)
     if isinstance(row, TopicVersion):
         return row.digest == chain.topic_digest(secret, row)
     return row.reason_digest == digests.digest(secret, row.reason)
+
+
+def _text_matches(secret: str, version: FactVersion) -> bool:
+    return version.digest == digests.digest(secret, version.text)
+
+
+def _section_matches(secret: str, version: FactVersion) -> bool:
+    return version.section_digest == digests.section_digest(secret, version.section)
+
+
+def _only_lost_text(secret: str, version: FactVersion) -> bool:
+    """Whether each field that differs from its digest looks as an erasure leaves it."""
+    text_is_fine = not version.text or _text_matches(secret, version)
+    section_is_fine = not version.section or ERASED in version.section or _section_matches(secret, version)
+    return text_is_fine and section_is_fine
 
 
 def _unexplained(owner: Owner, altered: list[HistoryRow]) -> Iterator[str]:
@@ -87,7 +103,8 @@ def _unexplained(owner: Owner, altered: list[HistoryRow]) -> Iterator[str]:
     erased_facts = set(erased_versions.values_list("fact_id", flat=True))
     for row in altered:
         if isinstance(row, FactVersion):
-            explained = not row.text and (row.id in scrubbed or row.fact_id in erased_facts)
+            is_in_an_erasure = row.id in scrubbed or row.fact_id in erased_facts
+            explained = is_in_an_erasure and _only_lost_text(owner.secret, row)
         elif isinstance(row, TopicVersion):
             explained = row.id in scrubbed and not (row.title and row.summary)
         else:

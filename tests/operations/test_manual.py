@@ -44,6 +44,8 @@ def test_the_limits_are_those_of_the_code():
     assert listed == {
         "Characters in a fact": limits.FACT,
         "Characters in a topic's title": limits.TITLE,
+        "Characters in a heading of a fact's section": limits.HEADING,
+        "Headings in a fact's section": limits.SECTION_DEPTH,
         "Characters in a topic's summary": limits.SUMMARY,
         "Characters in a reason or a comment": limits.REASON,
         "Characters in an owner key, a session key or an `Idempotency-Key`": limits.KEY,

@@ -22,6 +22,7 @@ CLEARABLE = {field.name for field in Fact._meta.fields if field.null and field.n
 class FactIn(Body):
     topic: str
     text: str
+    section: list[str] = []
     session: str | None = None
     observed_at: datetime | None = None
     valid_from: datetime | None = None
@@ -41,6 +42,7 @@ class Batch(Body):
 class FactPatch(Body):
     version: int
     text: str | None = None
+    section: list[str] | None = None
     confidence: float | None = None
     valid_from: datetime | None = None
     valid_to: datetime | None = None

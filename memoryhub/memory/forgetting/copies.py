@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from memoryhub.meaning.tombstones import candidates
-from memoryhub.memory import index
+from memoryhub.memory import index, sections
 from memoryhub.memory.forgetting.sieve import Sieve
 from memoryhub.memory.forgetting.tombstones import Restatement, Tombstones
 from memoryhub.memory.model_loader import vectors_of
@@ -35,9 +35,10 @@ def find(scope: Scope, tombstones: Tombstones) -> Copies:
     if tombstones.codes:
         near += [row for row, text in enumerate(texts) if tombstones.by_code(text)]
     suspect_ids = {entry.id for row in near if (entry := entries[row])}
+    by_section = _in_stopped_sections(tombstones, [entry for entry in entries if entry and entry.section])
     same_wording = scope.rows(Fact).filter(fingerprint__in=[each.fingerprint for each in tombstones.items])
     heirs = descendants(scope, own_ids)
-    suspect_ids |= {*heirs, *same_wording.values_list("id", flat=True)}
+    suspect_ids |= {*heirs, *by_section, *same_wording.values_list("id", flat=True)}
     # A recalled fact that still names one of these tombstones has been let in by a person.
     suspects = [
         fact
@@ -52,9 +53,21 @@ def find(scope: Scope, tombstones: Tombstones) -> Copies:
     for fact, restatement in zip(suspects, verdicts, strict=True):
         if restatement:
             found.append((fact, restatement))
+        elif fact.id in by_section:
+            found.append((fact, by_section[fact.id]))
         elif fact.id in heirs:
             found.append((fact, Restatement("held", heirs[fact.id])))
     return Copies(found, _topics_stating(scope, tombstones, summaries), complete)
+
+
+def _in_stopped_sections(tombstones: Tombstones, entries: list[index.Entry]) -> dict[str, Restatement]:
+    """By id, the facts that stand under a heading that states something forgotten."""
+    if tombstones.models is None:
+        # Without the models every verdict is unsure, so only sections with a word in common are suspects.
+        labels = [sections.label(entry.section) for entry in entries]
+        entries = [entries[at] for at in candidates(tombstones.forgotten, labels, None)]
+    verdicts = tombstones.judge_sections([entry.section for entry in entries])
+    return {entry.id: verdict for entry, verdict in zip(entries, verdicts, strict=True) if verdict}
 
 
 def _topics_stating(scope: Scope, tombstones: Tombstones, summaries: dict[str, str]) -> list[Topic]:

@@ -108,6 +108,19 @@ class Tombstones:
                 verdicts[at] = Restatement("held" if match.sure else "unsure", self.with_text[match.index].id)
         return verdicts
 
+    def judge_sections(self, sections: Sequence[Sequence[str]]) -> list[Restatement | None]:
+        """For each section, the tombstone that one of its headings restates.
+
+        A heading goes to a model with each fact below it, so those facts are held. They are never refused, since
+        their own texts were not forgotten.
+        """
+        headings = list({heading for section in sections for heading in section})
+        stopped: dict[str, Restatement] = {}
+        for heading, verdict in zip(headings, self.judge(headings), strict=True):
+            if verdict:
+                stopped[heading] = Restatement("unsure" if verdict.kind == "unsure" else "held", verdict.by)
+        return [next(filter(None, map(stopped.get, section)), None) for section in sections]
+
     def by_wording(self, text: str) -> Restatement | None:
         """This check needs only fingerprints, so it still works after an erasure."""
         if same := self._by_fingerprint.get(digests.fingerprint(self.secret, text)):

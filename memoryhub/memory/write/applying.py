@@ -11,7 +11,7 @@ from memoryhub.memory.model_loader import ask_for_recheck
 from memoryhub.memory.models import LIVE, Cause, ChangeKind, Fact, Status, fact_fields
 from memoryhub.memory.write.change_writer import ChangeWriter
 from memoryhub.memory.write.draft import FactEdit, NewSource
-from memoryhub.memory.write.duplicates import LiveFacts, earlier_versions
+from memoryhub.memory.write.duplicates import EarlierVersions, LiveFacts, earlier_versions, says_the_same
 from memoryhub.memory.write.planning import Addition, Plan, StalePlan
 from memoryhub.memory.write.results import Committed, Outcome, Result
 from memoryhub.memory.write.topic_resolver import TopicResolver
@@ -54,7 +54,7 @@ class Applier:
         # Facts that merely stay come first, so that an arriving fact is merged into the one that was there.
         for edit, fact in sorted(edited, key=lambda pair: _arrives(*pair)):
             results[fact.id] = self._apply_edit(edit, fact)
-        earlier = {}
+        earlier: EarlierVersions = {}
         if self.draft.match_history:
             earlier = earlier_versions(self.scope, (fact for _, fact in added))
         for addition, fact in added:
@@ -84,6 +84,7 @@ class Applier:
 
     def _derive_from_text(self, fact: Fact, vector: bytes | None) -> None:
         fact.digest = digests.digest(self.secret, fact.text)
+        fact.section_digest = digests.section_digest(self.secret, fact.section)
         fact.fingerprint = digests.fingerprint(self.secret, fact.text)
         fact.vector = vector
 
@@ -96,6 +97,8 @@ class Applier:
             fact.vector = None
         elif edit.changes("text") or vector:
             self._derive_from_text(fact, vector)
+        elif edit.changes("section"):
+            self._derive_from_text(fact, fact.vector)
         return fact
 
     def _added_fact(self, addition: Addition) -> Fact:
@@ -123,7 +126,7 @@ class Applier:
         if fact.status in LIVE:
             self.live.add(fact)
         self.writer.put_fact(edit.fact, fact)
-        if (edit.typed and edit.changes("text")) or self._is_given_anew(edit, fact):
+        if (edit.typed and edit.rewords) or self._is_given_anew(edit, fact):
             self.writer.add_sources(fact, [NewSource(session=self.draft.session)])
         asked_status = self.draft.fact_edits.get(fact.id, edit).fields.get("status")
         if fact.status == Status.HELD and asked_status != Status.HELD:
@@ -139,7 +142,7 @@ class Applier:
 
     def _apply_duplicate_edit(self, edit: FactEdit, duplicate: Fact) -> Result:
         """The edited fact would repeat another. A person is told so, and chooses what to do."""
-        if self.scope.speaks_for_person or not edit.changes("text"):
+        if self.scope.speaks_for_person or not edit.rewords:
             return Result(Outcome.DUPLICATE, duplicate)
         if duplicate.status == Status.HELD:
             return Result(Outcome.HELD, duplicate)
@@ -151,13 +154,13 @@ class Applier:
         self.writer.add_sources(duplicate, [NewSource(session=self.draft.session)])
         return Result(Outcome.DUPLICATE, duplicate)
 
-    def _apply_addition(self, addition: Addition, fact: Fact, earlier: dict[tuple[str, str], Fact]) -> Result:
+    def _apply_addition(self, addition: Addition, fact: Fact, earlier: EarlierVersions) -> Result:
         new = addition.new
         topic = self.topics.find(new.topic)
         known = self.live.duplicate_of(fact, topic.id if topic else None)
         if earlier:
             for topic_id in self.topics.ever_titled(new.topic):
-                known = known or earlier.get((topic_id, fact.digest))
+                known = known or earlier.get((topic_id, fact.digest, fact.section_digest))
         if known and known.status == Status.HELD and new.absorbs:
             raise Conflict("The new wording is already held for review. Decide on that fact first.")
         if known is None:
@@ -202,5 +205,5 @@ class Applier:
 def _arrives(edit: FactEdit, fact: Fact) -> bool:
     """Whether the edit puts a text into a topic that did not have it from this fact before."""
     old = edit.fact
-    differs = old.status not in LIVE or old.digest != fact.digest or old.topic_id != fact.topic_id
+    differs = old.status not in LIVE or not says_the_same(old, fact) or old.topic_id != fact.topic_id
     return fact.status in LIVE and (differs or bool(edit.move_to))

@@ -79,7 +79,7 @@ def _find_copies(plan: Plan, tombstones: list[Tombstone]) -> copies.Copies:
 
 def _is_withdrawn(edit: FactEdit) -> bool:
     """Whether an active fact stops standing as it was. One that is merged lives on in another."""
-    changed = any(edit.changes(name) for name in ("text", "status", "valid_to"))
+    changed = any(edit.changes(name) for name in ("text", "section", "status", "valid_to"))
     return edit.fact.status == Status.ACTIVE and changed and edit.after("cause") != Cause.MERGED
 
 

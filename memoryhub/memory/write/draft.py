@@ -28,6 +28,7 @@ class NewFact:
     # An existing topic, or a title. A title creates its topic if need be.
     topic: str | Topic
     text: str
+    section: list[str] = field(default_factory=list)
     sources: list[NewSource] = field(default_factory=list)
     observed_at: datetime | None = None
     valid_from: datetime | None = None
@@ -48,6 +49,7 @@ class NewFact:
         if isinstance(self.topic, str):
             self.topic = validation.valid_title(self.topic)
         self.text = validation.valid_text(self.text)
+        self.section = validation.valid_section(self.section)
         self.observed_at = limits.valid_time(self.observed_at)
         self.valid_from = limits.valid_time(self.valid_from)
         self.valid_to = limits.valid_time(self.valid_to)
@@ -90,6 +92,11 @@ class FactEdit:
 
     def changes(self, name: str) -> bool:
         return bool(self.after(name) != getattr(self.fact, name))
+
+    @property
+    def rewords(self) -> bool:
+        """Whether the fact will say something else. Another heading can reverse what a text means."""
+        return self.changes("text") or self.changes("section")
 
 
 @dataclass

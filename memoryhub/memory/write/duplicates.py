@@ -10,6 +10,14 @@ from memoryhub.owners.scope import Scope
 
 FINGERPRINTS_AT_ONCE = 1000
 
+# Facts by the topic id, digest and section digest that one of their versions has.
+EarlierVersions = dict[tuple[str, str, str], Fact]
+
+
+def says_the_same(one: Fact, other: Fact) -> bool:
+    """The same line under two headings is two facts."""
+    return one.digest == other.digest and one.section_digest == other.section_digest
+
 
 class LiveFacts:
     """The live facts that share a fingerprint with those of one change, as they will be after it."""
@@ -32,7 +40,7 @@ class LiveFacts:
         alike = self._by_fingerprint[fact.fingerprint].values()
         others = sorted(alike, key=lambda other: other.status == Status.HELD)
         for other in others:
-            if other.topic_id == topic_id and other.digest == fact.digest and self._covers(other, fact):
+            if other.topic_id == topic_id and says_the_same(other, fact) and self._covers(other, fact):
                 return other
         if fact.version:
             return None
@@ -59,13 +67,13 @@ class LiveFacts:
         return new.valid_to <= old.valid_to
 
 
-def earlier_versions(scope: Scope, facts: Iterable[Fact]) -> dict[tuple[str, str], Fact]:
-    """The facts that once had these texts, by topic id and digest."""
+def earlier_versions(scope: Scope, facts: Iterable[Fact]) -> EarlierVersions:
+    """The facts that once had these texts."""
     versions = scope.rows(FactVersion).filter(digest__in={fact.digest for fact in facts})
     found = {}
     for version in versions.select_related("fact"):
         fact = version.fact
         may_be_learned_again = fact.status == Status.FORGOTTEN and not fact.tombstone
         if fact.cause != Cause.UNDONE and not may_be_learned_again:
-            found[version.topic_id, version.digest] = fact
+            found[version.topic_id, version.digest, version.section_digest] = fact
     return found

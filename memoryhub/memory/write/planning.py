@@ -95,7 +95,10 @@ class Plan:
             return
         stored = [None if edit.changes("text") else edit.fact.vector for edit in edits]
         vectors = vectors_of(self.models, texts, stored + [None] * len(new_facts))
-        restatements = self.tombstones.judge(texts, vectors)
+        sections = [edit.after("section") for edit in edits] + [new.section for new in new_facts]
+        by_text = self.tombstones.judge(texts, vectors)
+        by_section = self.tombstones.judge_sections(sections)
+        restatements = [own or inherited for own, inherited in zip(by_text, by_section, strict=True)]
         packed = self._packed(vectors, len(texts))
         for at, edit in enumerate(edits):
             self._screen_edit(edit, restatements[at], packed[at])
@@ -111,11 +114,11 @@ class Plan:
             self._refuse(position, restatement, tolerated=not new.required)
             return
         title = new.topic if isinstance(new.topic, str) else ""
-        hold = _hold(restatement, self._cause_to_hold(f"{new.text}\n{title}", new.hold))
+        hold = _hold(restatement, self._cause_to_hold("\n".join([new.text, title, *new.section]), new.hold))
         self.additions.append(Addition(position, new, vector, hold))
 
     def _screen_edit(self, edit: FactEdit, restatement: Restatement | None, vector: bytes | None) -> None:
-        fact, same_text = edit.fact, not edit.changes("text")
+        fact, same_text = edit.fact, not edit.rewords
         if restatement and fact.verified and same_text and self.tombstones.is_pending(restatement.by):
             # An agent's tombstone does not hide what a person verified.
             restatement = None
@@ -128,7 +131,9 @@ class Plan:
         elif edit.let_in and fact.held_by and same_text:
             restatement = None
         reworded = edit.typed and not same_text
-        cause = self._cause_to_hold(edit.after("text")) if reworded else ""
+        cause = (
+            self._cause_to_hold("\n".join([edit.after("text"), *edit.after("section")])) if reworded else ""
+        )
         hold = _hold(restatement, cause)
         if hold and reworded and fact.status in RECALLED:
             self._hold_new_wording(edit, vector, hold)
@@ -144,6 +149,7 @@ class Plan:
         waiting = NewFact(
             topic=edit.move_to or fact.topic,
             text=edit.after("text"),
+            section=edit.after("section"),
             sources=[NewSource(session=self.draft.session)],
             replaces=[fact.id],
             valid_from=edit.after("valid_from"),
@@ -206,7 +212,7 @@ def _needs_screening(edit: FactEdit) -> bool:
         return False
     returns = edit.after("status") in RECALLED and fact.status not in RECALLED
     loses_its_tombstone = fact.status == Status.HELD and bool(fact.held_by) and not edit.after("held_by")
-    return edit.changes("text") or returns or loses_its_tombstone
+    return edit.rewords or returns or loses_its_tombstone
 
 
 def _hold(restatement: Restatement | None, cause: str) -> Fields:

@@ -1,0 +1,15 @@
+"""A fact's section: the headings and lead-ins that it stands under, outermost first."""
+
+from collections.abc import Sequence
+
+
+def label(section: Sequence[str]) -> str:
+    """The section on one line, as in "Deploys > Never"."""
+    return " > ".join(entry.rstrip(":：") for entry in section)
+
+
+def stated(section: Sequence[str], text: str) -> str:
+    """All that a fact says, as in "Deploys > Never: Force-push to main."."""
+    if not section:
+        return text
+    return f"{label(section)}: {text}"
