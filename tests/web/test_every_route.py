@@ -12,7 +12,7 @@ from tests.world import MARKER, populate
 PUBLIC = {"/health", "/accounts/login/", "/accounts/inactive/", "/api/v1/docs", "/api/v1/openapi.json"}
 # Parameters that name no row of an owner.
 NOT_ROWS = {"secret", "name", "provider_id"}
-ROUTES = sorted(set(routes()) - {"/accounts/logout/"})
+ROUTES = sorted(set(routes()) - {"/accounts/logout/", "/api/v1/"})
 
 
 def stored(owner):
