@@ -2,7 +2,6 @@
 
 import logging
 from collections.abc import Callable
-from dataclasses import replace
 
 from django.db import Error as DatabaseError
 
@@ -103,9 +102,7 @@ class _Calling:
     def _attempt(self, tool: Tool) -> bool:
         arguments = self.call["arguments"]
         approval = self._decided(
-            lambda: gate.ask(
-                tool, self.turn, arguments, call_id=self.id, follow_up=self._resume_job_for(tool)
-            )
+            lambda: gate.ask(tool, self.turn, arguments, call_id=self.id, follow_up=self.resume_job)
         )
         if approval is None:
             return False
@@ -150,11 +147,6 @@ class _Calling:
             self._answer(RESULT_NOT_KEPT)
         else:
             self._answer(as_text(result) + _remarks(approval))
-
-    def _resume_job_for(self, tool: Tool) -> requests.FollowUpJob:
-        """The job also notes whether a restricted mode would refuse the call, so that its reviewer can be told."""
-        restrictable = not (tool.read_only or tool.unrestricted)
-        return replace(self.resume_job, arguments=self.resume_job.arguments | {"restrictable": restrictable})
 
     def _answer(self, text: str) -> None:
         answered = self.run.answered + 1
