@@ -1,37 +1,13 @@
-// Forms, messages and small controls. Pages work through attributes: data-do, data-confirm, data-plain.
+// Small controls. Pages work through attributes: data-do, data-confirm, data-plain, data-live, data-refreshes.
+import { csrfToken, errorText, UNREACHABLE } from "./forms.js";
 import { showHelp } from "./keys.js";
+import { showWaiting } from "./live.js";
+import { showError } from "./messages.js";
+import { inTurn } from "./redraw.js";
 import { reviewActions, tally } from "./review.js";
+import { holdStill } from "./steady.js";
 
 const all = (selector, root = document) => [...root.querySelectorAll(selector)];
-
-function showError(text) {
-  all(".toast.bad").forEach((old) => old.remove());
-  const toast = Object.assign(document.createElement("div"), { className: "toast bad", role: "alert" });
-  const close = Object.assign(document.createElement("button"), {
-    className: "button quiet small",
-    textContent: "×",
-    ariaLabel: "Dismiss",
-  });
-  close.dataset.do = "dismiss";
-  toast.append(Object.assign(document.createElement("span"), { textContent: text }), close);
-  document.getElementById("toasts").append(toast);
-}
-
-// Every POST goes through htmx, so that a failure shows a message and leaves what was typed.
-function enhance(root) {
-  for (const form of all("form[method=post]:not([data-plain], [hx-post])", root)) {
-    const attributes = {
-      "hx-post": form.getAttribute("action") || location.href,
-      "hx-target": "#main",
-      "hx-select": "#main",
-      "hx-swap": "outerHTML",
-      "hx-sync": "this:drop",
-    };
-    if (form.dataset.confirm) attributes["hx-confirm"] = form.dataset.confirm;
-    for (const [name, value] of Object.entries(attributes)) form.setAttribute(name, value);
-    htmx.process(form);
-  }
-}
 
 // On a phone the navigation scrolls sideways, so bring the current page's link into view.
 for (const link of all("nav [aria-current=page]")) {
@@ -39,39 +15,40 @@ for (const link of all("nav [aria-current=page]")) {
   nav.scrollLeft = link.offsetLeft - nav.offsetLeft - 130;
 }
 
-const countAtLoad = parseInt(document.getElementById("inbox-count").textContent) || 0;
-enhance(document);
-tally();
-htmx.on("htmx:afterSettle", () => {
-  enhance(document);
+function showCounts() {
   tally();
   const count = document.getElementById("inbox-count").textContent;
-  const arrived = document.getElementById("arrived");
-  if (arrived && (parseInt(count) || 0) !== countAtLoad) {
-    // A list that someone may be reading is never changed under them.
-    if (document.querySelector("[data-item], input:focus")) arrived.hidden = false;
-    else location.reload();
-  }
   document.title = (count ? `(${count}) ` : "") + document.title.replace(/^\(\d+\+?\) /, "");
+}
+showCounts();
+document.addEventListener("redrawn", showCounts);
+htmx.on("htmx:afterSettle", showCounts);
+
+let release = null;
+htmx.on("htmx:beforeSwap", () => (release = holdStill()));
+htmx.on("htmx:afterSwap", () => {
+  release?.();
+  release = null;
 });
 
-// Signing in again in another tab changes the CSRF token.
+// htmx sends only polls and previews. A preview is not a submit, so it goes without the form's id.
 htmx.on("htmx:configRequest", ({ detail }) => {
-  const token = document.cookie.match(/(?:^|; )memoryhub_csrf=(\w+)/)?.[1];
-  if (token && detail.verb === "post") detail.parameters.csrfmiddlewaretoken = token;
-  // htmx misses a button that stands outside its form.
-  const button = detail.triggeringEvent?.submitter;
-  if (button?.name) detail.parameters[button.name] = button.value;
+  delete detail.parameters.form_id;
+  if (csrfToken() && detail.verb === "post") detail.parameters.csrfmiddlewaretoken = csrfToken();
+});
+// An editor that is open already may hold a draft, so it is not fetched again.
+htmx.on("htmx:beforeRequest", (event) => {
+  const editor = event.detail.target.matches(".in-place") && event.detail.target.querySelector("textarea");
+  if (!editor) return;
+  event.preventDefault();
+  editor.focus();
 });
 htmx.on("htmx:responseError", ({ detail: { xhr, elt } }) => {
-  const plain = xhr.getResponseHeader("Content-Type")?.startsWith("text/plain");
   if (elt.closest("[data-quiet]")) return;
-  if (plain) showError(xhr.responseText);
-  else showError(`The server answered ${xhr.status}. Nothing that you typed is lost.`);
+  showError(errorText(xhr.status, xhr.getResponseHeader("Content-Type"), xhr.responseText));
 });
 htmx.on("htmx:sendError", ({ detail: { elt } }) => {
-  if (elt.closest("[data-quiet]")) return;
-  showError("The server cannot be reached. Nothing that you typed is lost; try again.");
+  if (!elt.closest("[data-quiet]")) showError(UNREACHABLE);
 });
 
 const actions = {
@@ -81,6 +58,7 @@ const actions = {
     button.closest(".in-place").replaceChildren();
   },
   help: showHelp,
+  showWaiting: () => inTurn(showWaiting).catch(() => showError(UNREACHABLE)),
   dismiss: (button) => button.closest(".toast").remove(),
   close(button) {
     button.closest("details").open = false;

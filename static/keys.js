@@ -1,4 +1,12 @@
 // The keyboard. A key presses the control with that data-key: the current item's first, else the page's.
+import { advance, current, move } from "./cursor.js";
+import { element, showNotice } from "./messages.js";
+import { inTurn, isTextField } from "./redraw.js";
+import { allowsKey, isInView } from "./steady.js";
+
+// A shortcut that comes this many milliseconds after a letter that is none is taken for part of a word.
+const TYPING = 800;
+
 const KEYS = [
   { keys: ["j", "n"], does: "Next item or hunk", run: () => move(1), repeats: true },
   { keys: ["k", "p"], does: "Previous item or hunk", run: () => move(-1), repeats: true },
@@ -11,41 +19,72 @@ const KEYS = [
   { keys: ["A"], does: "Accept every unflagged hunk" },
   { keys: ["s"], does: "Apply the choices and move on" },
   { keys: ["v"], does: "Unified or split diff" },
-  { keys: ["u"], does: "Undo the last decision" },
+  { keys: ["u"], does: "Undo the last decision", run: () => inTurn(undo) },
+  { keys: ["g"], does: "Show the items that have arrived" },
   { keys: ["]"], does: "Next page" },
-  { keys: ["i"], does: "Go to the inbox", run: () => location.assign("/") },
+  { keys: ["i"], does: "Go to the inbox", run: () => document.querySelector("[data-go=inbox]").click() },
   { keys: ["/"], does: "Search", run: search },
   { keys: ["?"], does: "This help", run: showHelp },
 ];
 
-const items = () => [...document.querySelectorAll("[data-item]")];
-const current = () => document.querySelector("[data-item].current");
+// These keys decide the current item, so a person has to be told when they do not.
+const DECIDING = ["a", "r", "1", "2"];
 
-function select(item) {
-  current()?.classList.remove("current");
-  item.classList.add("current");
+let typedAt = -Infinity;
+
+function controlFor(key) {
+  const selector = `[data-key="${key}"]:not(:disabled)`;
+  const ofPage = [...document.querySelectorAll(selector)].find((found) => !found.closest("[data-item]"));
+  return current()?.querySelector(selector) ?? ofPage;
 }
 
-export function move(step) {
-  const list = items();
-  const wanted = list.indexOf(current()) + step;
-  const next = list[Math.max(0, Math.min(list.length - 1, wanted))];
-  if (!next) return;
-  next.focus({ preventScroll: true });
-  select(next);
-  next.scrollIntoView({ block: "nearest" });
+function explainMissing(key) {
+  if (!DECIDING.includes(key) || !document.querySelector("[data-live] > li, .hunk")) return;
+  if (!current()) showNotice(`“${key}” did nothing, since no item is chosen. “j” chooses one.`);
+  else if (current().matches(".settled")) showNotice(`“${key}” did nothing, since this item no longer waits.`);
+  else showNotice(`“${key}” does nothing for this item.`);
 }
 
 function press(key) {
-  const selector = `[data-key="${key}"]:not(:disabled)`;
-  const ofItem = current()?.querySelector(selector);
-  const ofPage = [...document.querySelectorAll(selector)].find((found) => !found.closest("[data-item]"));
-  const control = ofItem ?? ofPage;
-  if (!control) return false;
-  if (control.matches("textarea, input:not([type=radio], [type=checkbox])")) control.focus();
-  else control.click();
-  if ("advances" in control.dataset) move(1);
+  const control = controlFor(key);
+  if (!control) {
+    explainMissing(key);
+    return false;
+  }
+  const item = control.closest("[data-item]");
+  if (item && !isInView(item)) {
+    item.scrollIntoView({ block: "nearest" });
+    showNotice(`“${key}” did nothing, since the chosen item was out of sight. Here it is.`);
+  } else if (isTextField(control)) {
+    control.focus();
+  } else if (allowsKey(key, { mayRepeat: Boolean(item) })) {
+    control.click();
+    if ("advances" in control.dataset) advance({ scroll: true });
+  }
   return true;
+}
+
+// This waits for its turn, so that it takes back the decision just before it, and no earlier one.
+function undo() {
+  const button = controlFor("u");
+  if (button) button.click();
+  else showNotice("There is nothing to undo here. Activity lists the earlier changes.");
+}
+
+function runShortcut(event) {
+  const { key, timeStamp } = event;
+  const entry = KEYS.find(({ keys }) => keys.includes(key));
+  const isMidWord = timeStamp - typedAt < TYPING;
+  if (/^\p{L}$/u.test(key) && (!entry || isMidWord)) typedAt = timeStamp;
+  if (!entry) return;
+  event.preventDefault();
+  // Only movement repeats: a key held down must not decide a whole list.
+  if (event.repeat && !entry.repeats) return;
+  // Letters that are typed while an editor loads are meant for it.
+  if (document.querySelector("[data-key].htmx-request")) return;
+  if (isMidWord) showNotice("That looked like typing, so it was not taken for shortcuts. No field has the focus.");
+  else if (entry.run) entry.run();
+  else press(key);
 }
 
 function search() {
@@ -54,7 +93,6 @@ function search() {
 
 export function showHelp() {
   const dialog = document.getElementById("help");
-  const element = (tag, textContent) => Object.assign(document.createElement(tag), { textContent });
   const lines = [
     ...KEYS,
     { keys: ["Esc"], does: "Leave a field" },
@@ -63,8 +101,8 @@ export function showHelp() {
   dialog.querySelector("dl").replaceChildren(
     ...lines.flatMap(({ keys, does }) => {
       const term = element("dt");
-      term.append(...keys.map((key) => element("kbd", key)));
-      return [term, element("dd", does)];
+      term.append(...keys.map((key) => element("kbd", { textContent: key })));
+      return [term, element("dd", { textContent: does })];
     }),
   );
   dialog.showModal();
@@ -74,39 +112,19 @@ document.addEventListener("keydown", (event) => {
   const { target, key } = event;
   if (document.querySelector("dialog[open]")) return;
   const hasModifier = event.ctrlKey || event.metaKey || event.altKey;
-  const isTyping = target.matches("textarea, select, input:not([type=radio], [type=checkbox])");
   if (key === "Escape") {
     target.closest("details.menu[open]")?.removeAttribute("open");
     const item = target.closest("[data-item]");
     if (item) item.focus();
     else target.blur();
   } else if (key === "Enter" && (event.ctrlKey || event.metaKey)) {
-    target.form?.requestSubmit(target.form.querySelector(".primary"));
+    // In a field that goes with either decision, such as a message to the agent, the key must not choose one.
+    const hasChoice = target.form?.querySelectorAll("button[name=decision]").length > 1;
+    if (hasChoice) showNotice("This form has two answers. Press Esc to leave the field, then “a” or “r”.");
+    else target.form?.requestSubmit(target.form.querySelector(".primary"));
   } else if (key === "Enter" && target.matches("[data-item]")) {
     press("o");
-  } else if (!hasModifier && !isTyping) {
-    const entry = KEYS.find(({ keys }) => keys.includes(key));
-    if (!entry) return;
-    event.preventDefault();
-    // Only movement repeats: a key held down must not decide a whole list.
-    if (event.repeat && !entry.repeats) return;
-    if (entry.run) entry.run();
-    else press(key);
+  } else if (!hasModifier && !isTextField(target)) {
+    runShortcut(event);
   }
 });
-
-document.addEventListener("focusin", ({ target }) => {
-  const item = target.closest("[data-item]");
-  if (item) select(item);
-});
-
-// After a decision the page loads again. The item that moved up into the same place is then the current one.
-document.addEventListener("htmx:beforeRequest", ({ detail }) => {
-  if (detail.requestConfig.verb !== "post") return;
-  sessionStorage.place = JSON.stringify([location.href, items().indexOf(current())]);
-});
-const [page, place] = JSON.parse(sessionStorage.place ?? "[]");
-sessionStorage.removeItem("place");
-let first = document.querySelector("[data-start] [data-item]");
-if (page === location.href && place >= 0) first = items()[place] ?? items().at(-1);
-if (first) select(first);

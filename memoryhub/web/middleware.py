@@ -2,12 +2,13 @@ import logging
 from collections.abc import Callable
 from contextlib import suppress
 from typing import Any
-from urllib.parse import urlsplit
+from urllib.parse import parse_qsl, unquote, urlsplit
 from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
 from django.contrib.auth.middleware import LoginRequiredMiddleware
 from django.db import InterfaceError, OperationalError
 from django.http import HttpResponse
+from django.shortcuts import render
 from django.utils import timezone
 
 from memoryhub.core import limits
@@ -54,8 +55,25 @@ class SignInRequired(LoginRequiredMiddleware):
         return super().handle_no_permission(request, view_func)
 
 
+def _for_scripts(request: Request, redirect: HttpResponse) -> HttpResponse:
+    """Turn a redirect into an answer that a script can see. One to the same page brings its messages along."""
+    target = redirect["Location"]
+    if request.method == "POST" and _address(target) == _address(request.htmx.current_url or ""):
+        response = render(request, "parts/toasts.html", {"back": target})
+        response["HX-Refresh"] = "true"
+    else:
+        response = HttpResponse(status=204, headers={"HX-Redirect": target})
+    response.cookies = redirect.cookies
+    return response
+
+
+def _address(url: str) -> tuple[str, list[tuple[str, str]]]:
+    parts = urlsplit(url)
+    return unquote(parts.path), parse_qsl(parts.query)
+
+
 class PageMiddleware:
-    """The reader's time zone, errors as messages, and redirects that htmx can follow."""
+    """The reader's time zone, errors as messages, and redirects that scripts can follow."""
 
     def __init__(self, get_response: Callable[[Request], HttpResponse]) -> None:
         self.get_response = get_response
@@ -66,15 +84,10 @@ class PageMiddleware:
             zone = ZoneInfo(request.COOKIES.get("memoryhub_zone", "UTC"))
         with timezone.override(zone):
             response = self.get_response(request)
+            if request.htmx and response.status_code == 302:
+                response = _for_scripts(request, response)
         # Pages hold memory, which must not outlive a sign-out or an erasure in the browser's cache.
         response["Cache-Control"] = "no-store"
-        if request.htmx and response.status_code == 302:
-            target, here = response["Location"], urlsplit(request.htmx.current_url or "")
-            response.status_code = 204
-            if target in (f"{here.path}?{here.query}", here.path if not here.query else None):
-                response["HX-Refresh"] = "true"  # A refresh keeps the scroll position.
-            else:
-                response["HX-Redirect"] = target
         return response
 
     def process_view(

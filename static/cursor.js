@@ -1,0 +1,48 @@
+// The keyboard's cursor. It stays on an item, and only the person's own keys and clicks move it.
+export const items = () => [...document.querySelectorAll("[data-item]")];
+export const current = () => document.querySelector("[data-item].current");
+
+export function select(item) {
+  current()?.classList.remove("current");
+  item?.classList.add("current");
+}
+
+export function goTo(item) {
+  item.focus({ preventScroll: true });
+  select(item);
+  item.scrollIntoView({ block: "nearest" });
+}
+
+export function move(step) {
+  const list = items();
+  const at = list.indexOf(current());
+  const ahead = step > 0 ? list.slice(at + 1) : list.slice(0, Math.max(at, 0)).reverse();
+  const next = ahead.find((item) => !item.matches(".settled")) ?? current() ?? list[0];
+  if (next) goTo(next);
+}
+
+// Moves on from a decided item to the next that was there already. An arrival has to be chosen.
+export function advance({ scroll }) {
+  const list = items();
+  const next = list.slice(list.indexOf(current()) + 1).find((item) => !item.matches(".settled, .arrived"));
+  if (next && scroll) goTo(next);
+  else if (next) select(next);
+}
+
+// Call this before the items are drawn again, and its result afterwards.
+export function holdCursor() {
+  const list = items();
+  const from = current() ? list.slice(list.indexOf(current())) : [];
+  return () => {
+    const successors = from.map((item) => (item.isConnected ? item : item.id && document.getElementById(item.id)));
+    select(successors.find(Boolean));
+  };
+}
+
+document.addEventListener("focusin", ({ target }) => {
+  const item = target.closest("[data-item]");
+  item?.classList.remove("arrived");
+  if (item) select(item);
+});
+
+select(document.querySelector("[data-start] [data-item]"));
