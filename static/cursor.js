@@ -41,8 +41,10 @@ export function holdCursor() {
 
 document.addEventListener("focusin", ({ target }) => {
   const item = target.closest("[data-item]");
-  item?.classList.remove("arrived");
-  if (item) select(item);
+  if (!item) return;
+  select(item);
+  // Someone who goes to an arrival has seen that there are some.
+  if (item.matches(".arrived")) for (const each of items()) each.classList.remove("arrived");
 });
 
 select(document.querySelector("[data-start] [data-item]"));

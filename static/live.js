@@ -2,7 +2,7 @@
 // A row never moves and is never swapped for another. Once decided, it stays in its place and says so.
 import { advance, current, goTo, select } from "./cursor.js";
 import { element } from "./messages.js";
-import { every, hasFieldInUse, inTurn, isTextField, parse, request } from "./redraw.js";
+import { every, fetchPage, hasFieldInUse, inTurn, isTextField, parse, request } from "./redraw.js";
 import { isPointedAt, steadily } from "./steady.js";
 
 // On a run's page, decided rows go after this many milliseconds, since the transcript has them.
@@ -81,13 +81,12 @@ function countAcceptable() {
 function announce(unshown, { count }) {
   const button = document.getElementById("show-waiting");
   if (!button) return;
-  const isDone = rows().length > 0 && openRows().length === 0;
-  let text = "";
-  if (unshown) text = `Show ${unshown} new or changed item${unshown === 1 ? "" : "s"}`;
-  else if (isDone && count) text = `Show what else waits (${count})`;
-  button.hidden = button.disabled = !text;
-  button.querySelector("span").textContent = text;
-  document.getElementById("all-done").hidden = !isDone || Boolean(text);
+  button.hidden = button.disabled = unshown === 0;
+  button.querySelector("span").textContent = `Show ${unshown} new or changed item${unshown === 1 ? "" : "s"}`;
+  const done = document.getElementById("page-done");
+  done.hidden = rows().length === 0 || openRows().length > 0;
+  done.querySelector("h2").textContent = count ? `This page is done. Still waiting: ${count}` : "All done";
+  done.querySelector("p").hidden = !count;
   if (rows().length) document.getElementById("nothing-waits")?.remove();
 }
 
@@ -151,9 +150,8 @@ export function returnTo(ids) {
 
 // Draws the list as it is now, when the person asks for that. Rows that are in use stay as they are.
 export async function showWaiting() {
-  const response = await request(list.dataset.page);
-  if (response.status !== 200) return;
-  const page = parse(await response.text());
+  const page = await fetchPage();
+  if (!page) return location.reload();
   const fresh = page.querySelector("[data-live]");
   const wasOn = current()?.matches(".settled") ? null : current()?.id;
   const inUse = rows().filter((row) => hasFieldInUse(row) && !row.matches(".settled"));
@@ -162,7 +160,6 @@ export async function showWaiting() {
   list.replaceChildren(...new Set([...listed, ...inUse]));
   list.dataset.live = fresh.dataset.live;
   document.getElementById("inbox-pager").replaceWith(page.getElementById("inbox-pager"));
-  history.replaceState(null, "", list.dataset.page);
   const next = document.getElementById(wasOn) ?? list.firstElementChild;
   if (next) goTo(next);
   await update();

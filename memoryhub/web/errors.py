@@ -7,7 +7,20 @@ from django.http import HttpRequest, HttpResponse
 from django.template.loader import render_to_string
 
 
+# Actions word their errors for the API. A page says the same in the words of its forms.
+PAGE_WORDING = {
+    "valid_to must be later than valid_from.": "“True until” must not be before “True from”.",
+    "Set overwrite to replace it.": "Tick “Overwrite a file of that name” to replace it.",
+    "since it was read. Read it again.": "just now. Reload the page, and look again.",
+    "The cursor is not one that this list gave out.": "This link to a page of the list is broken. Open its first page.",
+    "This is not valid UTF-8 JSON": "This is not valid JSON",
+    "An owner is required.": "Type an owner’s key.",
+}
+
+
 def failure(request: HttpRequest, status: int, message: str) -> HttpResponse:
+    for for_the_api, for_people in PAGE_WORDING.items():
+        message = message.replace(for_the_api, for_people)
     if request.headers.get("HX-Request"):
         return HttpResponse(message, status=status, content_type="text/plain; charset=utf-8")
     return HttpResponse(

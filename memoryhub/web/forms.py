@@ -1,6 +1,6 @@
 """The forms that several pages share. Actions validate the text; these only parse."""
 
-from datetime import date, datetime, time
+from datetime import date, datetime, time, timedelta
 
 from django import forms
 from django.utils import timezone
@@ -32,9 +32,25 @@ class Day(forms.DateField):
         return timezone.make_aware(datetime.combine(day, time.max if self.end else time.min))
 
 
+def last_day(end: datetime | None) -> date | None:
+    """The last day on which a fact is true. It stops being true at `end`, which may be a midnight."""
+    return timezone.localdate(end - timedelta(microseconds=1)) if end else None
+
+
 class Moments(forms.Form):
     as_of = Day("Believed on", end=True)
-    valid_at = Day("True on", end=True)
+    as_of_time = forms.TimeField(label="Time", required=False)
+    valid_at = Day("True on")
+
+    def clean(self) -> None:
+        day, at = self.cleaned_data.get("as_of"), self.cleaned_data.get("as_of_time")
+        if at:
+            # A time alone means today, and a time without seconds means the whole of its minute.
+            day = day or timezone.localtime()
+            second = at.second or 59
+            self.cleaned_data["as_of"] = day.replace(hour=at.hour, minute=at.minute, second=second, microsecond=999_999)
+        start = self.cleaned_data.get("valid_at")
+        self.cleaned_data["valid_until"] = start and datetime.combine(start, time.max, start.tzinfo)
 
 
 class Period(forms.Form):
@@ -59,7 +75,7 @@ class Policy(forms.Form):
 
 
 class Version(forms.Form):
-    version = forms.IntegerField(required=False)
+    version = forms.IntegerField(required=False, min_value=0, max_value=2**31 - 1)
 
 
 class Comparison(forms.Form):

@@ -1,4 +1,4 @@
-"""Stored text as HTML: no raw HTML, and no image, so a page never fetches anything."""
+"""Prose, such as a plan or a reply, as HTML. Facts are never rendered. There is no raw HTML and no image."""
 
 from collections.abc import Sequence
 
@@ -8,7 +8,7 @@ from markdown_it import MarkdownIt
 from markdown_it.token import Token
 
 # Without these rules, nothing that a reviewer should see can be made to render as nothing.
-_parser = MarkdownIt("js-default").disable(["reference", "entity", "heading", "lheading", "hr"])
+_parser = MarkdownIt("js-default").disable(["reference", "entity"])
 
 
 def _image(renderer: object, tokens: Sequence[Token], at: int, *_: object) -> str:
@@ -29,6 +29,12 @@ def _link_close(renderer: object, tokens: Sequence[Token], at: int, *_: object) 
     return f'</a> <span class="muted">({escape(address)})</span>'
 
 
+def _heading(renderer: object, tokens: Sequence[Token], at: int, *_: object) -> str:
+    """A text's headings stand below those of the page that shows it."""
+    tag = "h3" if tokens[at].tag in ("h1", "h2") else "h4"
+    return f"<{tag}>" if tokens[at].type == "heading_open" else f"</{tag}>"
+
+
 def _cell(renderer: object, tokens: Sequence[Token], at: int, *_: object) -> str:
     return f"<{tokens[at].tag}>"  # Alignment would need an inline style, which the CSP forbids.
 
@@ -37,6 +43,8 @@ for _name, _rule in (
     ("image", _image),
     ("link_open", _link_open),
     ("link_close", _link_close),
+    ("heading_open", _heading),
+    ("heading_close", _heading),
     ("td_open", _cell),
     ("th_open", _cell),
 ):
@@ -44,4 +52,6 @@ for _name, _rule in (
 
 
 def rendered(text: str) -> SafeString:
-    return mark_safe(_parser.render(text) if "\n" in text else _parser.renderInline(text))
+    if "\n" in text or text.startswith("#"):
+        return mark_safe(_parser.render(text))
+    return mark_safe(_parser.renderInline(text))

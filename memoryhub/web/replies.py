@@ -9,9 +9,12 @@ from django.http import HttpResponse, HttpResponseRedirect
 from django.urls import reverse
 from django.utils.http import url_has_allowed_host_and_scheme
 
-from memoryhub.core.errors import Invalid
+from memoryhub.core.errors import Conflict, Invalid
 from memoryhub.memory.models import Change
 from memoryhub.web.access import Request
+from memoryhub.web.presenters.changes import describe
+
+NOTHING_CHANGED = "Nothing was changed, since it is so already."
 
 
 def cleaned(form: forms.BaseForm) -> dict[str, Any]:
@@ -29,6 +32,12 @@ def cleaned(form: forms.BaseForm) -> dict[str, Any]:
 def is_stale(request: Request, version: object) -> bool:
     """Whether the form was made for another version of its item than this one."""
     return request.POST.get("version", str(version)) != str(version)
+
+
+def changed_since(what: str, change: Change | None) -> Conflict:
+    """The error for a stale form. It says who got there first, if that is known."""
+    who = f": {describe(change)}" if change else ""
+    return Conflict(f"{what} has changed since this page was loaded{who}. Nothing was saved. Reload, and look again.")
 
 
 def done(request: Request, message: str, *, to: str = "", undo: Change | str | None = None) -> HttpResponse:

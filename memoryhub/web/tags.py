@@ -13,9 +13,14 @@ from django.utils.safestring import SafeString
 
 from memoryhub.owners.scope import Actor
 from memoryhub.web import submissions
+from memoryhub.web.forms import last_day
 from memoryhub.web.markdown import rendered
+from memoryhub.web.presenters.actors import name_of
+from memoryhub.web.verbatim import exact
 
 register = template.Library()
+register.filter(exact)
+register.filter(last_day)
 
 TONES = {
     "good": ("accepted", "applied", "done", "ready"),
@@ -61,7 +66,7 @@ def actor(label: str) -> str:
     who = Actor.parse(label)
     if who.kind == "person":
         return format_html("<bdi>{}</bdi>", who.name)
-    return format_html('<bdi>{}</bdi> <span class="muted">({})</span>', who.name, who.kind)
+    return format_html('<bdi>{}</bdi> <span class="muted">({})</span>', name_of(who), who.kind)
 
 
 @register.filter

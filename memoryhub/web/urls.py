@@ -84,6 +84,7 @@ of_an_owner = [
     path("runs/", runs.listing, name="runs"),
     path("runs/<run_id>", runs.detail, name="run"),
     path("runs/<run_id>/live", runs.live, name="run_updates"),
+    path("runs/<run_id>/requests", runs.request_updates, name="run_requests"),
     path("questions/<approval_id>", runs.answer, name="answer"),
     path("files/", files.listing, name="files"),
     path("files/<file_id>", files.detail, name="file"),
@@ -93,6 +94,7 @@ of_an_owner = [
 
 urlpatterns = [
     path("", inbox.inbox, name="inbox"),
+    path("updates", inbox.inbox_updates, name="inbox_updates"),
     path("status", inbox.status, name="status"),
     path("accept", proposals.accept_all, name="accept_all"),
     path("accept/<change_id>/undo", activity.undo_batch, name="undo_batch"),

@@ -6,12 +6,18 @@ from django.db.models import Count, Q, QuerySet
 
 from memoryhub.approvals import requests
 from memoryhub.approvals.matching.rules import PLAN
-from memoryhub.approvals.models import Approval
+from memoryhub.approvals.models import Approval, Decision, Effect, Rule
+from memoryhub.approvals.matching.values import Truth
+from django.utils import timezone
+from memoryhub.web.presenters.actors import in_words
+from memoryhub.web.presenters.file_changes import IN_A_ROW, FileChange, Room, file_changes
 from memoryhub.memory.models import Fact
 from memoryhub.web.searching import contains
 
 # Only a hosted agent's questions need a person, whatever an outside agent calls its tools.
 QUESTIONS = Q(action="ask_user", needs_person=True, erased=False)
+# What allowing and denying are called, for each kind of request.
+WORDS = {"approval": ("Allowed", "Denied"), "plan": ("Approved", "Sent back"), "question": ("Answered", "Declined")}
 
 
 def tool_calls() -> QuerySet[Approval]:
@@ -30,27 +36,77 @@ def matching(words: str) -> Q:
     return contains("action", words) | contains("arguments", words, in_json=True) | contains("agent", words)
 
 
+def kind_of(approval: Approval) -> str:
+    """The name of the inbox's kind that shows this request."""
+    if approval.action == PLAN:
+        return "plan"
+    if approval.action == "ask_user" and approval.needs_person and not approval.erased:
+        return "question"
+    return "approval"
+
+
 @dataclass
 class ApprovalDetails:
+    # The version changes with the call's arguments, and with the fact or the file that they name.
+    version: str
     # The fact that a memory tool would change. The call names it by id, which tells a reviewer nothing.
     fact: Fact | None
+    file_change: FileChange | None
     # How many more requests wait in the same session.
     behind: int
+    # Whether the rule that made the call wait still does.
+    rule_asks: bool
+
+    @property
+    def is_whole(self) -> bool:
+        return self.file_change is None or self.file_change.is_whole
 
 
-def details(approvals: list[Approval]) -> dict[str, ApprovalDetails]:
-    facts = _named_facts(approvals)
+def details(approvals: list[Approval], room: Room = IN_A_ROW) -> dict[str, ApprovalDetails]:
+    facts, changes = _named_facts(approvals), file_changes(approvals, room)
+    rules = Rule.objects.in_bulk({approval.rule_id for approval in approvals if approval.rule_id})
     queued = requests.waiting(Approval.objects.exclude(session="")).filter(
         owner_id__in={approval.owner_id for approval in approvals},
         session__in={approval.session for approval in approvals},
     )
     counts = queued.values_list("owner_id", "session").annotate(Count("id"))
     behind = {(owner_id, session): count - 1 for owner_id, session, count in counts}
-    return {
-        approval.id: ApprovalDetails(
-            fact=facts.get(approval.id), behind=behind.get((approval.owner_id, approval.session), 0)
+    found = {}
+    for approval in approvals:
+        fact, change = facts.get(approval.id), changes.get(approval.id)
+        found[approval.id] = ApprovalDetails(
+            version=f"{int(approval.erased)}.{fact.version if fact else 0}.{change.file.version if change else 0}",
+            fact=fact,
+            file_change=change,
+            behind=behind.get((approval.owner_id, approval.session), 0),
+            rule_asks=_asks(rules.get(approval.rule_id or ""), approval),
         )
+    return found
+
+
+def _asks(rule: Rule | None, approval: Approval) -> bool:
+    if rule is None or rule.effective_status != Rule.Status.ACTIVE or rule.effect == Effect.ALLOW:
+        return False
+    return rule.matcher().test(approval.call) != Truth.NO
+
+
+def outcome(approval: Approval) -> str:
+    """What became of a request that no longer waits."""
+    if approval.decision == Decision.PENDING or approval.decided_by == Approval.By.EXPIRY:
+        return "Expired."
+    if approval.decided_by == Approval.By.WITHDRAWAL:
+        return "Withdrawn."
+    allowed, denied = WORDS[kind_of(approval)]
+    who = in_words(approval.decider) if approval.decider else "a rule"
+    return f"{allowed if approval.decision == Decision.ALLOW else denied} by {who}."
+
+
+def outcomes(approvals: list[Approval]) -> dict[str, str]:
+    now = timezone.now()
+    return {
+        approval.id: outcome(approval)
         for approval in approvals
+        if approval.decision != Decision.PENDING or (approval.expires_at and approval.expires_at <= now)
     }
 
 

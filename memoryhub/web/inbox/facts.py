@@ -6,13 +6,16 @@ from datetime import datetime
 from django.db.models import Q, QuerySet
 
 from memoryhub.memory.models import Change, Fact, Source, Status, TombstoneState
+from django.utils.text import capfirst
+from memoryhub.web.presenters.changes import describe
 from memoryhub.web.searching import contains
 
 
 @dataclass
 class FactDetails:
+    version: str
     # When the fact entered the inbox. An old fact may have been held or forgotten only now.
-    since: datetime | None
+    since: datetime
     source: Source | None
     # The forgotten fact that a held one restates.
     tombstone: Fact | None
@@ -32,15 +35,24 @@ def matching(words: str) -> Q:
     return contains("text", words) | contains("topic__title", words)
 
 
-def details(facts: list[Fact]) -> dict[str, FactDetails]:
+def _latest_changes(facts: list[Fact]) -> dict[str, Change]:
     latest = Q(*(Q(owner_id=fact.owner_id, number=fact.number) for fact in facts), _connector=Q.OR)
-    changes = Change.objects.filter(latest).values_list("owner_id", "number", "at")
-    times = {(owner_id, number): at for owner_id, number, at in changes}
+    changes = {(change.owner_id, change.number): change for change in Change.objects.filter(latest)}
+    return {fact.id: changes[fact.owner_id, fact.number] for fact in facts}
+
+
+def outcomes(facts: list[Fact]) -> dict[str, str]:
+    return {key: f"{capfirst(describe(change))}." for key, change in _latest_changes(facts).items()}
+
+
+def details(facts: list[Fact]) -> dict[str, FactDetails]:
+    changes = _latest_changes(facts)
     related = Fact.objects.in_bulk({key for fact in facts for key in (fact.held_by, *fact.replaces) if key})
     quoted = {source.fact_id: source for source in Source.objects.filter(fact__in=facts).exclude(quote="")}
     return {
         fact.id: FactDetails(
-            since=times.get((fact.owner_id, fact.number)),
+            version=str(fact.version),
+            since=changes[fact.id].at,
             source=quoted.get(fact.id),
             tombstone=related.get(fact.held_by),
             replaced=[related[key] for key in fact.replaces],

@@ -7,7 +7,7 @@ from memoryhub.owners.models import Owned
 from memoryhub.owners.scope import Can, ScopeBreach
 from memoryhub.web.access import Request, may, visible
 from memoryhub.web.inbox.kinds import KINDS, Details, Kind
-from memoryhub.web.searching import contains
+from memoryhub.web.searching import contains, terms
 
 PAGE = 25
 MOST_COUNTED = 999
@@ -19,6 +19,19 @@ class Item:
     row: Owned
     can_review: bool
     details: Details | None = None
+
+    @property
+    def key(self) -> str:
+        """The id of the item's row on a page."""
+        return f"{self.kind.name}-{self.row.id}"
+
+    @property
+    def version(self) -> str:
+        return str(getattr(self.details, "version", 1))
+
+    @property
+    def template(self) -> str:
+        return f"inbox/{self.kind.name}.html"
 
     @property
     def position(self) -> str:
@@ -44,6 +57,7 @@ def count(request: Request) -> str:
 def page(
     request: Request, *, kind: str = "", owner: str = "", words: str = "", cursor: str = ""
 ) -> Page[Item]:
+    """One page of the items that this person may see. Call `add_details` for those that are to be shown."""
     after = position_of(cursor, "inbox") if cursor else "0"
     after_priority, after_id = after[0], after[1:]
     items = []
@@ -55,20 +69,19 @@ def page(
             rows = rows.filter(id__gt=after_id)
         if owner:
             rows = rows.filter(owner__key=owner)
-        if words:
-            rows = rows.filter(each.matching(words) | contains("owner__key", words))
+        for term in terms(words) if words else ():
+            rows = rows.filter(each.matching(term) | contains("owner__key", term))
         items += [Item(each, row, may(request, row.owner_id, Can.REVIEW)) for row in rows[: PAGE + 1]]
     items.sort(key=lambda item: item.position)
     shown = items[:PAGE]
     if not all(may(request, item.row.owner_id, Can.READ) for item in shown):
         raise ScopeBreach
-    _add_details(shown)
     if len(items) > PAGE:
         return Page(shown, cursor_at(shown[-1].position, "inbox"))
     return Page(shown)
 
 
-def _add_details(items: list[Item]) -> None:
+def add_details(items: list[Item]) -> None:
     for kind in KINDS:
         if of_kind := [item for item in items if item.kind is kind]:
             details = kind.details([item.row for item in of_kind])

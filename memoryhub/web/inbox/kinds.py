@@ -1,6 +1,7 @@
 """Everything that waits for a person.
 
 Each kind has a row template, `inbox/NAME.html`, which gets the row as `item`, and its `details`.
+Details that can change while the row waits have a `version`, which the row's form sends with its decision.
 """
 
 from collections.abc import Callable, Mapping
@@ -23,17 +24,20 @@ class Kind:
     matching: Callable[[str], Q]
     # What a page of its rows shows beside them, by row id. It takes a fixed number of queries.
     details: Callable[[list[Any]], Mapping[str, Details]]
+    # What became of rows that a page still shows, in a few words, by row id.
+    outcomes: Callable[[list[Any]], Mapping[str, str]] = lambda rows: {}
     # Whether an agent is stopped until the item is decided. Such items come first.
     blocking: bool = False
 
 
 KINDS = (
     Kind(
-        "approval", "Tool calls", approvals.tool_calls, approvals.matching, approvals.details, blocking=True
+        "approval", "Tool calls", approvals.tool_calls, approvals.matching, approvals.details, approvals.outcomes, blocking=True
     ),
-    Kind("plan", "Plans", approvals.plans, approvals.matching, approvals.details, blocking=True),
-    Kind("question", "Questions", approvals.questions, approvals.matching, approvals.details, blocking=True),
-    Kind("proposal", "Proposals", proposals.waiting, proposals.matching, proposals.details),
-    Kind("held", "Held facts", facts.held, facts.matching, facts.details),
-    Kind("tombstone", "Forgotten by agents", facts.pending_tombstones, facts.matching, facts.details),
+    Kind("plan", "Plans", approvals.plans, approvals.matching, approvals.details, approvals.outcomes, blocking=True),
+    Kind("question", "Questions", approvals.questions, approvals.matching, approvals.details, approvals.outcomes, blocking=True),
+    Kind("proposal", "Proposals", proposals.waiting, proposals.matching, proposals.details, proposals.outcomes),
+    Kind("held", "Held facts", facts.held, facts.matching, facts.details, facts.outcomes),
+    Kind("tombstone", "Forgotten by agents", facts.pending_tombstones, facts.matching, facts.details, facts.outcomes),
 )
+BY_NAME = {kind.name: kind for kind in KINDS}

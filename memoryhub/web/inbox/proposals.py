@@ -8,7 +8,8 @@ from django.db.models import Exists, OuterRef, Q, QuerySet, prefetch_related_obj
 from memoryhub.consolidation import reading
 from memoryhub.consolidation.models import Hunk, Proposal
 from memoryhub.memory.models import Fact
-from memoryhub.web.presenters.hunks import HunkView, present
+from memoryhub.web.presenters.actors import in_words
+from memoryhub.web.presenters.hunks import HunkView, present, verified_but_dropped, version_of
 from memoryhub.web.searching import contains
 
 # A proposal with more lines than this is read on its own page.
@@ -26,6 +27,7 @@ def matching(words: str) -> Q:
 
 @dataclass
 class ProposalDetails:
+    version: str
     headline: str
     # These count the undecided hunks.
     size: int
@@ -33,6 +35,8 @@ class ProposalDetails:
     stale: int
     conflicts: int
     flags: dict[str, int]
+    # How many verified facts the hunks would take out.
+    verified: int
     # Whether the proposal is one conflict, which can be settled from the inbox.
     choosing: bool
     # The hunks, if they are few enough to be shown in the row.
@@ -49,6 +53,8 @@ def _details_of(proposal: Proposal, facts: dict[str, Fact]) -> ProposalDetails:
     hunks = reading.waiting(proposal)
     small = sum(len(hunk.before) + len(hunk.after) for hunk in hunks) <= LINES
     return ProposalDetails(
+        version=version_of(proposal),
+        verified=sum(len(verified_but_dropped(hunk, facts)) for hunk in hunks),
         headline=reading.headline(proposal),
         size=len(hunks),
         safe=len(reading.unflagged(hunks, facts)),
@@ -60,3 +66,13 @@ def _details_of(proposal: Proposal, facts: dict[str, Fact]) -> ProposalDetails:
         choosing=len(hunks) == 1 and hunks[0].kind == Hunk.Kind.SUPERSEDE and not hunks[0].stale,
         hunks=[present(hunk, facts) for hunk in hunks] if small else [],
     )
+
+
+def outcomes(rows: list[Proposal]) -> dict[str, str]:
+    decided = Hunk.objects.filter(proposal__in=rows).exclude(decision=None).order_by()
+    deciders = dict(decided.values_list("proposal_id", "decided_by").distinct())
+    return {
+        proposal.id: f"Decided by {in_words(deciders[proposal.id])}."
+        for proposal in rows
+        if proposal.id in deciders and proposal.status != Proposal.Status.OPEN
+    }

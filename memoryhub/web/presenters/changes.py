@@ -18,6 +18,8 @@ from memoryhub.memory.models import (
     TopicVersion,
 )
 from memoryhub.owners.scope import Actor
+from memoryhub.web.forms import last_day
+from memoryhub.web.presenters.actors import in_words
 from memoryhub.web.presenters.diff import marked
 
 
@@ -30,8 +32,13 @@ class DiffLine:
     fact_id: str = ""
 
 
-def _day(moment: datetime | None) -> str:
-    return str(timezone.localdate(moment)) if moment else "open"
+def _validity(version: FactVersion) -> str:
+    bounds = []
+    if version.valid_from:
+        bounds.append(f"from {timezone.localdate(version.valid_from)}")
+    if version.valid_to:
+        bounds.append(f"until {last_day(version.valid_to)}")
+    return f"true {' '.join(bounds) or 'at any time'}"
 
 
 def _notes(before: FactVersion | None, after: FactVersion) -> list[str]:
@@ -51,7 +58,7 @@ def _notes(before: FactVersion | None, after: FactVersion) -> list[str]:
         if getattr(before, name) != getattr(after, name):
             notes.append(name if getattr(after, name) else f"no longer {name}")
     if (before.valid_from, before.valid_to) != (after.valid_from, after.valid_to):
-        notes.append(f"valid {_day(after.valid_from)} to {_day(after.valid_to)}")
+        notes.append(_validity(after))
     if before.confidence != after.confidence:
         notes.append("confidence cleared" if after.confidence is None else f"confidence {after.confidence:g}")
     return notes
@@ -138,6 +145,11 @@ def change_rows(changes: list[Change], *, topic_id: str = "") -> list[ChangeRow]
         )
         rows.append(row)
     return rows
+
+
+def describe(change: Change) -> str:
+    """Who made a change and what kind it was, such as "edited, by ann". It holds no memory text."""
+    return f"{ChangeKind(change.kind).label.lower()}, by {in_words(change.actor)}"
 
 
 def _rule_id(change: Change) -> str:

@@ -5,10 +5,10 @@ from difflib import SequenceMatcher
 from itertools import groupby
 
 import regex
-from django.utils.html import escape
 from django.utils.safestring import SafeString, mark_safe
 
 from memoryhub.meaning.details import details
+from memoryhub.web.verbatim import exact
 
 _UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}"
 _TOKEN = regex.compile(rf"[\w--[{_UNSPACED}]]+(?:['’.,:\-][\w--[{_UNSPACED}]]+)*[+#]*|\s+|\X", regex.V1)
@@ -23,7 +23,7 @@ def marked(text: str, others: Sequence[str], tag: str) -> SafeString:
     A number, date, name or negation that they lack in any spelling is also put in `<mark>`.
     """
     if not others:
-        return escape(text)
+        return exact(text)
     tokens = list(_TOKEN.finditer(text))
     words = [at for at, token in enumerate(tokens) if not token[0].isspace()]
     same: set[int] = set()
@@ -55,5 +55,5 @@ def marked(text: str, others: Sequence[str], tag: str) -> SafeString:
     forms = ("{}", f"<{tag}>{{}}</{tag}>", f"<{tag}><mark>{{}}</mark></{tag}>")
     runs = groupby(zip(levels, tokens, strict=True), key=lambda pair: pair[0])
     return mark_safe(
-        "".join(forms[level].format(escape("".join(t[0] for _, t in run))) for level, run in runs)
+        "".join(forms[level].format(exact("".join(t[0] for _, t in run))) for level, run in runs)
     )

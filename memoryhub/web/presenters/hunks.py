@@ -6,7 +6,10 @@ from typing import Any
 
 from django.http import QueryDict
 
-from memoryhub.consolidation.models import Hunk
+from memoryhub.consolidation import reading
+from memoryhub.consolidation.models import Hunk, Proposal
+from memoryhub.memory.digests import keyed
+from memoryhub.normalize import collapse_spaces
 from memoryhub.memory.forgetting.sieve import ERASED
 from memoryhub.memory.models import Fact, Source
 from memoryhub.web.presenters.changes import ChangeRow
@@ -16,6 +19,7 @@ FLAGS = {
     "lost": "The result no longer says all of this.",
     "invented": "The old facts do not support this.",
     "unsure": "The local models cannot check this.",
+    "verified": "A person verified this fact. If it is replaced, the verification goes with it.",
 }
 TITLES = {
     Hunk.Kind.ADD: "Add",
@@ -76,11 +80,29 @@ class HunkView:
     accepted: bool
     # The texts that would be there if it is accepted.
     standing: list[str]
+    # Whether it starts as accepted, which a hunk that is risky or drops a verification does not.
+    is_safe: bool
 
     @property
     def lines(self) -> list[HunkLine]:
         """The hunk's lines for a list, where a fact that stays is shown once."""
         return [side for side in self.before if side.side != "same" or not self.after] + self.after
+
+
+def verified_but_dropped(hunk: Hunk, facts: Mapping[str, Fact]) -> set[str]:
+    """The ids of the verified facts that accepting a hunk would take out. In a conflict, either may be."""
+    staying = set() if hunk.kind == Hunk.Kind.SUPERSEDE else {collapse_spaces(text) for text in hunk.texts}
+    dropped = {side["id"] for side in hunk.old if collapse_spaces(side["text"]) not in staying}
+    return {fact_id for fact_id in dropped if facts[fact_id].verified}
+
+
+def version_of(proposal: Proposal) -> str:
+    """A digest of all that a reviewer is shown of the undecided hunks. Call `reading.mark_stale` first."""
+    shown = [
+        (hunk.id, hunk.stale, [(side["text"], side["flags"]) for side in (*hunk.before, *hunk.after)])
+        for hunk in reading.waiting(proposal)
+    ]
+    return keyed(proposal.owner.secret, repr(shown))[:16]
 
 
 def present(
@@ -89,10 +111,15 @@ def present(
     sources: Mapping[str, list[Source]] | None = None,
     choices: Choices | None = None,
 ) -> HunkView:
+    verified = verified_but_dropped(hunk, facts) if hunk.decision is None else set()
+    is_safe = not hunk.risky and not verified
+
     def side(entry: dict[str, Any], kind: str, others: list[str], tag: str) -> HunkLine:
         text = entry["text"]
         kind = "same" if text in others else kind
         flags = [(flag, FLAGS.get(flag, "")) for flag in entry["flags"]]
+        if entry.get("id") in verified:
+            flags.append(("verified", FLAGS["verified"]))
         found = (sources or {}).get(entry.get("id", ""), [])
         source = next((each for each in found if each.quote), None) or next(iter(found), None)
         html = marked(text or ERASED, others, tag)
@@ -111,5 +138,5 @@ def present(
     if choices:
         standing, accepted = choices.edits.get(hunk.id, hunk.texts), hunk.id in choices.accept
     else:
-        standing, accepted = hunk.texts, not hunk.risky
-    return HunkView(hunk, TITLES[Hunk.Kind(hunk.kind)], before, after, accepted and not hunk.stale, standing)
+        standing, accepted = hunk.texts, is_safe
+    return HunkView(hunk, TITLES[Hunk.Kind(hunk.kind)], before, after, accepted and not hunk.stale, standing, is_safe)

@@ -20,6 +20,7 @@ from memoryhub.owners.scope import Can, Scope
 from memoryhub.web import forms, searching
 from memoryhub.web.access import ROWS, Request, owned, page_of, visible
 from memoryhub.web.presenters.changes import DiffLine, change_rows, fact_lines, topic_lines
+from memoryhub.web.presenters.events import event_row
 from memoryhub.web.replies import cleaned, done
 from memoryhub.web.searching import contains
 
@@ -36,30 +37,7 @@ EVENT_KINDS = {
     "policy": "Policy",
     "erasure": "Erasures",
 }
-EVENT_LABELS = {
-    "write.refused": "Refused a write of forgotten text",
-    "sign_in": "Signed in",
-    "person.linked": "Linked single sign-on",
-    "sign_in.failed": "Failed to sign in",
-    "erasure.fact": "Finished erasing a fact",
-    "erasure.session": "Finished erasing a session",
-    "erasure.owner": "Finished erasing an owner",
-}
 FACTS_PER_PAGE = 100
-
-
-@dataclass
-class EventRow:
-    event: Event
-    label: str
-    # The event's details, without those that are ids.
-    details: dict[str, object]
-
-
-def _event_row(event: Event) -> EventRow:
-    label = EVENT_LABELS.get(event.kind) or event.kind.replace(".", " ").replace("_", " ").capitalize()
-    details = {name: value for name, value in event.detail.items() if not ids.PATTERN.search(str(value))}
-    return EventRow(event, label, details)
 
 
 def _indexed_filters(request: Request) -> Q:
@@ -91,7 +69,7 @@ def _listing(request: Request, changes: QuerySet[Change], events: QuerySet[Event
     more = len(merged) > ROWS or any(page.next for page in pages)
     shown_changes = [row for row in shown if isinstance(row, Change)]
     by_id = {row.change.id: row for row in change_rows(shown_changes)}
-    entries = [_event_row(row) if isinstance(row, Event) else by_id[row.id] for row in shown]
+    entries = [event_row(row) if isinstance(row, Event) else by_id[row.id] for row in shown]
     context = {
         "base": base,
         "page": Page(entries, cursor_at(shown[-1].id, "-id") if more else None),

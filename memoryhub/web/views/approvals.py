@@ -5,11 +5,12 @@ from django.utils import timezone
 
 from memoryhub.approvals import analysis, deciding, requests, rules, verdicts
 from memoryhub.approvals.models import Approval, Decision, Rule
-from memoryhub.core.errors import Invalid
+from memoryhub.core.errors import Conflict, Invalid
 from memoryhub.owners.scope import Scope
 from memoryhub.web.access import Request
 from memoryhub.web.inbox import approvals as inbox_approvals
-from memoryhub.web.replies import done
+from memoryhub.web.replies import changed_since, done, is_stale
+from memoryhub.web.presenters.file_changes import ON_A_PAGE
 from memoryhub.web.rules import forms
 
 
@@ -41,34 +42,47 @@ def _remember(request: Request, approval: Approval) -> deciding.Remember | None:
     )
 
 
+def require_as_shown(request: Request, approval: Approval, *, allowing: bool) -> None:
+    """Refuse a decision on a request that no longer waits, and an allow of one that is not as it was shown."""
+    if approval.decision != Decision.PENDING:
+        raise Conflict(f"This request no longer waits. {inbox_approvals.outcome(approval)}")
+    if allowing and is_stale(request, inbox_approvals.details([approval])[approval.id].version):
+        raise changed_since("What this call would change", None)
+
+
 def _decide(request: Request, scope: Scope, approval: Approval) -> HttpResponse:
     decision, edited = request.POST.get("decision", ""), request.POST.get("arguments")
+    allowing, kind = decision == Decision.ALLOW, inbox_approvals.kind_of(approval)
+    require_as_shown(request, approval, allowing=allowing)
+    if allowing and kind == "question":
+        raise Invalid("A question is answered or declined. Reload the page for its form.")
     approval, rule = deciding.decide(
         scope,
         approval.id,
         decision=decision,
-        arguments=forms.arguments_from(edited) if edited is not None and decision == Decision.ALLOW else None,
-        message=request.POST.get("message", "").strip(),
+        arguments=forms.arguments_from(edited) if edited is not None and allowing else None,
+        message=request.POST.get("message", "").replace("\r\n", "\n").strip(),
         remember=_remember(request, approval),
     )
-    message = "Allowed" if decision == Decision.ALLOW else "Denied"
+    allowed, denied = inbox_approvals.WORDS[kind]
+    message = allowed if allowing else denied
+    if approval.edited_arguments is not None:
+        message += " with your edits"
     message += ", and remembered as a rule." if rule else "."
     if rule and rule.uses:
         message += f" It settled {rule.uses} more."
-    if request.POST.get("back") != request.path:
-        return done(request, message)
-    following = requests.waiting(scope.rows(Approval)).filter(session=approval.session).order_by("id").first()
-    if following is None:
-        return done(request, message, to=reverse("inbox"))
-    return done(request, message, to=reverse("approval", args=[scope.owner.id, following.id]))
+    # The page stays on this request. Were it to move on, a second click or key would decide the next one unseen.
+    return done(request, message)
 
 
 def detail(request: Request, scope: Scope, approval_id: str) -> HttpResponse:
     approval = requests.get(scope, approval_id)
     if request.method == "POST":
         return _decide(request, scope, approval)
-    details = inbox_approvals.details([approval])[approval.id]
+    details = inbox_approvals.details([approval], ON_A_PAGE)[approval.id]
+    same_session = requests.waiting(scope.rows(Approval)).filter(session=approval.session)
     context = {
+        "kind": inbox_approvals.kind_of(approval),
         "item": approval,
         "details": details,
         "durations": forms.DURATIONS,
@@ -76,12 +90,13 @@ def detail(request: Request, scope: Scope, approval_id: str) -> HttpResponse:
     }
     if approval.decision == Decision.PENDING:
         verdict = verdicts.consult(scope, approval.call, needs_person=approval.needs_person)
-        same_session = requests.waiting(scope.rows(Approval)).filter(session=approval.session)
         context |= {
             "verdict": verdict,
             "rule_id": verdict.rule_id,
             "others": same_session.count() - 1 if approval.session else 0,
             "times_allowed": analysis.times_allowed(scope, approval),
         }
+    else:
+        context["following"] = same_session.order_by("id").first()
     rule = Rule.objects.filter(pk=str(context["rule_id"])).first()
     return render(request, "approvals/approval.html", context | {"rule": rule})

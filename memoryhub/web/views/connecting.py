@@ -78,5 +78,7 @@ def token(request: Request, token_id: str) -> HttpResponse:
         raise NotFound("No such token.")
     if request.method != "POST":
         return render(request, "connect/first_call.html", {"token": found})
+    if found.revoked_at:
+        return done(request, "This token had been revoked already.")
     tokens.revoke(found, actor=people.actor_of(request.user))
     return done(request, "Token revoked.")

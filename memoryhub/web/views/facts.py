@@ -19,7 +19,7 @@ from memoryhub.owners.scope import Can, Scope
 from memoryhub.web import forms
 from memoryhub.web.access import ROWS, Request, owned
 from memoryhub.web.presenters.changes import change_rows, fact_lines
-from memoryhub.web.replies import cleaned, done
+from memoryhub.web.replies import NOTHING_CHANGED, changed_since, cleaned, done
 
 FILTERS = {
     "": "Current",
@@ -67,9 +67,15 @@ def fact_list_context(request: Request, scope: Scope, topic: Topic | None = None
     elif not any(moments.values()):
         # Today's list also shows what is held or out of date, since a reviewer has to find those.
         statuses = LIVE
-    cursor = request.GET.get("cursor")
     page = queries.fact_page(
-        scope, topic_id=topic.id if topic else None, statuses=statuses, cursor=cursor, limit=ROWS, **moments
+        scope,
+        topic_id=topic.id if topic else None,
+        statuses=statuses,
+        as_of=moments["as_of"],
+        valid_at=moments["valid_at"],
+        valid_until=moments["valid_until"],
+        cursor=request.GET.get("cursor"),
+        limit=ROWS,
     )
     titles = {}
     if topic is None:
@@ -99,16 +105,27 @@ def _report_write(request: Request, result: Result, change: Change | None) -> Ht
     if result.outcome == Outcome.HELD:
         message = "Held: it looks like a credential or a forgotten fact. It waits in the inbox."
         return done(request, message, undo=change)
-    return done(request, "Saved.", undo=change)
+    return done(request, "Saved." if change else NOTHING_CHANGED, undo=change)
 
 
 @owned(get=Can.READ, post=Can.REVIEW)
 def all_facts(request: Request, scope: Scope) -> HttpResponse:
     if request.method != "POST":
         return render(request, "memory/facts.html", fact_list_context(request, scope))
-    new_fact = NewFact(topic=request.POST.get("topic", ""), text=request.POST.get("text", ""))
+    title = request.POST.get("topic", "")
+    if topic_id := request.POST.get("topic_id"):
+        # The topic of the page may have been renamed since, and its old title would make a new topic.
+        topic = scope.get(Topic, topic_id)
+        if topic.gone:
+            raise Conflict(f"This topic has been {topic.gone} since the page was loaded. Nothing was saved.")
+        title = topic.title
+    new_fact = NewFact(topic=title, text=request.POST.get("text", ""))
     committed = facts.add_one(scope, new_fact)
     return _report_write(request, committed.added[0], committed.change)
+
+
+def _stale(scope: Scope, fact: Fact) -> Conflict:
+    return changed_since("The fact", scope.rows(Change).filter(number=fact.number).first())
 
 
 def _chosen(request: Request, scope: Scope) -> tuple[str, list[Fact]]:
@@ -119,7 +136,7 @@ def _chosen(request: Request, scope: Scope) -> tuple[str, list[Fact]]:
         fact_id, _, version = name.partition(".")
         chosen.append(facts.get(scope, fact_id))
         if version != str(chosen[-1].version):
-            raise Conflict("A fact has changed since this page was loaded. Reload it, and look again.")
+            raise _stale(scope, chosen[-1])
     if not chosen:
         raise Invalid("Tick at least one fact.")
     return action, chosen
@@ -130,6 +147,8 @@ def _carry_out(request: Request, scope: Scope, action: str, chosen: list[Fact]) 
     reason = request.POST.get("reason", "")
     if action in EDITS:
         changes, word = EDITS[action]
+        if action == "activate" and all(fact.status == Status.DISPUTED for fact in chosen):
+            word = "No longer disputed"
         return facts.edit_all(scope, chosen, changes, reason=reason), word
     if action == "move":
         return facts.edit_all(scope, chosen, {"topic": request.POST.get("topic", "")}, reason=reason), "Moved"
@@ -150,9 +169,12 @@ def act(request: Request, scope: Scope) -> HttpResponse:
     change, results = committed.change, [committed.edited[fact.id] for fact in chosen]
     if len(chosen) == 1 and results[0].outcome != Outcome.STORED:
         return _report_write(request, results[0], change)
+    if change is None:
+        return done(request, NOTHING_CHANGED)
     if len(chosen) > 1:
-        stored = sum(result.outcome == Outcome.STORED for result in results)
-        message += f": {stored} of {len(chosen)} facts"
+        edited = scope.rows(FactVersion).filter(number=change.number).values_list("fact_id", flat=True)
+        stored = {fact.id for fact in chosen if committed.edited[fact.id].outcome == Outcome.STORED}
+        message += f": {len(stored.intersection(edited))} of {len(chosen)} facts"
     message += "."
     if action == "forget" and change and (copies := change.detail["facts"] - len(chosen)) > 0:
         message += f" Other facts that say the same are held in the inbox: {copies}."
@@ -168,10 +190,11 @@ def edit(request: Request, scope: Scope, fact_id: str) -> HttpResponse:
         )
     given = cleaned(forms.FactEdit(request.POST))
     if given.pop("version") != fact.version:
-        raise Conflict("This fact has changed since you opened it. Copy your text, and reload the page.")
-    for name in ("valid_from", "valid_to"):
-        # The form shows days, so an unchanged day must not lose its time.
-        if given[name] and (old := getattr(fact, name)) and timezone.localdate(old) == given[name].date():
+        raise _stale(scope, fact)
+    # The form shows days, so an unchanged day must not lose its time.
+    first_day = timezone.localdate(fact.valid_from) if fact.valid_from else None
+    for name, shown in (("valid_from", first_day), ("valid_to", forms.last_day(fact.valid_to))):
+        if given[name] and given[name].date() == shown:
             del given[name]
     if given["topic"] == fact.topic.title:
         del given["topic"]

@@ -11,8 +11,8 @@ from memoryhub.harness.files.store import Folder
 from memoryhub.harness.models import File
 from memoryhub.owners.scope import Can, Scope
 from memoryhub.web.access import ROWS, Request, owned
-from memoryhub.web.replies import cleaned, done
-from memoryhub.web.searching import contains
+from memoryhub.web.replies import changed_since, cleaned, done
+from memoryhub.web.searching import contains_all
 
 PREVIEW = 50_000
 
@@ -45,7 +45,9 @@ def listing(request: Request, scope: Scope) -> HttpResponse:
         )
         return done(request, "Uploaded. This is how agents will read it.", to=_url(file))
     words, deleted = request.GET.get("q", "").strip(), bool(request.GET.get("deleted"))
-    rows = (folder.rows().filter(current=None) if deleted else folder.files()).filter(contains("path", words))
+    rows = folder.rows().filter(current=None) if deleted else folder.files()
+    if words:
+        rows = rows.filter(contains_all("path", words))
     page = scope.page(rows, order="path", cursor=request.GET.get("cursor"), limit=ROWS)
     context = {"page": page, "words": words, "deleted": deleted, "encodings": text.ENCODINGS}
     return render(request, "files/list.html", context)
@@ -55,6 +57,8 @@ def listing(request: Request, scope: Scope) -> HttpResponse:
 def detail(request: Request, scope: Scope, file_id: str) -> HttpResponse:
     file = scope.get(File.objects.select_related("session"), file_id)
     if request.method == "POST":
+        if request.POST.get("latest", str(file.version)) != str(file.version):
+            raise changed_since("The file", None)
         if "delete" in request.POST:
             Folder(scope, file.session).delete(file.path)
             return done(request, "Deleted. Its versions are kept.", to=_url(file))

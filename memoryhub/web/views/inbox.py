@@ -1,24 +1,35 @@
 from django.http import HttpResponse
-from django.shortcuts import render
+from django.shortcuts import redirect, render
+from django.urls import reverse
+from memoryhub.core.paging import Page, position_of
 from django.views.decorators.http import require_safe
 
 from memoryhub.owners import people
 from memoryhub.web.access import Request
-from memoryhub.web.inbox import items
+from memoryhub.web.inbox import items, updates
 from memoryhub.web.inbox.kinds import KINDS
 from memoryhub.web.inbox.proposals import ProposalDetails
+
+
+def _page(request: Request) -> Page[items.Item]:
+    asked = request.GET
+    return items.page(
+        request,
+        kind=asked.get("kind", ""),
+        owner=asked.get("owner", ""),
+        words=asked.get("q", "").strip(),
+        cursor=asked.get("cursor", ""),
+    )
 
 
 @require_safe
 def inbox(request: Request) -> HttpResponse:
     filters = {name: request.GET.get(name, "") for name in ("kind", "owner", "q")}
-    page = items.page(
-        request,
-        kind=filters["kind"],
-        owner=filters["owner"],
-        words=filters["q"].strip(),
-        cursor=request.GET.get("cursor", ""),
-    )
+    page = _page(request)
+    if request.GET.get("cursor") and not page.items:
+        # This page has been worked through, but items may wait on the earlier ones.
+        return redirect(reverse("inbox", query={name: value for name, value in filters.items() if value}))
+    items.add_details(page.items)
     owners = people.owners_of(request.user)
     samples = owners.filter(key__gte="demo-", key__lt="demp", is_sample=True)
     decidable = [item.details for item in page.items if item.can_review]
@@ -32,6 +43,15 @@ def inbox(request: Request) -> HttpResponse:
         "has_samples": request.user.is_superuser and samples.exists(),
     }
     return render(request, "inbox/inbox.html", context)
+
+
+@require_safe
+def inbox_updates(request: Request) -> HttpResponse:
+    """`until` is the cursor of the next page, if there was one. Items of later pages are no arrivals."""
+    listed = _page(request).items
+    if until := request.GET.get("until"):
+        listed = [item for item in listed if item.position <= position_of(until, "inbox")]
+    return updates.respond(request, listed)
 
 
 @require_safe

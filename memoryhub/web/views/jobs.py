@@ -5,6 +5,7 @@ from django.shortcuts import render
 from django.views.decorators.http import require_POST, require_safe
 
 from memoryhub.consolidation import passes
+from memoryhub.core import ids
 from memoryhub.core.errors import NotFound
 from memoryhub.core.paging import Page
 from memoryhub.jobs import queue
@@ -23,9 +24,33 @@ LABELS = {
     "erasure.erase": "Erasure",
     "erasure.owner": "Erasure of an owner",
     "tools.finish": "Approved tool call",
+    "exchange.preview": "Import preview",
+    "exchange.import": "Import",
+    "exchange.undo": "Undo of an import",
     "exchange.sample": "Sample data",
     "webhook.send": "Webhook",
 }
+
+# What the counts in a job's result stand for.
+RESULTS = {
+    "stored": "Facts stored",
+    "duplicate": "Facts that were known already",
+    "held": "Facts held for review",
+    "refused": "Facts refused as forgotten",
+    "embedded": "Facts embedded",
+    "rechecked": "Facts checked against tombstones",
+}
+
+
+def _result_lines(job: Job) -> list[tuple[str, object]]:
+    """The counts and words of a result. Its lists and ids are for programs, and the API has them."""
+    if not isinstance(job.result, dict):
+        return []
+    return [
+        (RESULTS.get(name) or name.replace("_", " ").capitalize(), value)
+        for name, value in job.result.items()
+        if isinstance(value, int | str) and not ids.PATTERN.fullmatch(str(value))
+    ]
 
 
 @dataclass
@@ -63,7 +88,7 @@ def listing(request: Request) -> HttpResponse:
 @owned(get=Can.READ)
 def detail(request: Request, scope: Scope, job_id: str) -> HttpResponse:
     job = scope.get(Job, job_id)
-    context = {"job": job, "row": _job_row(request, job), "is_pass": job.name == passes.NAME}
+    context = {"job": job, "row": _job_row(request, job), "is_pass": job.name == passes.NAME, "result": _result_lines(job)}
     return render(request, "admin/job.html", context)
 
 

@@ -17,7 +17,7 @@ from memoryhub.web import forms, searching
 from memoryhub.web.access import ROWS, Request, owned, page_of, require_admin, visible
 from memoryhub.web.presenters import charts
 from memoryhub.web.replies import cleaned, done
-from memoryhub.web.searching import contains
+from memoryhub.web.searching import contains_all
 
 
 @require_http_methods(["GET", "HEAD", "POST"])
@@ -32,7 +32,7 @@ def owners(request: Request) -> HttpResponse:
     words = request.GET.get("q", "").strip()
     rows = people.owners_of(request.user)
     if words:
-        rows = rows.filter(contains("key", words))
+        rows = rows.filter(contains_all("key", words))
     page = paged(rows, order="key", cursor=request.GET.get("cursor"), limit=ROWS)
     return render(request, "memory/owners.html", {"page": page, "words": words})
 
@@ -78,12 +78,12 @@ def search(request: Request) -> HttpResponse:
     if words:
         mine = visible(request, Fact.objects.all())
         facts = mine.filter(status__in=LIVE).select_related("owner", "topic").defer("vector")
-        facts = facts.filter(*(contains("text", word) for word in words[:200].split()[:10]))
+        facts = facts.filter(contains_all("text", words))
         oldest = searching.oldest_scanned(mine, request.GET.get("cursor"))
         context["page"] = page = page_of(request, facts.filter(id__gte=oldest))
         # The page asks for the older facts itself, so that no one request reads the whole store.
         context["older"] = cursor_at(oldest, "-id") if oldest and not page.next else None
         context["owners"] = (
-            people.owners_of(request.user).filter(contains("key", words[:200])).order_by("key")[:5]
+            people.owners_of(request.user).filter(contains_all("key", words)).order_by("key")[:5]
         )
     return render(request, "memory/search.html", context)

@@ -11,8 +11,10 @@ from memoryhub.memory.forgetting.sieve import Sieve
 from memoryhub.memory.models import Fact, Message, Session, Source
 from memoryhub.memory.undoing import writers
 from memoryhub.owners.scope import Can, Scope
+from memoryhub.web import searching
 from memoryhub.web.access import ROWS, Request, owned
 from memoryhub.web.presenters import withheld
+from memoryhub.web.presenters.calls import edited_calls
 from memoryhub.web.replies import done
 
 MESSAGES = 50
@@ -24,9 +26,16 @@ def listing(request: Request, scope: Scope) -> HttpResponse:
     if "key" in request.GET:
         return redirect("session", scope.owner.id, transcripts.session_named(scope, request.GET["key"]).id)
     words = request.GET.get("q", "").strip()
-    rows = transcripts.matching(scope, words) if words else scope.rows(Session)
-    page = scope.page(rows, order="-id", cursor=request.GET.get("cursor"), limit=ROWS)
-    return render(request, "memory/sessions.html", {"page": page, "words": words})
+    cursor = request.GET.get("cursor")
+    if not words:
+        page = scope.page(scope.rows(Session), order="-id", cursor=cursor, limit=ROWS)
+        return render(request, "memory/sessions.html", {"page": page})
+    oldest = searching.oldest_scanned(scope.rows(Message), cursor)
+    rows = scope.rows(Message).filter(searching.contains_all("text", words), id__gte=oldest)
+    found = scope.page(rows.select_related("session").defer("folded"), order="-id", cursor=cursor, limit=ROWS)
+    # The page asks for the older messages itself, so that no one request reads them all.
+    older = cursor_at(oldest, "-id") if oldest and not found.next else None
+    return render(request, "memory/sessions.html", {"page": found, "words": words, "older": older})
 
 
 @owned(get=Can.READ, post=Can.REVIEW)
@@ -49,6 +58,7 @@ def detail(request: Request, scope: Scope, session_id: str) -> HttpResponse:
         "session": session,
         "run_id": runs.aggregate(last=Max("id"))["last"],
         "page": page,
+        "edited": edited_calls(scope, session, page.items),
         "sifted": withheld.sift(Sieve.of(scope), page.items),
         "facts": facts[:FACTS],
         "more_facts": len(facts) > FACTS,
@@ -68,8 +78,10 @@ def _undo(request: Request, scope: Scope, session: Session) -> HttpResponse:
 
 @owned(get=Can.READ)
 def message(request: Request, scope: Scope, message_id: str) -> HttpResponse:
-    """Redirect to the page of the transcript that has this message."""
+    """Redirect to the page of the transcript that has this message. With `whole`, give its text uncut."""
     found = scope.get(Message, message_id)
+    if "whole" in request.GET:
+        return HttpResponse(found.text, content_type="text/plain; charset=utf-8")
     earlier = (found.number - 1) // MESSAGES * MESSAGES
     query = {"cursor": cursor_at(earlier, "number")} if earlier else {}
     return redirect(

@@ -11,7 +11,7 @@ from memoryhub.web import forms
 from memoryhub.web.access import ROWS, Request, owned
 from memoryhub.web.presenters import charts
 from memoryhub.web.presenters.changes import change_rows, fact_lines, topic_lines
-from memoryhub.web.replies import cleaned, done
+from memoryhub.web.replies import NOTHING_CHANGED, changed_since, cleaned, done
 from memoryhub.web.searching import contains
 from memoryhub.web.views.facts import fact_list_context
 
@@ -26,27 +26,36 @@ def detail(request: Request, scope: Scope, topic_id: str) -> HttpResponse:
             request, "memory/topic.html", {"topic": topic, **fact_list_context(request, scope, topic)}
         )
     form, version = request.POST, cleaned(forms.Version(request.POST))["version"]
-    match form.get("do"):
-        case "edit":
-            change = topics.edit(
-                scope, topic.id, version=version, title=form.get("title", ""), summary=form.get("summary", "")
-            )
-            return done(request, "Saved.", undo=change)
-        case "merge":
-            target = topics.titled(scope, form.get("into", ""))
-            change = topics.merge(scope, topic.id, into=target.id)
-            return done(
-                request, "Topics merged.", to=reverse("topic", args=[scope.owner.id, target.id]), undo=change
-            )
-        case "delete":
-            change = topics.delete(scope, topic.id, version=version)
-            return done(
-                request,
-                "Topic deleted, and its facts forgotten.",
-                to=reverse("owner", args=[scope.owner.id]),
-                undo=change,
-            )
+    if form.get("do") == "edit":
+        _require_same_wording(scope, topic, version)
+        title, summary = form.get("title", ""), form.get("summary", "")
+        change = topics.edit(scope, topic.id, version=topic.version, title=title, summary=summary)
+        return done(request, "Saved." if change else NOTHING_CHANGED, undo=change)
+    # Merging and deleting take every fact along, so they need the very version that was shown.
+    if version not in (None, topic.version):
+        raise changed_since("The topic", scope.rows(Change).filter(number=topic.number).first())
+    if form.get("do") == "merge":
+        target = topics.titled(scope, form.get("into", ""))
+        change = topics.merge(scope, topic.id, into=target.id, version=version)
+        return done(request, "Topics merged.", to=reverse("topic", args=[scope.owner.id, target.id]), undo=change)
+    if form.get("do") == "delete":
+        change = topics.delete(scope, topic.id, version=version)
+        home = reverse("owner", args=[scope.owner.id])
+        return done(request, "Topic deleted, and its facts forgotten.", to=home, undo=change)
     raise Invalid("There is no such action.")
+
+
+def _require_same_wording(scope: Scope, topic: Topic, version: int | None) -> None:
+    """Every new fact makes a version of its topic, but only another title or summary makes the form stale."""
+    if version in (None, topic.version):
+        return
+    shown = topic.versions.filter(version=version).first()
+    if shown is None:
+        raise changed_since("The topic", None)
+    if (shown.title, shown.summary, shown.gone) != (topic.title, topic.summary, topic.gone):
+        later = topic.versions.filter(version__gt=shown.version).order_by("version")
+        first = later.exclude(title=shown.title, summary=shown.summary, gone=shown.gone).values("number")[:1]
+        raise changed_since("The topic", scope.rows(Change).filter(number__in=first).first())
 
 
 @owned(get=Can.READ)
