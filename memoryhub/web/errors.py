@@ -6,7 +6,6 @@ from django.core.exceptions import DisallowedHost
 from django.http import HttpRequest, HttpResponse
 from django.template.loader import render_to_string
 
-
 # Actions word their errors for the API. A page says the same in the words of its forms.
 PAGE_WORDING = {
     "valid_to must be later than valid_from.": "“True until” must not be before “True from”.",

@@ -48,7 +48,9 @@ class Moments(forms.Form):
             # A time alone means today, and a time without seconds means the whole of its minute.
             day = day or timezone.localtime()
             second = at.second or 59
-            self.cleaned_data["as_of"] = day.replace(hour=at.hour, minute=at.minute, second=second, microsecond=999_999)
+            self.cleaned_data["as_of"] = day.replace(
+                hour=at.hour, minute=at.minute, second=second, microsecond=999_999
+            )
         start = self.cleaned_data.get("valid_at")
         self.cleaned_data["valid_until"] = start and datetime.combine(start, time.max, start.tzinfo)
 

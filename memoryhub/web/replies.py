@@ -37,7 +37,9 @@ def is_stale(request: Request, version: object) -> bool:
 def changed_since(what: str, change: Change | None) -> Conflict:
     """The error for a stale form. It says who got there first, if that is known."""
     who = f": {describe(change)}" if change else ""
-    return Conflict(f"{what} has changed since this page was loaded{who}. Nothing was saved. Reload, and look again.")
+    return Conflict(
+        f"{what} has changed since this page was loaded{who}. Nothing was saved. Reload, and look again."
+    )
 
 
 def done(request: Request, message: str, *, to: str = "", undo: Change | str | None = None) -> HttpResponse:

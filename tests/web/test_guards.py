@@ -89,6 +89,7 @@ MEMORY = [
 REVIEW = [
     get("/", FILTERED, shows=MARKER),
     get("/status", SIGNED_IN),
+    get("/updates", FILTERED, query={"shown": "approval-<approval_id>:0"}, shows=MARKER),
     # It skips the proposals that are not the caller's to decide.
     post("/accept", only("reviewer", 302), {"proposal": "<proposal_id>"}, given=world.harmless_proposal),
     post("/accept/<change_id>/undo", only("reviewer", 404), given=world.accepted_batch),
@@ -141,6 +142,7 @@ RUNS = [
     post(OWNER + "runs/<run_id>", REVIEWER, {"cancel": 1}),
     post(OWNER + "runs/<run_id>", REVIEWER, {"retry": 1}, given=world.failed_run),
     get(OWNER + "runs/<run_id>/live", VIEWER),
+    get(OWNER + "runs/<run_id>/requests", VIEWER),
     post(OWNER + "questions/<approval_id>", REVIEWER, {"other0": "That one."}, given=world.question),
     get(OWNER + "files/", VIEWER),
     post(OWNER + "files/", REVIEWER, upload="file"),

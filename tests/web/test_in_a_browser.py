@@ -21,10 +21,9 @@ def proposed(api, old, new, topic="Notes"):
 
 
 def press(page, key, *, until):
-    """A key that loads a page."""
-    with page.expect_navigation():
-        page.keyboard.press(key)
+    page.keyboard.press(key)
     expect(page.locator("body")).to_contain_text(until)
+    page.wait_for_load_state()
 
 
 def test_the_review_loop_on_a_maf_store(server, page):
@@ -75,6 +74,7 @@ def test_a_whole_review_without_a_mouse(server, page):
         press(page, "r", until="Kept out")
         press(page, "a", until="Let in")
         press(page, "u", until="Undone")
+        expect(page.locator(".current:not(.settled)")).to_contain_text("The bank PIN")
         page.keyboard.press("j")
         press(page, "o", until="4 facts to 2, 2 lost, 1 invented")
 
@@ -91,7 +91,7 @@ def test_a_whole_review_without_a_mouse(server, page):
         expect(page.locator("#tally")).to_have_text("2 of 3 accepted")
         press(page, "s", until="Applied 2 of 3")
         assert texts(api) == ["Has a cat called Mochi.", "Plays the cello.", "The rent is 900 euros."]
-        press(page, "i", until="Inbox")
+        press(page, "i", until="Everything")
         expect(page).to_have_title(re.compile(r"\(\d+\) Inbox"))
         page.keyboard.press("/")
         expect(page.get_by_label("Search the inbox")).to_be_focused()
@@ -111,6 +111,7 @@ def test_a_stale_page_says_who_changed_what_and_keeps_the_other_choices(server, 
             re.compile(r"reviewer \(token\): edited.*Plays the oboe", re.S), use_inner_text=True
         )
         expect(page.locator(".hunk", has_text="canoe").get_by_label("Accept")).to_be_checked()
+        page.locator(".hunk.stale").hover()
         page.get_by_role("button", name="Apply").click()
         expect(page.locator("#toasts")).to_contain_text("Applied 1 of 3")
         assert texts(api) == ["Plays the oboe.", "Likes tea."]

@@ -3,21 +3,25 @@
 from dataclasses import dataclass
 
 from django.db.models import Count, Q, QuerySet
+from django.utils import timezone
 
 from memoryhub.approvals import requests
 from memoryhub.approvals.matching.rules import PLAN
-from memoryhub.approvals.models import Approval, Decision, Effect, Rule
 from memoryhub.approvals.matching.values import Truth
-from django.utils import timezone
+from memoryhub.approvals.models import Approval, Decision, Effect, Rule
+from memoryhub.memory.models import Fact
 from memoryhub.web.presenters.actors import in_words
 from memoryhub.web.presenters.file_changes import IN_A_ROW, FileChange, Room, file_changes
-from memoryhub.memory.models import Fact
 from memoryhub.web.searching import contains
 
 # Only a hosted agent's questions need a person, whatever an outside agent calls its tools.
 QUESTIONS = Q(action="ask_user", needs_person=True, erased=False)
 # What allowing and denying are called, for each kind of request.
-WORDS = {"approval": ("Allowed", "Denied"), "plan": ("Approved", "Sent back"), "question": ("Answered", "Declined")}
+WORDS = {
+    "approval": ("Allowed", "Denied"),
+    "plan": ("Approved", "Sent back"),
+    "question": ("Answered", "Declined"),
+}
 
 
 def tool_calls() -> QuerySet[Approval]:

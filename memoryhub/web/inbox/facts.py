@@ -4,9 +4,9 @@ from dataclasses import dataclass
 from datetime import datetime
 
 from django.db.models import Q, QuerySet
+from django.utils.text import capfirst
 
 from memoryhub.memory.models import Change, Fact, Source, Status, TombstoneState
-from django.utils.text import capfirst
 from memoryhub.web.presenters.changes import describe
 from memoryhub.web.searching import contains
 

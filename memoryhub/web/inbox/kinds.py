@@ -32,12 +32,43 @@ class Kind:
 
 KINDS = (
     Kind(
-        "approval", "Tool calls", approvals.tool_calls, approvals.matching, approvals.details, approvals.outcomes, blocking=True
+        "approval",
+        "Tool calls",
+        approvals.tool_calls,
+        approvals.matching,
+        approvals.details,
+        approvals.outcomes,
+        blocking=True,
     ),
-    Kind("plan", "Plans", approvals.plans, approvals.matching, approvals.details, approvals.outcomes, blocking=True),
-    Kind("question", "Questions", approvals.questions, approvals.matching, approvals.details, approvals.outcomes, blocking=True),
-    Kind("proposal", "Proposals", proposals.waiting, proposals.matching, proposals.details, proposals.outcomes),
+    Kind(
+        "plan",
+        "Plans",
+        approvals.plans,
+        approvals.matching,
+        approvals.details,
+        approvals.outcomes,
+        blocking=True,
+    ),
+    Kind(
+        "question",
+        "Questions",
+        approvals.questions,
+        approvals.matching,
+        approvals.details,
+        approvals.outcomes,
+        blocking=True,
+    ),
+    Kind(
+        "proposal", "Proposals", proposals.waiting, proposals.matching, proposals.details, proposals.outcomes
+    ),
     Kind("held", "Held facts", facts.held, facts.matching, facts.details, facts.outcomes),
-    Kind("tombstone", "Forgotten by agents", facts.pending_tombstones, facts.matching, facts.details, facts.outcomes),
+    Kind(
+        "tombstone",
+        "Forgotten by agents",
+        facts.pending_tombstones,
+        facts.matching,
+        facts.details,
+        facts.outcomes,
+    ),
 )
 BY_NAME = {kind.name: kind for kind in KINDS}

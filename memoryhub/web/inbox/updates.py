@@ -35,7 +35,9 @@ def respond(request: Request, listed: list[Item], **context: object) -> JsonResp
     notes = dict.fromkeys(outdated, "No longer waits.") | _outcomes(request, outdated)
     notes |= {item.key: "Changed since it was shown." for item in changed if item.key in outdated}
     context["back"] = request.htmx.current_url_abs_path
-    rows = {item.key: render_to_string("inbox/row.html", context | {"entry": item}, request) for item in changed}
+    rows = {
+        item.key: render_to_string("inbox/row.html", context | {"entry": item}, request) for item in changed
+    }
     return JsonResponse({"rows": rows, "notes": notes, "count": items.count(request)})
 
 

@@ -20,7 +20,9 @@ class EditedCall:
 
 def edited_calls(scope: Scope, session: Session, messages: Iterable[Message]) -> list[EditedCall]:
     """The calls in these messages that a person allowed with other arguments."""
-    hosted = scope.rows(HostedSession).filter(session=session).select_related("root__session", "session").first()
+    hosted = (
+        scope.rows(HostedSession).filter(session=session).select_related("root__session", "session").first()
+    )
     if hosted is None:
         return []
     calls = {

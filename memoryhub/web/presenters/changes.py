@@ -1,7 +1,6 @@
 """What happened to a fact or a topic between two versions, in words and marks."""
 
 from dataclasses import dataclass, field
-from datetime import datetime
 
 from django.utils import timezone
 

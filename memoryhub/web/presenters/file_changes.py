@@ -1,6 +1,5 @@
 """What a call that waits for approval would do to a shared file."""
 
-import re
 from dataclasses import dataclass, field
 from difflib import SequenceMatcher
 
@@ -67,14 +66,18 @@ def file_changes(approvals: list[Approval], room: Room) -> dict[str, FileChange]
         for file in rows.annotate(start=Left("current__content", room.characters + 1))
     }
     return {
-        call.id: _change(call, file, file.start, room) for call in calls if (file := files.get(places[call.id]))
+        call.id: _change(call, file, file.start, room)
+        for call in calls
+        if (file := files.get(places[call.id]))
     }
 
 
 def _change(call: Approval, file: File, content: str, room: Room) -> FileChange:
     verb = VERBS[call.action]
     if call.action == "file_access_write" and not call.arguments.get("overwrite"):
-        return FileChange(file, "Leaves", problem="The file exists, and the call does not ask to overwrite it.")
+        return FileChange(
+            file, "Leaves", problem="The file exists, and the call does not ask to overwrite it."
+        )
     if len(content) > room.characters:
         return FileChange(file, verb, is_whole=False)
     try:

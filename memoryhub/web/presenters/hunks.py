@@ -9,9 +9,9 @@ from django.http import QueryDict
 from memoryhub.consolidation import reading
 from memoryhub.consolidation.models import Hunk, Proposal
 from memoryhub.memory.digests import keyed
-from memoryhub.normalize import collapse_spaces
 from memoryhub.memory.forgetting.sieve import ERASED
 from memoryhub.memory.models import Fact, Source
+from memoryhub.normalize import collapse_spaces
 from memoryhub.web.presenters.changes import ChangeRow
 from memoryhub.web.presenters.diff import marked
 
@@ -139,4 +139,6 @@ def present(
         standing, accepted = choices.edits.get(hunk.id, hunk.texts), hunk.id in choices.accept
     else:
         standing, accepted = hunk.texts, is_safe
-    return HunkView(hunk, TITLES[Hunk.Kind(hunk.kind)], before, after, accepted and not hunk.stale, standing, is_safe)
+    return HunkView(
+        hunk, TITLES[Hunk.Kind(hunk.kind)], before, after, accepted and not hunk.stale, standing, is_safe
+    )

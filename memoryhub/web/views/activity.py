@@ -1,6 +1,5 @@
 """Changes and events as one list, a change's page, and undo."""
 
-from dataclasses import dataclass
 from typing import Any
 
 from django.db.models import Q, QuerySet
@@ -8,7 +7,6 @@ from django.http import HttpResponse
 from django.shortcuts import render
 from django.views.decorators.http import require_POST, require_safe
 
-from memoryhub.core import ids
 from memoryhub.core.errors import NotFound
 from memoryhub.core.paging import Page, cursor_at
 from memoryhub.core.text import counted

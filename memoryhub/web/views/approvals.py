@@ -1,6 +1,5 @@
 from django.http import HttpResponse
 from django.shortcuts import render
-from django.urls import reverse
 from django.utils import timezone
 
 from memoryhub.approvals import analysis, deciding, requests, rules, verdicts
@@ -9,8 +8,8 @@ from memoryhub.core.errors import Conflict, Invalid
 from memoryhub.owners.scope import Scope
 from memoryhub.web.access import Request
 from memoryhub.web.inbox import approvals as inbox_approvals
-from memoryhub.web.replies import changed_since, done, is_stale
 from memoryhub.web.presenters.file_changes import ON_A_PAGE
+from memoryhub.web.replies import changed_since, done, is_stale
 from memoryhub.web.rules import forms
 
 

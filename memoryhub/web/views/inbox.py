@@ -1,9 +1,9 @@
 from django.http import HttpResponse
 from django.shortcuts import redirect, render
 from django.urls import reverse
-from memoryhub.core.paging import Page, position_of
 from django.views.decorators.http import require_safe
 
+from memoryhub.core.paging import Page, position_of
 from memoryhub.owners import people
 from memoryhub.web.access import Request
 from memoryhub.web.inbox import items, updates

@@ -88,7 +88,12 @@ def listing(request: Request) -> HttpResponse:
 @owned(get=Can.READ)
 def detail(request: Request, scope: Scope, job_id: str) -> HttpResponse:
     job = scope.get(Job, job_id)
-    context = {"job": job, "row": _job_row(request, job), "is_pass": job.name == passes.NAME, "result": _result_lines(job)}
+    context = {
+        "job": job,
+        "row": _job_row(request, job),
+        "is_pass": job.name == passes.NAME,
+        "result": _result_lines(job),
+    }
     return render(request, "admin/job.html", context)
 
 

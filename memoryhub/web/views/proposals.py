@@ -113,7 +113,9 @@ def detail(request: Request, scope: Scope, proposal_id: str) -> HttpResponse:
     following = waiting.filter(id__gt=proposal.id).first() or waiting.first()
     if following is None:
         return _report_decision(request, decided, waiting_before, to=reverse("inbox"))
-    return _report_decision(request, decided, waiting_before, to=reverse("proposal", args=[following.owner_id, following.id]))
+    return _report_decision(
+        request, decided, waiting_before, to=reverse("proposal", args=[following.owner_id, following.id])
+    )
 
 
 def _require_open(proposal: Proposal) -> None:
@@ -122,7 +124,9 @@ def _require_open(proposal: Proposal) -> None:
         raise Conflict(f"This proposal no longer waits. {outcome}".strip())
 
 
-def _report_decision(request: Request, proposal: Proposal, offered: list[Hunk], *, to: str = "") -> HttpResponse:
+def _report_decision(
+    request: Request, proposal: Proposal, offered: list[Hunk], *, to: str = ""
+) -> HttpResponse:
     """Say what became of the hunks that were `offered`, and offer to undo that, not an earlier decision."""
     offered_ids = {hunk.id for hunk in offered}
     hunks = [hunk for hunk in proposal.hunks.all() if hunk.id in offered_ids]

@@ -10,9 +10,11 @@ from memoryhub.harness import agents, modes, runs
 from memoryhub.harness.models import LIVE, Run
 from memoryhub.owners.scope import Can, Scope
 from memoryhub.web.access import ROWS, Request, owned
+from memoryhub.web.inbox import items, updates
 from memoryhub.web.inbox.approvals import QUESTIONS
 from memoryhub.web.presenters import runs as run_page
 from memoryhub.web.replies import done
+from memoryhub.web.views.approvals import require_as_shown
 
 FILTERS = {"live": LIVE, **{status: [status] for status in Run.Status.values if status not in LIVE}}
 
@@ -66,12 +68,21 @@ def detail(request: Request, scope: Scope, run_id: str) -> HttpResponse:
         return _act(request, scope, run)
     if run.into:
         return redirect(_url(run.into))
-    return render(request, "runs/run.html", run_page.state(scope, run) | run_page.transcript(scope, run))
+    asks = run_page.waiting_requests(scope, run)
+    items.add_details(asks)
+    context = run_page.state(scope, run) | run_page.transcript(scope, run) | {"asks": asks}
+    return render(request, "runs/run.html", context)
+
+
+@owned(get=Can.READ)
+def request_updates(request: Request, scope: Scope, run_id: str) -> HttpResponse:
+    run = runs.get(scope, run_id)
+    return updates.respond(request, run_page.waiting_requests(scope, run), run=run)
 
 
 @owned(get=Can.READ)
 def live(request: Request, scope: Scope, run_id: str) -> HttpResponse:
-    """What is new. Messages are only added, and a form is replaced only when something else is asked."""
+    """What is new. Messages are only added, and no part that is replaced has a field."""
     run, after = runs.get(scope, run_id), request.GET.get("after", "0")
     if not (after.isdecimal() and len(after) < 10):
         raise Invalid("`after` is a message's number.")
@@ -81,17 +92,13 @@ def live(request: Request, scope: Scope, run_id: str) -> HttpResponse:
     if context["stamp"] == request.GET.get("stamp"):
         return HttpResponse(status=204)
     context |= run_page.transcript(scope, run, after=int(after))
-    changed = {
-        "swapping": True,
-        "asks_changed": context["asked"] != request.GET.get("asked"),
-        "back": _url(run),
-    }
-    return render(request, "runs/live.html", context | changed)
+    return render(request, "runs/live.html", context | {"swapping": True, "back": _url(run)})
 
 
 @owned(post=Can.REVIEW)
 def answer(request: Request, scope: Scope, approval_id: str) -> HttpResponse:
     approval = scope.get(Approval.objects.filter(QUESTIONS), approval_id)
+    require_as_shown(request, approval, allowing=True)
     answers = [
         _typed(request, f"other{at}").strip() or _typed(request, f"choice{at}")
         for at in range(len(approval.arguments["questions"]))

@@ -37,7 +37,9 @@ def detail(request: Request, scope: Scope, topic_id: str) -> HttpResponse:
     if form.get("do") == "merge":
         target = topics.titled(scope, form.get("into", ""))
         change = topics.merge(scope, topic.id, into=target.id, version=version)
-        return done(request, "Topics merged.", to=reverse("topic", args=[scope.owner.id, target.id]), undo=change)
+        return done(
+            request, "Topics merged.", to=reverse("topic", args=[scope.owner.id, target.id]), undo=change
+        )
     if form.get("do") == "delete":
         change = topics.delete(scope, topic.id, version=version)
         home = reverse("owner", args=[scope.owner.id])
