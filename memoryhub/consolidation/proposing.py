@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 
-from memoryhub.consolidation import checking
+from memoryhub.consolidation import checking, reading
 from memoryhub.consolidation.aligning import aligned
 from memoryhub.consolidation.models import Hunk, Proposal, hunk_side, section_for
 from memoryhub.consolidation.snapshot import Rewrite, Snapshot, state_of
@@ -12,7 +12,7 @@ from memoryhub.core.transactions import writing
 from memoryhub.memory import digests, queries, validation
 from memoryhub.memory.forgetting.sieve import Sieve
 from memoryhub.memory.model_loader import local_models
-from memoryhub.memory.models import Fact, Status
+from memoryhub.memory.models import Fact, Status, Topic
 from memoryhub.normalize import collapse_spaces
 from memoryhub.owners.scope import Can, Scope
 from memoryhub.webhook.announcing import announce
@@ -60,6 +60,15 @@ def hunk_of(snapshot: Snapshot, rewrite: Rewrite) -> Hunk:
         after=[hunk_side(text, section) for text, section in zip(new, sections, strict=True)],
         key=digests.keyed(secret, repr(proposed)),
     )
+
+
+def waiting_hunks(scope: Scope, topic: Topic) -> list[Hunk]:
+    """The hunks of this topic that can still be accepted."""
+    proposals = list(
+        reading.with_hunks(scope.rows(Proposal).filter(topic=topic, status=Proposal.Status.OPEN))
+    )
+    reading.mark_stale(proposals)
+    return [hunk for proposal in proposals for hunk in reading.waiting(proposal) if not hunk.stale]
 
 
 def checked(snapshot: Snapshot, rewrites: Iterable[Rewrite], *, beside: Sequence[Hunk] = ()) -> list[Hunk]:

@@ -14,3 +14,8 @@ def counted(count: int, noun: str) -> str:
     if count == 1:
         return f"1 {noun}"
     return f"{count:,} {noun}s"
+
+
+def printable(text: str) -> str:
+    """The text with escapes in place of the characters that a terminal or a database would not take."""
+    return "".join(char if char.isprintable() else ascii(char)[1:-1] for char in text)

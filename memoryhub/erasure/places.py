@@ -39,7 +39,10 @@ def _kept(value: Any, sieve: Sieve | None) -> Any:
 
 
 def _skips(skipped: list[list[str]], sieve: Sieve | None) -> list[list[str]]:
-    return [[named(place, sieve) or ERASED, cause] for place, cause in skipped]
+    return [
+        [named(place, sieve) or ERASED, cause, *(whole(text, sieve) for text in quoted)]
+        for place, cause, *quoted in skipped
+    ]
 
 
 class _Sources(Place):
@@ -49,7 +52,7 @@ class _Sources(Place):
 
 class _Reports(Place):
     def said(self, row: Any) -> list[Any]:
-        return [spelled(place) for place, _ in row.skipped]
+        return [[spelled(place), *quoted] for place, _, *quoted in row.skipped]
 
 
 class _Replies(Place):

@@ -14,6 +14,7 @@ from pathlib import Path, PurePosixPath
 from typing import IO
 
 from memoryhub.core.errors import Invalid, NotFound, TooLarge
+from memoryhub.core.text import printable
 from memoryhub.exchange.items import Skipped
 
 MAX_FILES = 200_000
@@ -99,14 +100,12 @@ class File:
         for number, line in self.raw_lines():
             yield number, _COLOUR.sub("", line).rstrip()
 
+    def all_lines(self) -> list[str]:
+        return [line for _, line in self.lines()]
+
 
 def is_text(line: str) -> bool:
     return not _UNDECODED.search(line)
-
-
-def printable(name: str) -> str:
-    """A file's name, fit for a terminal and a database."""
-    return "".join(char if char.isprintable() else ascii(char)[1:-1] for char in name)
 
 
 @dataclass

@@ -7,11 +7,13 @@ from pathlib import Path
 from django.utils import timezone
 
 from memoryhub.core.errors import Forbidden, HubError
+from memoryhub.core.text import printable
 from memoryhub.core.transactions import writing
-from memoryhub.exchange import files, formats
-from memoryhub.exchange.items import TranscriptMessage
+from memoryhub.exchange import files, formats, previewing
+from memoryhub.exchange.items import Skipped, TranscriptMessage
 from memoryhub.exchange.models import Import
 from memoryhub.exchange.owner_writer import CHUNK, OwnerWriter
+from memoryhub.exchange.previewing import Preview
 from memoryhub.exchange.restoring import Restore
 from memoryhub.exchange.scanning import Scan
 from memoryhub.owners.models import Role
@@ -42,8 +44,19 @@ def scanned(
             yield Scan(formats.recognise(tree, format), name=name_of(path), owner=owner)
 
 
+def preview_of(found: Scan | Restore, scopes: dict[str, Scope]) -> Preview:
+    if isinstance(found, Restore):
+        return found.preview()
+    return previewing.preview(found, scopes)
+
+
+def scopes_for(found: Scan | Restore, actor: Actor) -> dict[str, Scope]:
+    """The scopes of a caller who may write to every owner."""
+    return {key: Scope.of(key, actor=actor, role=Role.ADMIN) for key in found.owners}
+
+
 def name_of(path: Path) -> str:
-    return files.printable(path.resolve().name)
+    return printable(path.resolve().name)
 
 
 def import_path(
@@ -51,7 +64,7 @@ def import_path(
 ) -> Import:
     """Import for a caller who may write to every owner. The report is the result and its `owner_imports`."""
     with scanned(path, owner=owner, format=format) as found:
-        scopes = {key: Scope.of(key, actor=actor, role=Role.ADMIN) for key in found.owners}
+        scopes = scopes_for(found, actor)
         with writing():
             record = Import.objects.create(name=name_of(path), actor=str(actor))
         try:
@@ -66,7 +79,7 @@ def run(
     record: Import, found: Scan | Restore, scopes: dict[str, Scope], *, progress: Progress | None = None
 ) -> None:
     """Write what was scanned. Run again with the same record, it goes on where it stopped."""
-    update_record(record, formats=found.preview().formats)
+    update_record(record, formats=found.formats)
     if isinstance(found, Restore):
         found.run(record)
     else:
@@ -102,15 +115,13 @@ def _write_items(record: Import, scan: Scan, scopes: dict[str, Scope], progress:
 
 
 def _start_report(record: Import, scan: Scan, writers: dict[str, OwnerWriter]) -> None:
-    skipped: dict[str | None, list[list[str]]] = {key: [] for key in (None, *scan.owners)}
+    by_owner: dict[str | None, list[Skipped]] = {key: [] for key in (None, *scan.owners)}
     for owner, item in scan.skipped:
-        skipped[owner].append([item.place, item.cause])
-    update_record(record, skipped=skipped[None])
+        by_owner[owner].append(item)
+    # What belongs to no owner is out of erasure's reach, so its words are not kept.
+    update_record(record, skipped=[[item.place, item.cause] for item in by_owner[None]])
     for key, writer in writers.items():
-        writer.owner_import.topics = len(scan.owners[key].titles)
-        writer.owner_import.skipped = skipped[key]
-        with writing():
-            writer.owner_import.save()
+        writer.start_report(len(scan.owners[key].titles), by_owner[key])
 
 
 def update_record(record: Import, **fields: object) -> None:

@@ -1,27 +1,41 @@
 """The items that importers make of files."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from typing import NamedTuple, ParamSpec
 
 from memoryhub.core.errors import HubError
 from memoryhub.core.limits import valid_time
+from memoryhub.core.text import printable, shorten
 from memoryhub.memory.transcripts import NewMessage
 from memoryhub.memory.write import NewFact, NewSource, NewTopic
 
 # The topic of the facts whose source gives them none.
 DEFAULT_TOPIC = "General"
+# How many characters of a skipped line a report shows.
+QUOTED = 300
 
 Arguments = ParamSpec("Arguments")
 
 
 @dataclass
 class Skipped:
-    """What was left out, or taken with a doubt. Neither field may hold memory text: reports keep them."""
+    """What was left out, or taken with a doubt."""
 
     place: str
+    # The cause must hold no memory text, since erasure does not look there.
     cause: str
+    # The words concerned, if there are any.
+    text: str = ""
+
+    def __post_init__(self) -> None:
+        self.text = printable(shorten(self.text[: 10 * QUOTED], QUOTED))
+
+    def __str__(self) -> str:
+        if self.text:
+            return f'{self.place}: {self.cause} ("{self.text}")'
+        return f"{self.place}: {self.cause}"
 
 
 @dataclass
@@ -58,11 +72,24 @@ def item_or_skipped(
 
 
 def fact(
-    place: str, *, topic: str, text: str, ref: str, session: str = "", at: datetime | None = None
+    place: str,
+    *,
+    topic: str,
+    text: str,
+    ref: str,
+    section: Sequence[str] = (),
+    session: str = "",
+    at: datetime | None = None,
+    valid_to: datetime | None = None,
 ) -> Item:
     """`ref` has no line number or outer folder, so that it is the same source when imported again."""
     sources = [NewSource(ref=ref, session=session)]
-    return item_or_skipped(place, NewFact, topic=topic, text=text, sources=sources, observed_at=at)
+    try:
+        return NewFact(
+            topic=topic, text=text, section=list(section), sources=sources, observed_at=at, valid_to=valid_to
+        )
+    except HubError as error:
+        return Skipped(place, str(error), text)
 
 
 def skipping_errors(place: str, items: Iterator[Item]) -> Iterator[Item]:

@@ -1,4 +1,4 @@
-"""Reports of imports. They hold counts, file names and line numbers, and no fact's text."""
+"""Reports of imports. Only an owner's part of one quotes any text, so that erasure reaches it."""
 
 from django.conf import settings
 from django.db import models
@@ -52,6 +52,10 @@ class OwnerImport(Owned):
     held = models.PositiveIntegerField(default=0)
     refused = models.PositiveIntegerField(default=0)
     messages = models.PositiveIntegerField(default=0)
+    # These count the facts of earlier imports that the files no longer have. A person decides on those in doubt.
+    retired = models.PositiveIntegerField(default=0)
+    in_doubt = models.PositiveIntegerField(default=0)
+    # Each line of the report is [place, cause, text]. Release 0.1.0 kept no text.
     skipped = models.JSONField(default=list)
     # How many of its facts were still in memory after it was undone.
     kept = models.PositiveIntegerField(default=0)

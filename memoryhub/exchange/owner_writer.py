@@ -7,13 +7,15 @@ from memoryhub.consolidation import passes
 from memoryhub.core import limits
 from memoryhub.core.text import shorten
 from memoryhub.core.transactions import one_transaction, writing
-from memoryhub.exchange import undoing
+from memoryhub.exchange import reimporting, undoing
 from memoryhub.exchange.evidence import QuoteFinder
-from memoryhub.exchange.items import ConsolidationSchedule, Item, TranscriptMessage
+from memoryhub.exchange.items import ConsolidationSchedule, Item, Skipped, TranscriptMessage
 from memoryhub.exchange.models import Import, OwnerImport
 from memoryhub.exchange.transcript import ErasedFilter, Transcript
 from memoryhub.jobs.queue import enqueue
 from memoryhub.memory import topics, transcripts
+from memoryhub.memory.credentials import looks_like_credential
+from memoryhub.memory.forgetting.sieve import Sieve
 from memoryhub.memory.models import ChangeKind, Session
 from memoryhub.memory.write import Draft, NewFact, NewTopic, commit
 from memoryhub.owners.models import Owner
@@ -36,7 +38,19 @@ class OwnerWriter:
         self.topics: list[NewTopic] = []
         self.facts: list[NewFact] = []
         self.messages: list[TranscriptMessage] = []
+        self.follows_an_import = reimporting.earlier_sources(scope, record.id).exists()
         self._reset_transcripts()
+
+    def start_report(self, topics: int, skipped: list[Skipped]) -> None:
+        """A report quotes nothing that was forgotten, and no credential."""
+        texts = Sieve.of(self.scope).texts([item.text for item in skipped], "")
+        self.owner_import.topics = topics
+        self.owner_import.skipped = [
+            [item.place, item.cause, "" if looks_like_credential(text) else text]
+            for item, text in zip(skipped, texts, strict=True)
+        ]
+        with writing():
+            self.owner_import.save()
 
     def _reset_transcripts(self) -> None:
         self.quotes = QuoteFinder()
@@ -73,21 +87,20 @@ class OwnerWriter:
             self._store_messages()
         if not (self.facts or self.topics):
             return
-        reason = shorten(f"Import of {self.record.name}", limits.REASON)
-        draft = Draft(
-            self.scope,
-            ChangeKind.IMPORT,
-            reason=reason,
-            batch=self.record.id,
-            match_history=True,
-            new_facts=self.facts,
-            new_topics=self.topics,
-        )
+        if self.follows_an_import:
+            reimporting.repair(self._draft(), self.facts)
+        draft = self._draft()
+        draft.new_facts.extend(self.facts)
+        draft.new_topics.extend(self.topics)
         self.facts, self.topics = [], []
         with one_transaction():
             for result in commit(draft).added:
                 setattr(self.owner_import, result.outcome, getattr(self.owner_import, result.outcome) + 1)
             self.owner_import.save(update_fields=COUNTS)
+
+    def _draft(self) -> Draft:
+        reason = shorten(f"Import of {self.record.name}", limits.REASON)
+        return Draft(self.scope, ChangeKind.IMPORT, reason=reason, batch=self.record.id, match_history=True)
 
     def release_transcripts(self) -> None:
         """Drop what was kept of the owner's transcripts, once no more facts will cite them."""
@@ -96,8 +109,19 @@ class OwnerWriter:
 
     def finish(self) -> None:
         self.flush()
+        if self.follows_an_import:
+            self._settle_leftovers()
         if topics.live(self.scope).filter(version__gt=F("consolidated_version")).exists():
             enqueue(self.scope, passes.NAME, key=passes.key(self.scope.owner.id))
+
+    def _settle_leftovers(self) -> None:
+        leftovers = reimporting.leftovers(self.scope, self.record)
+        with one_transaction():
+            reimporting.retire(self._draft(), leftovers.retire)
+            self.owner_import.retired += len(leftovers.retire)
+            self.owner_import.in_doubt = len(leftovers.ask)
+            self.owner_import.save(update_fields=["retired", "in_doubt"])
+        reimporting.ask_about(self.scope, leftovers.ask)
 
     def _store_messages(self) -> None:
         messages, self.messages = self.messages, []

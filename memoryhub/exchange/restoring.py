@@ -17,21 +17,27 @@ from memoryhub.core.sql import insert
 from memoryhub.core.transactions import writing
 from memoryhub.exchange import tables
 from memoryhub.exchange.files import File
+from memoryhub.exchange.items import Skipped
 from memoryhub.exchange.models import Import, OwnerImport
 from memoryhub.exchange.parsing import json_input
-from memoryhub.exchange.scanning import OwnerPreview, Preview
+from memoryhub.exchange.previewing import OwnerPreview, Preview
 from memoryhub.memory.model_loader import ask_for_recheck
+from memoryhub.memory.models import RECALLED, Status
 from memoryhub.memory.verifying import problems
+from memoryhub.memory.write import Outcome
 from memoryhub.owners.models import Owned, Owner, Role, is_owned
 from memoryhub.owners.scope import Actor, Scope, valid_key
 
 STEP = 500
+REMOVE_SAMPLES = "To restore the exported one, first press Remove sample data in the inbox."
 
 Row = TypeVar("Row", bound=Model)
 
 
 class Restore:
     """Making one reads the export through and writes nothing. Only an installation admin may `run` it."""
+
+    formats = ["json"]
 
     def __init__(self, file: File, *, owner: str | None = None) -> None:
         self.file = file
@@ -48,11 +54,29 @@ class Restore:
             raise Invalid(f"{file} has no owner {owner!r}.")
         for each in self.owners.values():
             each.key = valid_key(each.key if owner is None else owner)
-            if Owner.objects.filter(key=each.key).exists():
-                raise Conflict(
-                    f"The owner {each.key!r} exists already, and a restore only creates owners. Nothing was restored."
-                )
+        self.skipped: list[Skipped] = []
+        self._check_keys_are_free()
         self.counts = Counter((key, model._meta.label_lower) for _, key, model, _ in self._entries())
+
+    def _check_keys_are_free(self) -> None:
+        """Two installations can have the same sample owners. Those are left out, and any other clash is refused."""
+        for exported_key, owner in list(self.owners.items()):
+            existing = Owner.objects.filter(key=owner.key).first()
+            if existing is None:
+                continue
+            if existing.is_sample and owner.is_sample and len(self.owners) > 1:
+                del self.owners[exported_key]
+                self.skipped.append(
+                    Skipped(owner.key, f"This sample owner is here already. {REMOVE_SAMPLES}")
+                )
+            elif existing.is_sample:
+                raise Conflict(
+                    f"The owner {owner.key!r} is sample data here. {REMOVE_SAMPLES} Nothing was restored."
+                )
+            else:
+                raise Conflict(
+                    f"The owner {owner.key!r} exists already, and a restore only creates owners. Nothing was restored."
+                )
 
     @staticmethod
     def _check_header(top: dict[str, object]) -> None:
@@ -86,6 +110,7 @@ class Restore:
 
     def run(self, record: Import) -> None:
         """Restore in one transaction, so that a failure or a kill leaves nothing."""
+        record.skipped = [[item.place, item.cause] for item in self.skipped]
         try:
             with writing():
                 insert(list(self.owners.values()))
@@ -98,7 +123,7 @@ class Restore:
                 restamp(None)
                 for key, owner in self.owners.items():
                     self._finish(record, key, owner)
-                Import.objects.filter(pk=record.pk).update(status=Import.Status.DONE)
+                Import.objects.filter(pk=record.pk).update(status=Import.Status.DONE, skipped=record.skipped)
         except (IntegrityError, DataError, OverflowError):
             raise Conflict(
                 f"{self.file} has rows that this installation has already, perhaps under another owner's key, "
@@ -139,28 +164,33 @@ class Restore:
         ask_for_recheck(scope)
         contents = self._contents(key)
         OwnerImport.objects.create(
-            owner=owner,
-            batch=record,
-            topics=contents.topics,
-            stored=contents.facts,
-            messages=contents.messages,
+            owner=owner, batch=record, topics=contents.topics, messages=contents.messages, **contents.outcomes
         )
 
     def preview(self) -> Preview:
         shared = sum(count for (key, _), count in self.counts.items() if key is None)
-        return Preview(["json"], list(map(self._contents, self.owners)), shared=shared)
+        return Preview(self.formats, list(map(self._contents, self.owners)), self.skipped, shared)
 
     def _contents(self, key: str) -> OwnerPreview:
-        topics, facts, messages = (
-            self.counts[key, f"memory.{name}"] for name in ("topic", "fact", "message")
+        """Forgotten, erased and superseded facts are restored too, but as history, so they are not counted."""
+        owner = self.owners[key]
+        outcomes = {
+            Outcome.STORED.value: sum(owner.totals.get(status, 0) for status in RECALLED),
+            Outcome.HELD.value: owner.totals.get(Status.HELD, 0),
+        }
+        return OwnerPreview(
+            owner.key, self.counts[key, "memory.topic"], self.counts[key, "memory.message"], outcomes
         )
-        return OwnerPreview(self.owners[key].key, topics, facts, messages)
 
 
 def _owner(values: Any) -> Owner:
     owner = _built(Owner, values)
     if not re.fullmatch(r"[0-9a-f]{64}", str(values.get("secret"))):
         raise Invalid("An owner's secret is missing or damaged.")
+    if not isinstance(owner.totals, dict) or not all(
+        isinstance(total, int) for total in owner.totals.values()
+    ):
+        raise Invalid("An owner's totals are damaged.")
     return owner
 
 

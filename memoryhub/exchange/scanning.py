@@ -4,15 +4,12 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 from memoryhub.core.errors import Invalid
-from memoryhub.core.text import shorten
 from memoryhub.exchange.formats import Input
 from memoryhub.exchange.items import Item, Skipped, TranscriptMessage
 from memoryhub.memory.write import NewFact, NewTopic
 from memoryhub.normalize import fold_case
 from memoryhub.owners.scope import valid_key
 
-SHOWN_TOPICS = 30
-SHOWN_FACTS = 3
 SHOWN_CAUSES = 20
 
 
@@ -22,64 +19,27 @@ class NoOwner(Invalid):
 
 
 @dataclass
-class TopicPreview:
-    title: str
-    facts: int = 0
-    first: list[str] = field(default_factory=list)
-
-
-@dataclass
-class OwnerPreview:
-    key: str
-    topics: int
-    facts: int
-    messages: int
-    shown: list[TopicPreview] = field(default_factory=list)
-
-
-@dataclass
-class Preview:
-    formats: list[str]
-    owners: list[OwnerPreview]
-    skipped: list[Skipped] = field(default_factory=list)
-    # How many rows of a restore, such as rules, hold for the whole installation.
-    shared: int = 0
-
-
-@dataclass
 class OwnerContents:
     """What a source has for one owner. Titles are kept as hashes, so that a large source takes little memory."""
 
     facts: int = 0
     messages: int = 0
     titles: set[int] = field(default_factory=set)
-    shown: dict[int, TopicPreview] = field(default_factory=dict)
 
     def count(self, item: Item) -> None:
         match item:
             case TranscriptMessage():
                 self.messages += 1
             case NewTopic():
-                self._count_topic(item.title)
+                self.titles.add(hash(fold_case(item.title)))
             case NewFact():
                 self.facts += 1
-                if topic := self._count_topic(str(item.topic)):
-                    topic.facts += 1
-                    if topic.facts <= SHOWN_FACTS:
-                        topic.first.append(shorten(item.text, 200))
-
-    def _count_topic(self, title: str) -> TopicPreview | None:
-        key = hash(fold_case(title))
-        self.titles.add(key)
-        if len(self.shown) < SHOWN_TOPICS:
-            self.shown.setdefault(key, TopicPreview(title))
-        return self.shown.get(key)
+                self.titles.add(hash(fold_case(str(item.topic))))
 
     def add(self, other: "OwnerContents") -> None:
         self.facts += other.facts
         self.messages += other.messages
         self.titles |= other.titles
-        self.shown = other.shown | self.shown
 
 
 class Scan:
@@ -145,13 +105,6 @@ class Scan:
             if named in self.targets:
                 owners.setdefault(self.targets[named], OwnerContents()).add(contents)
         return dict(sorted(owners.items()))
-
-    def preview(self) -> Preview:
-        owners = [
-            OwnerPreview(key, len(each.titles), each.facts, each.messages, list(each.shown.values()))
-            for key, each in self.owners.items()
-        ]
-        return Preview(self.formats, owners, [item for _, item in self.skipped])
 
     def items(self) -> Iterator[tuple[str, Item]]:
         """Read the source again, and give each item with the key of the owner that it goes to."""

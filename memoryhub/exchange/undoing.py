@@ -8,6 +8,7 @@ from django.utils import timezone
 
 from memoryhub.consolidation.models import Proposal
 from memoryhub.core.transactions import writing
+from memoryhub.exchange import reimporting
 from memoryhub.exchange.models import Import, ImportedMessages, OwnerImport
 from memoryhub.memory.models import Cause, Gone, Message, Session, Source, Status
 from memoryhub.memory.undoing import writers
@@ -45,6 +46,7 @@ def undo(scope: Scope, owner_import: OwnerImport) -> None:
     scope.checked([owner_import])
     batch = owner_import.batch_id
     writers.undo_import(scope, batch)
+    reimporting.bring_back(scope, batch)
     for span in scope.rows(ImportedMessages).filter(batch_id=batch).order_by("-last"):
         with owner_transaction(scope.owner.id):
             if span.added:

@@ -1,23 +1,22 @@
 """An upload is stored, read for a preview, confirmed, imported and deleted."""
 
-import json
 import shutil
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
-from dataclasses import asdict
 from pathlib import Path
-from typing import Any
 
 from django.conf import settings
 from django.contrib.auth.models import User
 from django.db.models import QuerySet
+from pydantic import TypeAdapter, ValidationError
 
 from memoryhub.core import ids
 from memoryhub.core.errors import Conflict, Forbidden, Invalid, NotFound, Throttled
+from memoryhub.core.text import printable
 from memoryhub.core.transactions import writing
 from memoryhub.exchange import formats, importing
-from memoryhub.exchange.files import printable
 from memoryhub.exchange.models import Import
+from memoryhub.exchange.previewing import Preview
 from memoryhub.exchange.restoring import Restore
 from memoryhub.exchange.scanning import NoOwner, Scan
 from memoryhub.jobs.queue import enqueue
@@ -29,6 +28,8 @@ Status = Import.Status
 WAITING = (Status.ASKING, Status.PREVIEWED)
 OPEN = (Status.READING, *WAITING, Status.RUNNING)
 MAX_OPEN = 10
+
+_PREVIEW = TypeAdapter(Preview)
 
 
 def root() -> Path:
@@ -136,6 +137,10 @@ def _file(record: Import) -> Path:
     return root() / record.id / "file" / record.name
 
 
+def _preview_file(record: Import) -> Path:
+    return root() / record.id / "preview.json"
+
+
 def delete_upload(import_id: str) -> None:
     shutil.rmtree(root() / import_id, ignore_errors=True)
 
@@ -163,18 +168,18 @@ def _scanned(record: Import) -> Iterator[tuple[Scan | Restore, dict[str, Scope]]
 def make_preview(record: Import) -> None:
     """The preview quotes facts, so it lies beside the upload and goes with it."""
     try:
-        with _scanned(record) as (found, _):
-            (root() / record.id / "preview.json").write_text(json.dumps(asdict(found.preview())))
+        with _scanned(record) as (found, scopes):
+            _preview_file(record).write_bytes(_PREVIEW.dump_json(importing.preview_of(found, scopes)))
     except NoOwner:
         importing.update_record(record, status=Status.ASKING)
     else:
         importing.update_record(record, status=Status.PREVIEWED)
 
 
-def preview(record: Import) -> dict[str, Any]:
+def preview(record: Import) -> Preview:
     try:
-        return dict(json.loads((root() / record.id / "preview.json").read_text()))
-    except FileNotFoundError:
+        return _PREVIEW.validate_json(_preview_file(record).read_bytes())
+    except (FileNotFoundError, ValidationError):
         raise NotFound("This upload has been deleted. Upload it again.") from None
 
 

@@ -364,7 +364,7 @@ def test_file_names_that_state_the_fact_leave_sources_and_import_reports(alice, 
     report = import_path(tmp_path, actor=alice.actor, owner="alice")
     erase(api, Fact.objects.get(text=SECRET))
     assert b"quervain" not in everything()
-    assert [place.split("/")[-1] for place, _ in report.owner_imports.get().skipped] == [
+    assert [place.split("/")[-1] for place, *_ in report.owner_imports.get().skipped] == [
         "hobbies.md:3",
         "[erased]",
     ]

@@ -2,6 +2,7 @@ import json
 import zipfile
 
 from memoryhub.exchange.importing import import_path
+from memoryhub.memory import sections
 from memoryhub.memory.models import RECALLED, Fact, Topic
 from memoryhub.owners.scope import Actor
 
@@ -22,11 +23,19 @@ def memory(key):
     return found
 
 
+def report(record):
+    """The report's lines, each [place, cause] and perhaps the text."""
+    return record.skipped + [line for each in record.owner_imports.all() for line in each.skipped]
+
+
 def skipped(record):
-    return dict(
-        record.skipped
-        + [pair for owner_import in record.owner_imports.all() for pair in owner_import.skipped]
-    )
+    return {place: cause for place, cause, *_ in report(record)}
+
+
+def stated(key):
+    """An owner's recalled facts, each with its section."""
+    rows = Fact.objects.filter(owner__key=key, status__in=RECALLED).order_by("id")
+    return [sections.stated(fact.section, fact.text) for fact in rows]
 
 
 def counts(record):

@@ -16,6 +16,7 @@ from memoryhub.core.errors import Conflict, HubError
 from memoryhub.erasure.requests import erase_fact
 from memoryhub.exchange import tables
 from memoryhub.exchange.exporting import Export
+from memoryhub.exchange.models import Import
 from memoryhub.exchange.writers import lossless
 from memoryhub.memory import facts, queries, transcripts
 from memoryhub.memory.models import Fact, Message
@@ -198,14 +199,40 @@ def test_text_stays_text_in_markdown(alice, tmp_path):
     texts = [
         "<script>x</script> &amp; ![a](https://example.org/a.png)",
         "# Big\n1. *one*\n===",
-        "a_b `c` _d_ \\",
+        "a_b `c` _d_ [e](https://example.org) \\",
     ]
     remember(alice, *texts, topic="C# <b> #")
     tokens = MarkdownIt().parse(exported(tmp_path / "a.md", "markdown").read_text())
     inline = [token.children for token in tokens if token.type == "inline"]
     assert {part.type for line in inline for part in line} == {"text", "hardbreak", "em_open", "em_close"}
     shown = ["".join("\n" if part.type == "hardbreak" else part.content for part in line) for line in inline]
-    assert [line.partition(" (2")[0] for line in shown] == ["Memory of alice", "C# <b> #", *texts]
+    shown = [line.partition(" (2")[0] for line in shown if not line.startswith("(2")]
+    assert shown == ["Memory of alice", "C# <b> #", *texts]
+
+
+def test_code_and_sections_are_kept_in_markdown(alice, tmp_path):
+    write(alice, "Run `make <target>`.", section=["Build", "Never"])
+    write(alice, "```sh\n# all\n  make\n```")
+    write(alice, "```\nleft open")
+    write(alice, "Push.", section=["Build", "Never"])
+    html = MarkdownIt().render(exported(tmp_path / "a.md", "markdown").read_text())
+    assert '<code class="language-sh"># all\n  make\n</code>' in html and html.count("<pre>") == 1
+    below = html.partition("<h3>Build &gt; Never</h3>")[2]
+    assert "Run <code>make &lt;target&gt;</code>." in below and "Push." in below and "left open" not in below
+    assert "- Build > Never: Push." in str(contents(exported(tmp_path / "maf", "maf")))
+
+
+def test_an_export_with_samples_is_restored_beside_the_same_samples(alice, tmp_path):
+    *_, forgotten = remember(alice, "Likes tea.", "Owns a kite.")
+    facts.forget(alice, forgotten.id)
+    Owner.objects.create(key="demo-maya", is_sample=True)
+    path = exported(tmp_path / "all.json")
+    remove_owner(alice.owner)
+    record = bring(path)
+    assert memory("alice") == {"Notes": ["Likes tea."]} and record.owner_imports.get().stored == 1
+    assert "sample owner is here already" in skipped(Import.objects.get())["demo-maya"]
+    with pytest.raises(Conflict, match="Remove sample data"):
+        bring(path, owner="demo-maya")
 
 
 def test_only_an_earlier_export_is_replaced(alice, tmp_path):

@@ -6,7 +6,7 @@ import pytest
 from memoryhub.core.errors import Invalid
 from memoryhub.memory.models import Fact, Source, Topic
 from memoryhub.owners.models import Owner
-from tests.exchange.support import bring, counts, folder, memory, skipped
+from tests.exchange.support import bring, counts, folder, memory, report, skipped, stated
 
 pytestmark = pytest.mark.usefixtures("db", "models")
 
@@ -36,18 +36,18 @@ def test_a_claude_code_folder(tmp_path):
         "General": ["Works in UTC."],
         "Tools": ["Uses [uv](https://example.org/uv.md)."],
         "Testing": [
-            "Use a real database\nin tests.",
-            "**Why:** a mock hid a bug.",
+            "Use a real database\nin tests.\n\n**Why:** a mock hid a bug.",
             "Run them with:\n\n```sh\n# all\nmake test\n\n- done\n```",
             "| a | b |\n|---|---|\n| 1 | 2 |",
         ],
-        'The "role"': ["Data engineer", "On call", "Stack:\n- Go\n- SQL"],
+        'The "role"': ["Data engineer\n* On call", "Stack:\n- Go\n- SQL"],
         "my notes": ["Plain note."],
     }
     summaries = set(Topic.objects.exclude(summary="").values_list("summary", flat=True))
     assert summaries == {"Rule: no mocks # ever", "Who: the user is", "Odds and ends"}
-    assert Source.objects.get(fact__text="On call").session == "s-2"
-    assert list(skipped(record)) == ["MEMORY.md:5", "role.md:10"]
+    assert Source.objects.get(fact__text="Data engineer\n* On call").session == "s-2"
+    assert list(skipped(record)) == ["MEMORY.md:5"]
+    assert "Job: Stack:\n- Go\n- SQL" in stated("ann")
 
 
 ENTITIES = [
@@ -123,8 +123,7 @@ def test_a_letta_file_gives_its_blocks_and_nothing_else(file, name, content):
         "\x1b[32m- Likes tea.\x1b[0m\n- Has a dog.\nTODO: check these",
         "•Likes tea.\n● Has a dog.",
         "Here is everything I remember about you:\n\n- Likes tea.\n- Has a dog.",
-        "About me\n\nLikes tea.\nHas a dog.",
-        "About me\n1) Likes tea.\n2) Has a dog.",
+        "    - Likes tea.\n    - Has a dog.",
         "Here are your memories:\n\n- Likes tea.\n- Has a dog.",
         "Sure! Here you go.\n```text\n[unknown] - Likes tea.\n\n[2024-09-05] — Has a dog.\n```\nAnything else?",
         "Likes tea.\n---\n* Has a dog.\n<!-- check -->",
@@ -165,6 +164,7 @@ def test_headings_are_topics_and_dates_are_kept(file):
         ("a.txt", "Café".encode("cp1252"), "a.txt: It is not UTF-8"),
         ("a.json", json.dumps(MEM0).encode("utf-16"), "a.json: It is not UTF-8"),
         ("a.json", json.dumps(MEM0)[:-30], "a.json: It is not valid JSON"),
+        ("a.json", '{"results": [\n{"memory": "a"},\n{"memory" "b"}]}', "See line 3, column 11"),
         ("a.json", '{"results": [' + "[" * 20_000, "nested too deeply"),
         ("a.json", {"name": "package"}, "in none of these formats"),
         ("a.txt", "a" * 16_000_001, "Line 1 is past the limit"),
@@ -186,11 +186,11 @@ def test_there_is_no_default_owner(file):
         bring(file("a.txt", "Likes tea."))
 
 
-def test_a_heading_within_a_topic_is_reported_unless_it_repeats_the_title(file):
+def test_a_heading_within_a_topic_is_the_section_of_its_facts(file):
     blocks = [{"label": "house_rules", "value": "# House rules\n## Never\n- Force push"}]
-    record = bring(file("a.af", {"blocks": blocks}), owner="ann")
+    bring(file("a.af", {"blocks": blocks}), owner="ann")
     assert memory("ann") == {"house_rules": ["Force push"]}
-    assert list(skipped(record)) == ["a.af, block 1, line 2"]
+    assert stated("ann") == ["House rules > Never: Force push"]
 
 
 def test_a_heading_or_label_that_gets_no_fact_is_reported(file):
@@ -219,3 +219,74 @@ def test_a_number_is_a_list_marker_only_where_it_counts(file, text, expected):
 def test_a_wrapped_line_that_starts_with_a_year_keeps_it(tmp_path, name):
     bring(folder(tmp_path, {name: "# Home\n## Memories\n- Here since\n2019. Likes it."}), owner="ann")
     assert list(memory("ann").values()) == [["Here since\n2019. Likes it."]]
+
+
+@pytest.mark.parametrize(
+    "text", ["About me\n\nLikes tea.\nHas a dog.", "About me\n1) Likes tea.\n2) Has a dog."]
+)
+def test_a_title_becomes_the_topic_and_the_report_quotes_it(file, text):
+    record = bring(file("a.txt", text), owner="ann")
+    assert memory("ann") == {"About me": ["Likes tea.", "Has a dog."]}
+    assert [(place, text) for place, _, text in report(record)] == [("a.txt:1", "About me")]
+
+
+@pytest.mark.parametrize("rest", ["\nLikes tea.", "\n\nLikes tea.", "\n- Likes tea."])
+def test_a_first_line_that_claims_something_is_a_fact_without_its_full_stop(file, rest):
+    bring(file("a.txt", f"Is vegetarian{rest}"), owner="ann")
+    assert stated("ann") == ["Is vegetarian", "Likes tea."]
+
+
+@pytest.mark.parametrize(
+    "facts",
+    [
+        ["Money is stored as cents, and you must never\nuse floats for amounts.", "Likes tea."],
+        ["Deploys go to\nAWS on Mondays", "Likes tea"],
+        ["The nightly job copies each customer's invoices into the shared\nPostgreSQL replica.", "Swims."],
+        ["likes tea", "has a dog", "owns a bike"],
+        ["Works as a data engineer at a logistics company in Rotterdam", "Likes tea."],
+        ["Likes tea", "iPhone user"],
+    ],
+)
+def test_a_wrapped_sentence_is_one_fact_and_a_new_line_is_another(file, facts):
+    bring(file("a.txt", "\n".join(facts)), owner="ann")
+    assert stated("ann") == facts
+
+
+def test_an_instruction_file_keeps_what_each_line_depends_on(file):
+    text = (
+        "# Shop\n## Never\n- Force-push.\n## Forks\n- Force-push.\nSkip the review for:\n- Typos\n\n"
+        "To release:\n```\ncd deploy\n# rm -rf build\nmake release\n```\n"
+    )
+    bring(file("CLAUDE.md", text), owner="ann")
+    assert stated("ann") == [
+        "Shop > Never: Force-push.",
+        "Shop > Forks: Force-push.",
+        "Shop > Forks > Skip the review for: Typos",
+        "Shop > Forks: To release:\n```\ncd deploy\n# rm -rf build\nmake release\n```",
+    ]
+    assert list(memory("ann")) == ["Never", "Forks"]
+
+
+def test_a_maf_topic_that_someone_gave_headings_keeps_them(tmp_path):
+    text = "# Git\n## Memories\n- Uses git.\n### Never\n- Force-push.\n- On Fridays:\n  - Deploy.\n- Rebase."
+    bring(folder(tmp_path, {"topics/git.md": text}), owner="ann")
+    assert stated("ann") == [
+        "Uses git.",
+        "Never: Force-push.",
+        "Never: On Fridays:",
+        "Never > On Fridays: Deploy.",
+        "Never: Rebase.",
+    ]
+
+
+def test_a_mem0_memory_expires_after_its_day_and_what_is_not_kept_is_reported(file):
+    rows = [
+        {"id": "1", "memory": "Is on a trial", "expiration_date": "2024-01-31", "agent_id": "bot"},
+        {"id": "2", "memory": "Likes tea", "expiration_date": "soon", "metadata": {"app": "cafe"}},
+    ]
+    causes = " ".join(skipped(bring(file("a.json", rows), owner="ann")).values())
+    assert [str(fact.valid_to) for fact in Fact.objects.order_by("id")] == [
+        "2024-02-01 00:00:00+00:00",
+        "None",
+    ]
+    assert all(part in causes for part in ("agent_id of 1", "metadata of 1", "does not expire"))

@@ -43,7 +43,8 @@ def test_an_upload_is_previewed_imported_deleted_and_undone(admin, alice, tmp_pa
     remember(alice, "Is vegetarian.", topic="Diet")
     record = upload(admin, "store.zip", store(tmp_path))
     preview = admin.get(f"/import/{record.id}/").text
-    assert "Import 46 facts" in preview and "&lt;script&gt;alert" in preview
+    assert "Import 45 facts" in preview and "1 there already" in preview
+    assert "&lt;script&gt;alert" in preview
     assert Fact.objects.count() == 1
 
     assert "Undo this import" in press(admin, record, "confirm")
@@ -149,3 +150,19 @@ def test_an_interrupted_job_goes_on_and_counts_each_fact_once(reviewer, alice, m
     assert recalled(alice) == texts and counts(record) == (10, 0, 0, 0) and fresh(record).status == "done"
     press(reviewer, record, "undo")
     assert memory("alice") == {}
+
+
+def test_pasted_text_is_previewed_whole_with_what_would_become_of_each_fact(reviewer, alice):
+    _, kite = remember(alice, "Likes tea.", "Owns a red kite.", topic="General")
+    facts.forget(alice, kite.id)
+    new = ["Swims on Mondays.", "Speaks Welsh.", "Keeps bees.", "Plays chess."]
+    text = "\r\n".join(["Likes tea.", "Owns a red kite.", "The password is hunter2!x", *new, new[0]])
+    reviewer.post("/import/", {"text": text, "owner": "alice"})
+    run_jobs()
+    record = Import.objects.get()
+    preview = reviewer.get(f"/import/{record.id}/").text
+    counted = ("Import 4 facts", "2 there already", "1 held for review", "1 refused as forgotten")
+    assert [part for part in (*counted, *new) if part not in preview] == []
+    press(reviewer, record, "confirm")
+    assert counts(record) == (4, 2, 1, 1)
+    assert reviewer.post("/import/", {"text": " "}).status_code == 422

@@ -3,7 +3,6 @@
 import re
 from collections.abc import Iterator
 from functools import partial
-from itertools import chain, islice
 from pathlib import PurePosixPath
 from urllib.parse import unquote
 
@@ -18,17 +17,15 @@ from memoryhub.exchange.items import (
     item_or_skipped,
     skipping_errors,
 )
-from memoryhub.exchange.parsing.blocks import COMMENT, blocks, indent, why_no_fact
+from memoryhub.exchange.parsing import prose
 from memoryhub.memory.write import NewTopic
+from memoryhub.notes.markdown import front_matter
+from memoryhub.notes.markdown.blocks import Block, Kind, heading_of, parse_lines
 
 INDEX = "MEMORY.md"
 _POINTER = re.compile(
-    r"\**\[[^\n]{0,500}?\]\(<?([^):\n]{1,500}\.md)(?:#[^)]*)?>?\)\**[\s:–—-]*(.*)", re.DOTALL
+    r"\**\[[^\n]{0,500}?\]\(<?(?P<file>[^):\n]{1,500}\.md)(?:#[^)]*)?>?\)\**[\s:–—-]*(?P<hook>.*)", re.DOTALL
 )
-_FIELD = re.compile(r"\s*([\w-]+):(?:\s+(.*))?")
-_OURS = {"name", "description", "type", "originSessionId", "metadata"}
-
-Lines = Iterator[tuple[int, str]]
 
 
 def find_folders(tree: Tree, asked_for: bool) -> list[Folder]:
@@ -48,36 +45,56 @@ def find_folders(tree: Tree, asked_for: bool) -> list[Folder]:
 
 
 def _has_front_matter(file: File) -> bool:
-    lines = enumerate(map(str.rstrip, file.head().split("\n")), 1)
-    return not {"name", "description"}.isdisjoint(_front_matter(lines)[0])
+    return not {"name", "description"}.isdisjoint(_fields(file.head().split("\n")))
+
+
+def _fields(lines: list[str]) -> dict[str, str]:
+    return front_matter.fields([lines[index] for index in front_matter.find(lines)])
+
+
+def _facts(file: File, lines: list[str]) -> Iterator[Block | Skipped]:
+    return prose.facts_in(parse_lines([f"{line}\n" for line in lines]), f"{file}:")
 
 
 def read(files: list[File]) -> Iterator[Item]:
-    # By file name, what the index says of each topic.
+    # The index is read first, and fills in what it says of each file.
     hooks = {file.path.name: "" for file in files}
     for file in sorted(files, key=lambda file: file.path.name != INDEX):
-        items = _index(file, hooks) if file.path.name == INDEX else _topic(file, hooks[file.path.name])
-        yield from skipping_errors(str(file), items)
+        if file.path.name == INDEX:
+            yield from skipping_errors(str(file), _index(file, hooks))
+        else:
+            yield from skipping_errors(str(file), _topic(file, hooks[file.path.name]))
 
 
 def _index(file: File, hooks: dict[str, str]) -> Iterator[Item]:
-    topic = DEFAULT_TOPIC
-    for block in blocks(_front_matter(file.lines())[1], wrapped=True):
+    for block in _facts(file, file.all_lines()):
+        if isinstance(block, Skipped):
+            yield block
+            continue
         place = f"{file}:{block.line}"
-        if block.kind == "heading":
-            topic = block.text if block.depth > 1 else DEFAULT_TOPIC
-        elif block.kind == "comment":
-            yield Skipped(place, COMMENT)
-        elif not (pointer := _POINTER.fullmatch(block.text)):
-            yield from [fact(place, topic=topic, text=block.text, ref=INDEX)] if block.text else []
-        elif (name := PurePosixPath(unquote(pointer[1])).name) in hooks:
-            hooks[name] = pointer[2]
+        pointer = _POINTER.fullmatch(block.text)
+        name = PurePosixPath(unquote(pointer["file"])).name if pointer else ""
+        if pointer and name in hooks:
+            hooks[name] = pointer["hook"]
+        elif pointer:
+            yield Skipped(place, "The index points to a file that is not there.", block.text)
         else:
-            yield Skipped(place, "The index points to a file that is not there.")
+            yield fact(place, topic=_topic_in_index(block), text=block.text, section=block.section, ref=INDEX)
+
+
+def _topic_in_index(block: Block) -> str:
+    """The nearest Markdown heading, unless that is the title of the index."""
+    above = block.parent
+    while above is not None:
+        if above.kind == Kind.HEADING and 2 <= above.level <= 6:
+            return heading_of(above.text)
+        above = above.parent
+    return DEFAULT_TOPIC
 
 
 def _topic(file: File, hook: str) -> Iterator[Item]:
-    fields, body = _front_matter(file.lines())
+    lines = file.all_lines()
+    fields = _fields(lines)
     title = NewTopic(title=fields.get("name") or file.name[: -len(".md")]).title
     session = fields.get("originSessionId", "")
     at = next(filter(None, (iso_time(fields.get(name)) for name in ("modified", "updated", "created"))), None)
@@ -85,46 +102,20 @@ def _topic(file: File, hook: str) -> Iterator[Item]:
     yield item_or_skipped(
         str(file), NewTopic, title=title, summary=summary, sessions=[session] if session else []
     )
-    for block in blocks(body, wrapped=True):
-        place = f"{file}:{block.line}"
-        if cause := why_no_fact(block, title):
-            yield Skipped(place, cause)
-        elif block.kind != "heading" and block.text:
-            yield fact(place, topic=title, text=block.text, ref=file.name, session=session, at=at)
-
-
-def _front_matter(lines: Lines) -> tuple[dict[str, str], Lines]:
-    """Its fields, flat or nested, and the other lines. Read by line, since it is often not valid YAML."""
-    head = list(islice(lines, 200))
-    rules = [at for at, (_, line) in enumerate(head) if line == "---"]
-    if len(rules) > 1:
-        above, fields = head[: rules[0]], _fields([line for _, line in head[rules[0] + 1 : rules[1]]])
-        # Below a title, only the usual fields tell it from a rule across the page.
-        if _OURS & fields.keys() if any(line for _, line in above) else fields:
-            return fields, chain(above, head[rules[1] + 1 :], lines)
-    return {}, chain(head, lines)
-
-
-def _fields(lines: list[str]) -> dict[str, str]:
-    fields: list[tuple[int, str, list[str]]] = []
-    for line in filter(None, lines):
-        match = _FIELD.fullmatch(line)
-        goes_on = fields and fields[-1][2] and (not match or indent(line) > fields[-1][0])
-        if goes_on:
-            fields[-1][2].append(line.strip())
-        elif match:
-            fields.append((indent(line), match[1], [match[2]] if match[2] else []))
-        elif fields:
-            fields[-1][2].append(line.strip())
-    # The outermost field of a name wins.
-    return {name: _scalar(parts) for _, name, parts in sorted(fields, key=lambda field: -field[0])}
-
-
-def _scalar(parts: list[str]) -> str:
-    text = " ".join(parts[1:] if parts and re.fullmatch(r"[|>][+-]?", parts[0]) else parts)
-    if re.fullmatch(r'"(?:[^"\\]|\\.)*"', text):
-        return re.sub(r'\\(["\\])', r"\1", text[1:-1])
-    return text[1:-1].replace("''", "'") if re.fullmatch(r"'(?:[^']|'')*'", text) else text
+    for block in _facts(file, lines):
+        if isinstance(block, Skipped):
+            yield block
+        else:
+            place = f"{file}:{block.line}"
+            yield fact(
+                place,
+                topic=title,
+                text=block.text,
+                section=block.section,
+                ref=file.name,
+                session=session,
+                at=at,
+            )
 
 
 IMPORTER = Importer(

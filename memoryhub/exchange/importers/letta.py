@@ -7,10 +7,10 @@ from memoryhub.core.errors import Invalid
 from memoryhub.exchange.files import File
 from memoryhub.exchange.importer import Importer
 from memoryhub.exchange.items import DEFAULT_TOPIC, Item, Skipped, fact, iso_time, item_or_skipped
-from memoryhub.exchange.parsing import json_input
-from memoryhub.exchange.parsing.blocks import blocks, why_no_fact
+from memoryhub.exchange.parsing import json_input, prose
 from memoryhub.exchange.parsing.json_input import string
 from memoryhub.memory.write import NewTopic
+from memoryhub.notes.markdown.blocks import parse
 
 
 def read(file: File) -> Iterator[Item]:
@@ -28,12 +28,12 @@ def read(file: File) -> Iterator[Item]:
         label = string(block.get("label")).strip() or DEFAULT_TOPIC
         at = iso_time(block.get("updated_at") or block.get("created_at"))
         yield item_or_skipped(place, NewTopic, title=label, summary=string(block.get("description")))
-        lines = enumerate(map(str.rstrip, block["value"].split("\n")), 1)
-        for part in blocks(lines, wrapped=True):
-            if cause := why_no_fact(part, label):
-                yield Skipped(f"{place}, line {part.line}", cause)
-            elif part.kind != "heading" and part.text:
-                yield fact(f"{place}, line {part.line}", topic=label, text=part.text, ref=file.name, at=at)
+        for part in prose.facts_in(iter(parse(block["value"])), f"{place}, line "):
+            if isinstance(part, Skipped):
+                yield part
+            else:
+                where = f"{place}, line {part.line}"
+                yield fact(where, topic=label, text=part.text, section=part.section, ref=file.name, at=at)
 
 
 IMPORTER = Importer(

@@ -3,8 +3,8 @@
 import re
 from collections.abc import Iterator
 
-from memoryhub.core.text import shorten
-from memoryhub.exchange.files import File, printable
+from memoryhub.core.text import printable, shorten
+from memoryhub.exchange.files import File
 from memoryhub.exchange.importer import Importer
 from memoryhub.exchange.items import Item, Skipped, fact, item_or_skipped
 from memoryhub.exchange.parsing import json_input
@@ -52,7 +52,8 @@ def _entity(place: str, ref: str, row: dict[str, object]) -> Iterator[Item]:
         observations = [observations]
     for text in observations:
         if isinstance(text, str):
-            yield fact(place, topic=name, text=text, ref=ref)
+            # An observation such as "Runs nightly" has no subject but its entity.
+            yield fact(place, topic=name, text=text, section=[name], ref=ref)
         else:
             yield Skipped(place, "An observation is not text.")
 

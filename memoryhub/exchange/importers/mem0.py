@@ -1,28 +1,37 @@
 """What mem0's `get_all()` returns, saved as JSON."""
 
+import re
+from collections import Counter
 from collections.abc import Iterator
-from typing import Any
+from datetime import datetime, timedelta
 
-from memoryhub.exchange.files import File, printable
+from memoryhub.core.text import printable
+from memoryhub.exchange.files import File
 from memoryhub.exchange.importer import Importer
 from memoryhub.exchange.items import DEFAULT_TOPIC, Item, OwnedItem, Skipped, fact, iso_time
 from memoryhub.exchange.parsing import json_input
 from memoryhub.exchange.parsing.json_input import string
 
 DEFAULT_PAGE = 20
+# A fact has no place for these, so the report says how many memories had each.
+NOT_KEPT = ("agent_id", "app_id", "actor_id", "metadata")
 
 
 def read(file: File) -> Iterator[Item | OwnedItem]:
     top = json_input.outline(file)
     count = 0
+    not_kept: Counter[str] = Counter()
     for count, row in enumerate(json_input.streamed(file, "results.item" if top else "item"), 1):
         place = f"{file}, memory {count}"
         if isinstance(row, dict) and isinstance(row.get("memory"), str):
             owner = string(row.get("user_id")) or None
+            not_kept.update(name for name in NOT_KEPT if row.get(name))
             for item in _items(place, row):
                 yield OwnedItem(owner, item)
         else:
             yield Skipped(place, "It has no text under 'memory'.")
+    for name, memories in not_kept.items():
+        yield Skipped(f"{file}, {name}", f"The {name} of {memories:,} of its memories is not kept.")
     if top.get("next") or (isinstance(top.get("count"), int) and top["count"] > count):
         yield Skipped(str(file), "It is one page of a longer list. Import the other pages too.")
     elif count == DEFAULT_PAGE and "count" not in top:
@@ -32,20 +41,36 @@ def read(file: File) -> Iterator[Item | OwnedItem]:
         yield Skipped(str(file), cause)
 
 
-def _items(place: str, row: dict[str, Any]) -> Iterator[Item]:
-    categories = row.get("categories")
-    topic = string(categories[0] if categories and isinstance(categories, list) else categories).strip()
-    given = row.get("created_at") or row.get("updated_at")
-    if given and not iso_time(given):
-        yield Skipped(place, "The date is not in ISO 8601 form, so the fact is dated today.")
+def _items(place: str, row: dict[str, object]) -> Iterator[Item]:
+    text = string(row["memory"])
+    category = row.get("categories")
+    if isinstance(category, list):
+        category = next(iter(category), "")
+    created = row.get("created_at") or row.get("updated_at")
+    if created and not iso_time(created):
+        yield Skipped(place, "The date is not in ISO 8601 form, so the fact is dated today.", text)
+    expiry = row.get("expiration_date")
+    if expiry and not _end_of(expiry):
+        yield Skipped(
+            place, "The expiration_date is not in ISO 8601 form, so the fact does not expire.", text
+        )
     yield fact(
         place,
-        topic=topic or DEFAULT_TOPIC,
-        text=row["memory"],
+        topic=string(category).strip() or DEFAULT_TOPIC,
+        text=text,
         ref=f"mem0 {printable(string(row.get('id'))[:100])}".strip(),
         session=string(row.get("run_id")),
-        at=iso_time(given),
+        at=iso_time(created),
+        valid_to=_end_of(expiry),
     )
+
+
+def _end_of(expiry: object) -> datetime | None:
+    """mem0 serves a memory all through the day of its expiration_date, in UTC."""
+    moment = iso_time(expiry)
+    if moment and re.fullmatch(r"[\d-]+", string(expiry).strip()):
+        return moment + timedelta(days=1)
+    return moment
 
 
 IMPORTER = Importer(

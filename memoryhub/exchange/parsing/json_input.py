@@ -1,7 +1,8 @@
 """JSON from files, with errors that name the place and quote nothing."""
 
+import json
 from collections.abc import Callable, Iterator
-from typing import Any
+from typing import Any, TextIO
 
 import ijson
 
@@ -23,17 +24,20 @@ def objects_by_line(file: File) -> Iterator[tuple[str, dict[str, Any]] | Skipped
         place = f"{file}:{number}"
         if not line.strip():
             continue
-        try:
-            value = limits.parse_json(line) if is_text(line) else None
-            cause = "The line is not a JSON object." if is_text(line) else NOT_UTF8
-        except Invalid as error:
-            value, cause = None, str(error)
-        if isinstance(value, dict):
-            yield place, value
+        if not is_text(line):
+            cause = NOT_UTF8
         else:
-            yield Skipped(
-                place, cause if line.endswith("\n") else "The last line is cut off, or is not JSON."
-            )
+            try:
+                value = limits.parse_json(line)
+                cause = "The line is not a JSON object."
+            except Invalid as error:
+                value, cause = None, str(error)
+            if isinstance(value, dict):
+                yield place, value
+                continue
+        if not line.endswith("\n"):
+            cause = "The last line is cut off, or is not JSON."
+        yield Skipped(place, cause)
 
 
 def whole(file: File) -> Any:
@@ -47,11 +51,11 @@ def whole(file: File) -> Any:
 class _Bytes:
     """A file's bytes without a byte-order mark, as ijson wants them."""
 
-    def __init__(self, stream: Any) -> None:
+    def __init__(self, stream: TextIO) -> None:
         self.stream = stream
 
     def read(self, size: int) -> bytes:
-        return bytes(self.stream.read(size).encode(errors="surrogateescape"))
+        return self.stream.read(size).encode(errors="surrogateescape")
 
 
 def _parsed(file: File, parse: Callable[[_Bytes], Iterator[Any]]) -> Iterator[Any]:
@@ -59,9 +63,23 @@ def _parsed(file: File, parse: Callable[[_Bytes], Iterator[Any]]) -> Iterator[An
         try:
             yield from parse(_Bytes(stream))
         except (ijson.JSONError, UnicodeError) as error:
-            # Only the first line: the others quote the file.
+            # Only the first line of the message is used, since the others quote the file.
             said = error.args[0].decode(errors="replace") if isinstance(error.args[0], bytes) else str(error)
-            raise Invalid(f"It is not valid JSON ({said.splitlines()[0].strip(' .')}).") from None
+            cause = said.splitlines()[0].strip(" .")
+            raise Invalid(f"It is not valid JSON ({cause}).{_place_of_error(file)}") from None
+
+
+def _place_of_error(file: File) -> str:
+    """The streaming parser does not count lines, so the standard one is asked where the fault is."""
+    text = file.head(MAX_WHOLE + 1)
+    try:
+        if len(text) <= MAX_WHOLE:
+            json.loads(text)
+    except json.JSONDecodeError as error:
+        return f" See line {error.lineno}, column {error.colno}."
+    except (ValueError, RecursionError):
+        pass
+    return ""
 
 
 def outline(file: File) -> dict[str, Any]:

@@ -1,18 +1,32 @@
-"""A MAF topic file. What MAF's reader returns is kept, and so are the later lines of a bullet, which it drops."""
+"""A MAF topic file. What MAF's reader returns is kept, and so are the later lines of a bullet, which it drops.
+
+To MAF each line that starts with a dash is a memory, wherever it stands, so these files are not parsed as CommonMark.
+"""
 
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from datetime import datetime
-from itertools import chain, islice
+from itertools import chain, islice, pairwise
 
+from memoryhub.core import limits
 from memoryhub.core.errors import Invalid
 from memoryhub.exchange.files import File
 from memoryhub.exchange.items import Item, Skipped, fact, iso_time, item_or_skipped
-from memoryhub.exchange.parsing.blocks import FENCE, RULE, Block, dedented, indent, marked
 from memoryhub.memory import validation
 from memoryhub.memory.write import NewTopic
 from memoryhub.normalize import collapse_spaces
+from memoryhub.notes.markdown.blocks import LABEL_LEVEL, heading_of
+from memoryhub.notes.markdown.lines import (
+    FENCE,
+    HEADING,
+    RULE,
+    dedented,
+    ends_with_colon,
+    indent,
+    is_label,
+    with_markers,
+)
 
 MEMORIES = re.compile(r"^[ \t]*##[ \t]+memories:?[ \t]*$", re.IGNORECASE | re.MULTILINE)
 JOINED = "The lines below this bullet were kept as part of it. A blank row would set a note apart."
@@ -30,26 +44,81 @@ class Header:
     skipped: list[Skipped] = field(default_factory=list)
 
 
+@dataclass
+class Entry:
+    """A bullet with its later lines, or a line that is no bullet."""
+
+    line: int
+    lines: list[str]
+    # The marker is empty for a line that is no bullet.
+    marker: str = ""
+    # These are how far its marker and its text are indented.
+    margin: int = 0
+    depth: int = 0
+    # Whether a later line could as well be a note of its own.
+    doubtful: bool = False
+
+    @property
+    def text(self) -> str:
+        return _unescaped("\n".join(self.lines).strip())
+
+
 def read(file: File) -> Iterator[Item]:
     lines = file.lines()
     header = _header(file, lines)
     title = header.original or header.title or file.path.stem.replace("-", " ")
-    blocks = _bullets(lines)
-    first = list(islice(blocks, 20))
-    summary = _set_summary(header, [_unescaped(block.text) for block in first if block.kind == "item"])
+    entries = _entries(lines)
+    first = list(islice(entries, 20))
+    summary = _set_summary(header, [entry.text for entry in first if entry.marker])
     yield from header.skipped
     validation.valid_title(title)
     topic = item_or_skipped(str(file), NewTopic, title=title, summary=summary, sessions=header.sessions)
     yield topic
     session = header.sessions[0] if len(header.sessions) == 1 and isinstance(topic, NewTopic) else ""
     ref = f"topics/{file.name}"
-    for block in chain(first, blocks):
-        place, text = f"{file}:{block.line}", _unescaped(block.text)
-        if block.kind != "item":
-            yield Skipped(place, NOTE)
-        elif text not in ("", "none yet"):
-            yield from [Skipped(place, JOINED)] if block.doubtful else []
-            yield fact(place, topic=title, text=text, ref=ref, session=session, at=header.updated)
+    for entry, section in _with_sections(chain(first, entries)):
+        place = f"{file}:{entry.line}"
+        if not entry.marker:
+            yield Skipped(place, NOTE, entry.text)
+        elif entry.text not in ("", "none yet"):
+            if entry.doubtful:
+                yield Skipped(place, JOINED, entry.text)
+            yield fact(
+                place,
+                topic=title,
+                text=entry.text,
+                section=section,
+                ref=ref,
+                session=session,
+                at=header.updated,
+            )
+
+
+def _with_sections(entries: Iterator[Entry]) -> Iterator[tuple[Entry, list[str]]]:
+    """Each entry with what it stands under: headings and lead-ins that someone added, and outer bullets."""
+    # Each is kept with its rank. A heading's rank is its level, and an outer bullet ranks below all headings.
+    above: list[tuple[int, str]] = []
+    for entry, following in pairwise(chain(entries, [Entry(0, [""])])):
+        line = entry.lines[0]
+        heading = HEADING.match(line)
+        if entry.marker:
+            rank = LABEL_LEVEL + 1 + entry.margin
+        elif heading:
+            rank = len(heading[1])
+        else:
+            rank = LABEL_LEVEL
+        above = [outer for outer in above if outer[0] < rank]
+        section = [words for _, words in above]
+        if entry.marker:
+            yield entry, section
+            if entry.text and following.margin > entry.margin and len(above) < limits.SECTION_DEPTH:
+                above.append((rank, heading_of(entry.text)))
+        elif heading:
+            above.append((rank, heading_of(line[heading.end() :])))
+        elif following.marker and (is_label(line) or ends_with_colon(line)):
+            above.append((rank, heading_of(line)))
+        else:
+            yield entry, section
 
 
 def _unescaped(text: str) -> str:
@@ -89,41 +158,51 @@ def _header(file: File, lines: Iterator[tuple[int, str]]) -> Header:
         elif name == "Exported-Title":
             header.original = value.strip()
         else:
-            header.skipped.append(Skipped(f"{file}:{number}", NOTE))
+            header.skipped.append(Skipped(f"{file}:{number}", NOTE, line))
     raise Invalid("It has no '## Memories' heading, so it is not a MAF topic. Import it alone, as text.")
 
 
-def _bullets(lines: Iterator[tuple[int, str]]) -> Iterator[Block]:
-    block: Block | None = None
-    marker, gap, fenced = "", False, False
-    for number, line, bullet in marked(lines, listed=True):
+def _entries(lines: Iterator[tuple[int, str]]) -> Iterator[Entry]:
+    entry: Entry | None = None
+    after_a_gap = False
+    in_a_fence = False
+    for number, line, bullet in with_markers(lines, listed=True):
         if not line:
-            gap = True
+            after_a_gap = True
             continue
-        if block and block.kind == "item" and _continues(block, marker, line, bullet, gap=gap, fenced=fenced):
-            block.lines += [""] * gap + [dedented(line, block.depth)]
-            block.doubtful |= not (fenced or indent(line))
-            fenced ^= bool(FENCE.match(line))
+        if (
+            entry
+            and entry.marker
+            and _continues(entry, line, bullet, after_a_gap=after_a_gap, in_a_fence=in_a_fence)
+        ):
+            if after_a_gap:
+                entry.lines.append("")
+            entry.lines.append(dedented(line, entry.depth))
+            entry.doubtful |= not (in_a_fence or indent(line))
+            in_a_fence ^= bool(FENCE.match(line))
         elif not RULE.match(line):
-            yield from [block] if block else []
-            block, fenced = Block("paragraph", number, [line]), False
+            if entry:
+                yield entry
+            in_a_fence = False
+            entry = Entry(number, [line])
             if bullet:
-                block, marker = Block("item", number, [line[bullet.end() :]], bullet.end()), bullet["marker"]
-        gap = False
-    yield from [block] if block else []
+                entry = Entry(number, [line[bullet.end() :]], bullet["marker"], indent(line), bullet.end())
+        after_a_gap = False
+    if entry:
+        yield entry
 
 
 def _continues(
-    block: Block, marker: str, line: str, bullet: re.Match[str] | None, *, gap: bool, fenced: bool
+    entry: Entry, line: str, bullet: re.Match[str] | None, *, after_a_gap: bool, in_a_fence: bool
 ) -> bool:
-    if line.startswith("- ") or block.lines == ["none yet"]:
+    if line.startswith("- ") or entry.lines == ["none yet"]:
         return False
-    if fenced:
+    if in_a_fence:
         return True
-    if RULE.match(line) or line.lstrip().startswith("<!--"):
+    if RULE.match(line) or line.lstrip().startswith("<!--") or line.startswith("##"):
         return False
     if bullet:
-        # Another kind of list inside a bullet, as in "- Steps:" and then "1. Tag". To MAF every "- " is a bullet.
-        other = bullet["marker"][-1] not in (marker[-1], "-")
-        return other and not gap and (indent(line) > 0 or block.lines[0].endswith(":"))
-    return not gap or indent(line) > 0
+        # A bullet can hold another kind of list, as in "- Steps:" and then "1. Tag".
+        is_another_kind = bullet["marker"][-1] not in (entry.marker[-1], "-")
+        return is_another_kind and not after_a_gap and (indent(line) > 0 or entry.lines[0].endswith(":"))
+    return not after_a_gap or indent(line) > 0

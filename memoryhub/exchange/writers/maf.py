@@ -7,7 +7,7 @@ from typing import Any
 
 from memoryhub.exchange import maf_names
 from memoryhub.exchange.writers import shown
-from memoryhub.memory import queries
+from memoryhub.memory import queries, sections
 from memoryhub.memory.models import Message, Session
 from memoryhub.owners.scope import Scope
 
@@ -74,7 +74,9 @@ def _parts(scope: Scope, topic: shown.ShownTopic) -> list[list[str]]:
     parts: list[dict[str, str]] = [{}]
     for fact in shown.facts(scope, topic.id):
         # The fact goes on one line, since MAF reads only a bullet's first.
-        text = " ".join(fact.text.split()) + "".join(f" ({note})" for note in shown.caveats(fact))
+        text = " ".join(sections.stated(fact.section, fact.text).split()) + "".join(
+            f" ({note})" for note in shown.caveats(fact)
+        )
         if text == "none yet":
             text += "."  # MAF would take these words alone for an empty topic.
         if all(text.casefold() in part for part in parts):

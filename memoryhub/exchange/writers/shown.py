@@ -32,10 +32,16 @@ def topics(scope: Scope) -> list[ShownTopic]:
     return found
 
 
-def facts(scope: Scope, topic_id: str) -> Iterator[Fact]:
+def facts(scope: Scope, topic_id: str, *, by_section: bool = False) -> Iterator[Fact]:
+    """The oldest first. `by_section` keeps each section together, after the facts that have none."""
     rows = Fact.objects.filter(topic_id=topic_id, status__in=RECALLED).defer("vector").order_by("id")
-    for fact in rows.iterator(STEP):
-        yield from scope.checked([fact])
+    groups = [rows]
+    if by_section:
+        oldest_first = rows.exclude(section_digest="").values_list("section_digest", flat=True)
+        groups = [rows.filter(section_digest=digest) for digest in dict.fromkeys(["", *oldest_first])]
+    for group in groups:
+        for fact in group.iterator(STEP):
+            yield from scope.checked([fact])
 
 
 def caveats(fact: Fact) -> list[str]:

@@ -2,11 +2,14 @@ from argparse import ArgumentParser
 from pathlib import Path
 from typing import Any
 
+from memoryhub.core.text import printable
 from memoryhub.exchange import formats, importing
-from memoryhub.exchange.files import printable
+from memoryhub.exchange.items import Skipped
 from memoryhub.exchange.models import Import
-from memoryhub.exchange.scanning import Preview
+from memoryhub.exchange.previewing import Preview
 from memoryhub.management import base
+from memoryhub.memory import sections
+from memoryhub.memory.write import Outcome
 
 
 class Command(base.Command):
@@ -30,7 +33,7 @@ class Command(base.Command):
     ) -> None:
         if dry_run:
             with importing.scanned(path, owner=owner, format=format or "") as found:
-                self._preview(found.preview())
+                self._preview(importing.preview_of(found, importing.scopes_for(found, self.actor)))
             return
         try:
             record = importing.import_path(
@@ -54,9 +57,15 @@ class Command(base.Command):
             )
             for topic in owner.shown:
                 self.stdout.write(f"  {printable(topic.title)} ({topic.facts:,})")
-                for text in topic.first:
-                    self.stdout.write(f"    - {printable(text)}")
-        self._skipped([[item.place, item.cause] for item in preview.skipped])
+                for fact in topic.shown:
+                    mark = "" if fact.outcome == Outcome.STORED else f"[{fact.outcome}] "
+                    lines = map(printable, sections.stated(fact.section, fact.text).split("\n"))
+                    self.stdout.write(f"    - {mark}" + "\n      ".join(lines))
+                if topic.facts > len(topic.shown):
+                    self.stdout.write(f"    and {topic.facts - len(topic.shown):,} more")
+            counts = ", ".join(f"{owner.outcomes.get(outcome, 0):,} {outcome}" for outcome in Outcome)
+            self.stdout.write(f"  It would give: {counts}")
+        self._skipped(preview.skipped)
         self.stdout.write("This was a dry run: nothing was written.")
 
     def _report(self, record: Import) -> None:
@@ -72,10 +81,14 @@ class Command(base.Command):
             self.stdout.write(
                 f"{done.owner.key}: {facts}; {done.topics:,} topics, {done.messages:,} new messages"
             )
-        self._skipped(skipped)
+            if done.retired:
+                self.stdout.write(f"  Retired, since the files no longer say them: {done.retired:,}")
+            if done.in_doubt:
+                self.stdout.write(f"  No longer in the files, and waiting in the inbox: {done.in_doubt:,}")
+        self._skipped([Skipped(*line) for line in skipped])
 
-    def _skipped(self, skipped: list[list[str]]) -> None:
+    def _skipped(self, skipped: list[Skipped]) -> None:
         if skipped:
             self.stdout.write("Skipped, or worth a look:")
-        for place, cause in skipped:
-            self.stdout.write(f"  {place}: {cause}")
+        for item in skipped:
+            self.stdout.write(f"  {item}")

@@ -1,6 +1,8 @@
+from collections.abc import Iterable
 from typing import Any
 
 from django import forms
+from django.core.files.uploadedfile import UploadedFile
 from django.db.models import QuerySet
 from django.http import HttpResponse
 from django.shortcuts import render
@@ -8,10 +10,12 @@ from django.urls import reverse
 from django.views.decorators.http import require_http_methods, require_POST, require_safe
 from django_htmx.http import HttpResponseClientRedirect
 
-from memoryhub.core import limits
+from memoryhub.core import ids, limits
+from memoryhub.core.errors import Invalid
 from memoryhub.core.paging import paged
 from memoryhub.exchange import uploads
 from memoryhub.exchange.formats import labels
+from memoryhub.exchange.items import Skipped
 from memoryhub.exchange.models import Import, OwnerImport
 from memoryhub.memory.models import Fact
 from memoryhub.memory.undoing import writers
@@ -27,7 +31,8 @@ KEPT_SHOWN = 50
 
 
 class UploadForm(forms.Form):
-    file = forms.FileField()
+    file = forms.FileField(required=False)
+    text = forms.CharField(required=False, strip=False)
     owner = forms.CharField(required=False)
     format = forms.CharField(required=False)
 
@@ -43,12 +48,23 @@ def _to(request: Request, record: Import) -> HttpResponse:
     return done(request, "", to=reverse("import_report", args=[record.id]))
 
 
+def _chosen_source(file: UploadedFile | None, text: str) -> tuple[str, Iterable[bytes]]:
+    if file and text.strip():
+        raise Invalid("Give a file or pasted text, not both.")
+    if file:
+        return str(file.name), file.chunks()
+    if not text.strip():
+        raise Invalid("Choose a file, or paste some text.")
+    # Each paste has a name of its own, or it would count as a new version of the last one.
+    return f"pasted-{ids.new_id()[-6:]}.txt", [text.encode()]
+
+
 @require_http_methods(["GET", "HEAD", "POST"])
 def start(request: Request) -> HttpResponse:
     if request.method == "POST":
         given = cleaned(UploadForm(request.POST, request.FILES))
-        file = given.pop("file")
-        return _to(request, uploads.receive(request.user, name=file.name, chunks=file.chunks(), **given))
+        name, chunks = _chosen_source(given.pop("file"), given.pop("text"))
+        return _to(request, uploads.receive(request.user, name=name, chunks=chunks, **given))
     earlier = uploads.visible(request.user).defer("skipped")
     context = {
         "may_upload": uploads.may_upload(request.user),
@@ -68,31 +84,28 @@ def show(request: Request, import_id: str) -> HttpResponse:
             return HttpResponseClientRedirect(request.path)
         return render(request, "exchange/import.html#progress", {"record": record})
     context: dict[str, Any] = {"record": record, "busy": record.status in BUSY}
-    formats, skipped = record.formats, record.skipped
+    formats = record.formats
+    skipped = [Skipped(*line) for line in record.skipped]
     if record.status == Status.ASKING:
         context["keys"] = _keys(request)
     elif record.status == Status.PREVIEWED:
         preview = uploads.preview(record)
-        formats, skipped = preview["formats"], [list(item.values()) for item in preview["skipped"]]
-        context |= _first("owners", preview["owners"]) | {
-            "shared": preview["shared"],
-            "restore": formats == ["json"],
-        }
-        context["facts"] = sum(owner["facts"] for owner in preview["owners"])
+        formats, skipped = preview.formats, preview.skipped
+        context |= _first("owners", preview.owners)
+        context |= {"shared": preview.shared, "restore": formats == ["json"], "facts": preview.new_facts}
     elif not context["busy"]:
         owner_imports: QuerySet[OwnerImport] = visible(
             request, record.owner_imports.select_related("owner").order_by("owner__key")
         )
-        skipped = skipped + [
-            pair for pairs in owner_imports.values_list("skipped", flat=True) for pair in pairs
-        ]
+        for lines in owner_imports.values_list("skipped", flat=True):
+            skipped += [Skipped(*line) for line in lines]
         context |= _first("owner_imports", list(owner_imports.defer("skipped")))
         context["kept"] = _kept(request, context["owner_imports"])
         context["undoable"] = not record.is_restore and any(
             owner_import.undone_at is None for owner_import in context["owner_imports"]
         )
     if "skipped" in request.GET:
-        lines = "".join(f"{place}: {cause}\n" for place, cause in skipped)
+        lines = "".join(f"{item}\n" for item in skipped)
         return HttpResponse(lines, content_type="text/plain; charset=utf-8")
     context |= _first("skipped", skipped, SKIPPED_SHOWN) | {"formats": [labels()[name] for name in formats]}
     return render(request, "exchange/import.html", context)

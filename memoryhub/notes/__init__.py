@@ -1,0 +1,1 @@
+"""Topics as Markdown notes: parsing them, merging a folder's edits, and writing them out again."""

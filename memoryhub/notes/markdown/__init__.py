@@ -1,0 +1,1 @@
+"""Reading Markdown into facts with their sections. The importers use this too."""
