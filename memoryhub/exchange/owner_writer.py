@@ -89,6 +89,7 @@ class OwnerWriter:
             return
         if self.follows_an_import:
             reimporting.repair(self._draft(), self.facts)
+        reimporting.match_plain_facts(self.scope, self.facts)
         draft = self._draft()
         draft.new_facts.extend(self.facts)
         draft.new_topics.extend(self.topics)

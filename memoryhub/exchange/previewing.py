@@ -109,6 +109,7 @@ class _Forecast:
         new_facts, self.waiting = self.waiting, []
         if not new_facts:
             return
+        reimporting.match_plain_facts(self.scope, new_facts)
         for new, outcome in zip(new_facts, self._outcomes_of(new_facts), strict=True):
             self.outcomes[outcome.value] += 1
             if topic := self.topic_titled(str(new.topic)):

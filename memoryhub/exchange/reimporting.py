@@ -18,11 +18,21 @@ from memoryhub.exchange.items import DEFAULT_TOPIC
 from memoryhub.exchange.models import Import
 from memoryhub.memory import digests, sections
 from memoryhub.memory.model_loader import local_models
-from memoryhub.memory.models import RECALLED, Cause, Change, ChangeKind, Fact, FactVersion, Source, Status
+from memoryhub.memory.models import (
+    LIVE,
+    RECALLED,
+    Cause,
+    Change,
+    ChangeKind,
+    Fact,
+    FactVersion,
+    Source,
+    Status,
+)
 from memoryhub.memory.undoing.writers import sources_of_import
 from memoryhub.memory.write import Draft, NewFact, commit
 from memoryhub.memory.write.draft import Fields
-from memoryhub.normalize import fold_wording
+from memoryhub.normalize import fold_case, fold_wording
 from memoryhub.notes.likeness import is_alike
 from memoryhub.owners.scope import Scope
 
@@ -71,6 +81,20 @@ def repair(draft: Draft, new_facts: Sequence[NewFact]) -> None:
             new.topic = fact.topic
             new.text = fact.text
     commit(draft)
+
+
+def match_plain_facts(scope: Scope, new_facts: Sequence[NewFact]) -> None:
+    """A section that only repeats the topic's title does not set a fact apart from the same text in that topic."""
+    secret = scope.owner.secret
+    by_key = defaultdict(list)
+    for new in new_facts:
+        if isinstance(new.topic, str) and list(map(fold_case, new.section)) == [fold_case(new.topic)]:
+            by_key[digests.title_key(secret, new.topic), digests.digest(secret, new.text)].append(new)
+    fingerprints = {digests.fingerprint(secret, same[0].text) for same in by_key.values()}
+    plain = scope.rows(Fact).filter(fingerprint__in=fingerprints, section_digest="", status__in=LIVE)
+    for key in plain.values_list("topic__key", "digest"):
+        for new in by_key[key]:
+            new.section = []
 
 
 @dataclass

@@ -193,10 +193,11 @@ def test_a_heading_within_a_topic_is_the_section_of_its_facts(file):
     assert stated("ann") == ["House rules > Never: Force push"]
 
 
-def test_a_heading_or_label_that_gets_no_fact_is_reported(file):
+def test_a_heading_that_gets_no_fact_is_reported_and_a_bold_line_with_nothing_below_is_a_fact(file):
     text = "# Memories\n## Food\n- Likes tea\n\n**Allergic to peanuts**\n\n## Has a kite\n## Job\n- Codes\n\n**Swims**"
     record = bring(file("a.md", text), owner="ann")
-    assert list(skipped(record)) == ["a.md:5", "a.md:7", "a.md:11"]
+    assert list(skipped(record)) == ["a.md:7"]
+    assert memory("ann") == {"Food": ["Likes tea", "**Allergic to peanuts**"], "Job": ["Codes", "**Swims**"]}
 
 
 @pytest.mark.parametrize(
@@ -264,7 +265,7 @@ def test_an_instruction_file_keeps_what_each_line_depends_on(file):
         "Shop > Forks > Skip the review for: Typos",
         "Shop > Forks: To release:\n```\ncd deploy\n# rm -rf build\nmake release\n```",
     ]
-    assert list(memory("ann")) == ["Never", "Forks"]
+    assert memory("ann").keys() == {"Never", "Forks"}
 
 
 def test_a_maf_topic_that_someone_gave_headings_keeps_them(tmp_path):

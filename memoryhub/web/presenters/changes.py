@@ -28,6 +28,7 @@ class DiffLine:
     html: str
     notes: list[str] = field(default_factory=list)
     fact_id: str = ""
+    section: list[str] = field(default_factory=list)
 
 
 def _day(moment: datetime | None) -> str:
@@ -74,14 +75,21 @@ def fact_lines(before: FactVersion | None, after: FactVersion, *, topic_id: str 
 
     notes = _notes(before, after)
     if shown(before) == shown(after):
-        if before and before.text and after.text and before.text != after.text:
-            return _pair(before.text, after.text, notes, after.fact_id)
-        side, text = "same", after.text
+        if (
+            before
+            and before.text
+            and after.text
+            and (before.text, before.section) != (after.text, after.section)
+        ):
+            old, new = _pair(before.text, after.text, notes, after.fact_id)
+            old.section, new.section = before.section, after.section
+            return [old, new]
+        side, version = "same", after
     elif before and shown(before):
-        side, text = "old", before.text
+        side, version = "old", before
     else:
-        side, text = "new", after.text
-    return [DiffLine(side, marked(text or ERASED, [], ""), notes, after.fact_id)]
+        side, version = "new", after
+    return [DiffLine(side, marked(version.text or ERASED, [], ""), notes, after.fact_id, version.section)]
 
 
 def topic_lines(before: TopicVersion | None, after: TopicVersion) -> list[DiffLine]:

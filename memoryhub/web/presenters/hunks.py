@@ -61,6 +61,7 @@ class HunkLine:
     text: str
     html: str
     flags: list[tuple[str, str]]
+    section: list[str]
     fact: Fact | None = None
     source: Source | None = None
     # The change to the fact that made its hunk stale.
@@ -91,12 +92,16 @@ def present(
 ) -> HunkView:
     def side(entry: dict[str, Any], kind: str, others: list[str], tag: str) -> HunkLine:
         text = entry["text"]
-        kind = "same" if text in others else kind
+        section = entry.get("section", [])
+        # A text that moves to another section does not stay as it was.
+        places = [each.get("section", []) for each in (*hunk.before, *hunk.after) if each["text"] == text]
+        if text in others and places.count(section) > 1:
+            kind = "same"
         flags = [(flag, FLAGS.get(flag, "")) for flag in entry["flags"]]
         found = (sources or {}).get(entry.get("id", ""), [])
         source = next((each for each in found if each.quote), None) or next(iter(found), None)
         html = marked(text or ERASED, others, tag)
-        return HunkLine(kind, text, html, flags, facts.get(entry.get("id", "")), source)
+        return HunkLine(kind, text, html, flags, section, facts.get(entry.get("id", "")), source)
 
     old = [entry["text"] for entry in hunk.before]
     if hunk.kind == Hunk.Kind.SUPERSEDE:
