@@ -150,6 +150,7 @@ def test_a_person_edits_remembers_and_refines_in_the_browser(server, page):
     page.get_by_label("Always, for these arguments").check()
     page.get_by_label("body").uncheck()
     page.get_by_role("button", name="Allow with edits").click()
+    page.get_by_role("link", name="Next waiting request").click()
     page.wait_for_url(f"**/{third['id']}")
     assert agent.ok("GET", f"/approvals/{first['id']}")["arguments"]["body"] == "Edited"
     assert agent.ok("GET", f"/approvals/{second['id']}")["decided_by"] == "rule"
