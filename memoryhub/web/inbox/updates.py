@@ -58,7 +58,7 @@ def _still_waiting(request: Request, keys: set[str]) -> list[Item]:
 
 
 def _outcomes(request: Request, keys: set[str]) -> dict[str, str]:
-    found = {}
+    found: dict[str, str] = {}
     for name, ids in _ids_by_kind(keys).items():
         model = BY_NAME[name].waiting().model
         if rows := list(visible(request, model.objects.filter(pk__in=ids))):
