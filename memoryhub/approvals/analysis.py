@@ -8,9 +8,9 @@ from typing import Any, NamedTuple
 from django.db.models import QuerySet, Sum
 from django.utils import timezone
 
-from memoryhub.approvals import rulebook, rules, verdicts
-from memoryhub.approvals.matching.rules import ALLOW, ASK, Call, matches
-from memoryhub.approvals.matching.values import Truth
+from memoryhub.approvals import deciding, rulebook, rules, verdicts
+from memoryhub.approvals.matching.rules import ALLOW, ASK, Call, ConditionTerms, matches
+from memoryhub.approvals.matching.values import Truth, canonical
 from memoryhub.approvals.models import Approval, Decision, Rule, Tally
 from memoryhub.owners.scope import Can, Scope
 
@@ -32,6 +32,25 @@ def calls(place: rules.Place) -> QuerySet[Approval]:
     return _rows(place, Approval)
 
 
+def recent_actions(place: rules.Place) -> set[str]:
+    return set(calls(place).order_by("-id").values_list("action", flat=True)[:LOOK_BACK])
+
+
+class Replayed(NamedTuple):
+    """A past call, with the effect that the rules would have on it."""
+
+    approval: Approval
+    effect: str
+
+    @property
+    def overturns_a_person(self) -> bool:
+        if self.approval.decided_by != Approval.By.PERSON or self.effect == ASK:
+            return False
+        # A person who edited a call did not allow it as it was asked.
+        allowed_as_asked = self.approval.decision == Decision.ALLOW and self.approval.edited_arguments is None
+        return (self.effect == ALLOW) != allowed_as_asked
+
+
 @dataclass
 class Preview:
     looked_at: int
@@ -39,8 +58,8 @@ class Preview:
     """The matched calls by their verdict, with this rule beside the others."""
     overturned: int
     """How many of them a person decided the other way."""
-    calls: list[tuple[Approval, str]]
-    """Some that differ, with that verdict, the overturned first."""
+    calls: list[Replayed]
+    """Some of them that differ from each other, the overturned first."""
 
     @property
     def more(self) -> int:
@@ -48,81 +67,91 @@ class Preview:
 
 
 def preview(place: rules.Place, draft: Rule) -> Preview:
-    """What a rule would have made of the latest calls. Its limits of time and uses are left aside."""
+    """Work out what a rule would have made of the latest calls. Its limits of time and uses are left aside."""
     matcher = rules.validated(draft).matcher()
-    recent = calls(place).filter(erased=False).order_by("-id")[:LOOK_BACK]
-    heads = list(recent.values_list("id", "action"))
-    named = calls(place).filter(pk__in=[pk for pk, action in heads if matcher.matches_action(action)])
-    found = []
+    recent = list(calls(place).filter(erased=False).order_by("-id").values_list("id", "action")[:LOOK_BACK])
+    named = calls(place).filter(pk__in=[pk for pk, action in recent if matcher.matches_action(action)])
+    replayed = []
     for approval in named.select_related("owner").order_by("-id"):
-        if matches([matcher], call := approval.call):
-            others = [match.rule for match in rulebook.matching(approval.requester, call)]
-            effect = matches([matcher, *(rule for rule in others if rule.id != draft.id)], call)[0].effect
-            found.append((approval, ASK if effect == ALLOW and approval.needs_person else effect))
+        call = approval.call_as_asked
+        if matches([matcher], call):
+            verdict = verdicts.consult(
+                approval.requester, call, needs_person=approval.needs_person, draft=matcher
+            )
+            replayed.append(Replayed(approval, verdict.effect.value))
 
-    def overturns(item: tuple[Approval, str]) -> bool:
-        return item[0].decided_by == Approval.By.PERSON and item[1] not in (ASK, item[0].decision)
-
-    distinct: dict[str, tuple[Approval, str]] = {}
-    for item in sorted(found, key=overturns, reverse=True):
-        distinct.setdefault(item[0].digest, item)
-    shown = list(distinct.values())[:MAX_SHOWN]
-    return Preview(len(heads), Counter(effect for _, effect in found), sum(map(overturns, found)), shown)
+    distinct: dict[str, Replayed] = {}
+    for each in sorted(replayed, key=lambda each: not each.overturns_a_person):
+        distinct.setdefault(each.approval.digest, each)
+    return Preview(
+        looked_at=len(recent),
+        counts=Counter(each.effect for each in replayed),
+        overturned=sum(each.overturns_a_person for each in replayed),
+        calls=list(distinct.values())[:MAX_SHOWN],
+    )
 
 
 @dataclass
 class RuleCheck:
     rule: Rule
     truth: Truth
-    conditions: list[tuple[dict[str, Any], Truth]]
+    conditions: list[tuple[ConditionTerms, Truth]]
     decides: bool
 
 
-def explain(scope: Scope, call: Call) -> tuple[verdicts.Verdict, list[RuleCheck]]:
-    """The verdict, and the rules for this action with how each condition fares, the nearest first."""
-    scope.require(Can.READ)
-    verdicts.valid_name(call.action, "action", required=True)
-    verdicts.valid_arguments(call.arguments)
-    found = verdicts.consult(scope, call)
-    steps = []
+def explain(scope: Scope, call: Call, verdict: verdicts.Verdict) -> list[RuleCheck]:
+    """List the rules for this call's action with how each condition fares, the nearest first."""
+    checks = []
     for rule in rules.applying_to(scope) & rulebook.in_force():
         matcher = rule.matcher()
         if matcher.matches_action(call.action) and matcher.matches_caller(call):
             truths = [condition.test(call.arguments) for condition in matcher.conditions]
             conditions = list(zip(rule.conditions, truths, strict=True))
-            steps.append(
-                RuleCheck(rule, min(truths, default=Truth.YES), conditions, rule.id == found.rule_id)
-            )
-    return found, sorted(steps, key=lambda step: (not step.decides, -step.truth))[:MAX_SHOWN]
+            decides = rule.id == verdict.rule_id
+            checks.append(RuleCheck(rule, min(truths, default=Truth.YES), conditions, decides))
+    return sorted(checks, key=lambda check: (not check.decides, -check.truth))[:MAX_SHOWN]
 
 
 class _PastDecision(NamedTuple):
     approval_id: str
-    digest: str
+    # Calls that differ only in incidental arguments have the same identity.
+    identity: str
     allowed_as_asked: bool
+
+
+def _identity(action: str, arguments: dict[str, Any]) -> str:
+    return canonical([action, deciding.essential_arguments(Call(action, arguments))])
 
 
 def _decided_by_people(scope: Scope) -> list[_PastDecision]:
     rows = calls(scope).filter(decided_by=Approval.By.PERSON, erased=False, needs_person=False)
-    latest = rows.order_by("-id").values_list("id", "digest", "decision", "edited_arguments")[:LOOK_BACK]
+    columns = ("id", "digest", "decision", "edited_arguments")
+    latest = list(rows.order_by("-id").values_list(*columns)[:LOOK_BACK])
+    # Arguments can be large, so they are loaded only where the stored digest will not do.
+    with_incidentals = rows.filter(pk__in=[row[0] for row in latest], action__in=deciding.INCIDENTAL)
+    identities = {
+        approval_id: _identity(action, arguments)
+        for approval_id, action, arguments in with_incidentals.values_list("id", "action", "arguments")
+    }
     return [
-        _PastDecision(approval_id, digest, decision == Decision.ALLOW and edited is None)
-        for approval_id, digest, decision, edited in latest
+        _PastDecision(pk, identities.get(pk, digest), decision == Decision.ALLOW and edited is None)
+        for pk, digest, decision, edited in latest
     ]
 
 
 def times_allowed(scope: Scope, approval: Approval) -> int:
     """Count how often people have lately allowed this very call."""
-    return sum(past.digest == approval.digest and past.allowed_as_asked for past in _decided_by_people(scope))
+    identities = (approval.digest, _identity(approval.action, approval.arguments))
+    return sum(past.identity in identities and past.allowed_as_asked for past in _decided_by_people(scope))
 
 
 def suggestions(scope: Scope) -> list[tuple[Approval, int]]:
     """Find the calls that people keep allowing, have never refused or edited, and that no rule matches yet."""
     decided = _decided_by_people(scope)
-    contested = {past.digest for past in decided if not past.allowed_as_asked}
-    counts = Counter(past.digest for past in decided if past.digest not in contested)
-    newest = {past.digest: past.approval_id for past in reversed(decided)}
-    repeated = {newest[digest]: count for digest, count in counts.most_common() if count >= MIN_REPEATS}
+    contested = {past.identity for past in decided if not past.allowed_as_asked}
+    counts = Counter(past.identity for past in decided if past.identity not in contested)
+    newest = {past.identity: past.approval_id for past in reversed(decided)}
+    repeated = {newest[identity]: count for identity, count in counts.items() if count >= MIN_REPEATS}
     examples = scope.checked(scope.rows(Approval).filter(pk__in=repeated, needs_person=False))
     unruled = [one for one in examples if not one.is_reserved and not rulebook.matching(scope, one.call)]
     unruled.sort(key=lambda one: -repeated[one.id])

@@ -12,7 +12,15 @@ from memoryhub.approvals.matching.values import WHOLE
 from memoryhub.approvals.models import Approval, Decision, Effect, Rule
 from memoryhub.core import limits
 from memoryhub.core.errors import Conflict, Invalid
-from memoryhub.owners.scope import Scope, owner_transaction
+from memoryhub.owners.scope import Actor, Scope, owner_transaction
+
+# Claude Code's model words these anew for each call. They do not change what the call does.
+INCIDENTAL = {
+    "Bash": ("description", "timeout"),
+    "PowerShell": ("description", "timeout"),
+    "Agent": ("description",),
+    "Task": ("description",),
+}
 
 
 @dataclass(frozen=True)
@@ -30,6 +38,17 @@ class Remember:
     """If this is given, the rule holds for every owner."""
 
 
+def can_be_named(argument: str) -> bool:
+    """A condition reads a dot as a step into an object, and `$` as all the arguments."""
+    return argument not in ("", WHOLE) and "." not in argument
+
+
+def essential_arguments(call: Call) -> dict[str, Any]:
+    incidental = INCIDENTAL.get(call.action, ())
+    essential = {name: value for name, value in call.arguments.items() if name not in incidental}
+    return essential or call.arguments
+
+
 def terms_for(call: Call, remember: Remember) -> dict[str, Any]:
     """The terms of the rule that matches this call as widely as asked."""
     pinned: dict[str, Any] = {}
@@ -37,8 +56,8 @@ def terms_for(call: Call, remember: Remember) -> dict[str, Any]:
         pinned = {WHOLE: call.arguments}
     elif remember.keep is not None:
         if remember.what != "arguments" or not remember.keep:
-            raise Invalid("To keep arguments, remember `arguments` and name at least one.")
-        if any(name not in call.arguments or name == WHOLE or "." in name for name in remember.keep):
+            raise Invalid("To remember some of the arguments, choose at least one.")
+        if any(name not in call.arguments or not can_be_named(name) for name in remember.keep):
             raise Invalid("Only this call's own arguments can be kept, and none with a dot in its name.")
         pinned = {name: call.arguments[name] for name in remember.keep}
     terms = {
@@ -79,7 +98,8 @@ def decide(
         # Otherwise editing the arguments would be a way past a deny, the installation's included.
         found = verdicts.consult(scope, approval.call)
         if decision == Decision.ALLOW and found.effect == Effect.DENY:
-            raise Conflict(f"Rule {found.rule_id} denies these arguments.")
+            denying = Rule.objects.get(pk=str(found.rule_id))
+            raise Conflict(f"The rule “{denying.name}” denies these arguments, so the call was not allowed.")
         fields = {
             "decider": str(scope.actor),
             "message": message,
@@ -99,5 +119,10 @@ def _differ(first: dict[str, Any], second: dict[str, Any]) -> bool:
 
 
 def _already_decided(approval: Approval) -> Conflict:
+    if approval.decided_by == Approval.By.EXPIRY:
+        return Conflict("This request has expired, so it was denied.")
+    if approval.decided_by == Approval.By.WITHDRAWAL:
+        return Conflict(f"This request was withdrawn, so your decision changed nothing. {approval.message}")
     outcome = "allowed" if approval.decision == Decision.ALLOW else "denied"
-    return Conflict(f"This request was already {outcome}, by {approval.decider or approval.decided_by}.")
+    decider = Actor.parse(approval.decider).name if approval.decider else "a rule"
+    return Conflict(f"This request was already {outcome}, by {decider}.")

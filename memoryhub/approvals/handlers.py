@@ -12,6 +12,7 @@ from memoryhub.jobs.registry import every
 @every(5)
 def expire_approvals() -> None:
     resolving.expire(Approval.objects.all())
+    resolving.note_expired_rules()
 
 
 @every(3600)

@@ -52,9 +52,18 @@ class Rule(RuleState):
     uses = models.PositiveBigIntegerField(default=0)
     last_used_at = models.DateTimeField(null=True)
     created_at = models.DateTimeField(default=timezone.now)
+    # An upgrade found lines or spaces that may not be what was meant, and a person has yet to look.
+    needs_review = models.BooleanField(default=False)
 
     class Meta:
-        indexes = [models.Index(fields=["owner", "id"])]
+        indexes = [
+            models.Index(fields=["owner", "id"]),
+            models.Index(fields=["owner"], condition=Q(needs_review=True), name="rules_to_review"),
+        ]
+
+    @property
+    def name(self) -> str:
+        return f"{self.effect.capitalize()} {self.action}"
 
     @property
     def terms(self) -> dict[str, Any]:
@@ -147,6 +156,10 @@ class Approval(Owned):
     @property
     def call(self) -> Call:
         return Call(self.action, self.final_arguments, self.session, self.agent)
+
+    @property
+    def call_as_asked(self) -> Call:
+        return Call(self.action, self.arguments, self.session, self.agent)
 
     @property
     def requester(self) -> Scope:

@@ -58,23 +58,49 @@ def withdraw(rows: QuerySet[Approval], *, message: str = "The request was withdr
         resolve(approval, Decision.DENY, by=Approval.By.WITHDRAWAL, message=message)
 
 
-def apply_rule(rule: Rule) -> int:
-    """Put the waiting requests that a new or changed rule matches to all the rules again, oldest first."""
-    if rule.effective_status != Rule.Status.ACTIVE or rule.effect == Effect.ASK:
-        return 0
+def _waiting() -> QuerySet[Approval]:
     pending = Approval.objects.filter(decision=Decision.PENDING, expires_at__gt=timezone.now())
+    return pending.select_related("owner").order_by("id")
+
+
+def apply_rule(rule: Rule) -> int:
+    """Put the waiting requests that a new or changed rule bears on to all the rules again, oldest first.
+
+    Return how many were decided. The others stay with a person, even if the rule that asked is gone.
+    """
+    waiting = _waiting()
     if rule.owner_id:
-        pending = pending.filter(owner_id=rule.owner_id)
+        waiting = waiting.filter(owner_id=rule.owner_id)
+    active = rule.effective_status == Rule.Status.ACTIVE
     matcher = rule.matcher()
     decided = 0
-    for approval in pending.select_related("owner").order_by("id").iterator(100):
-        if matcher.test(approval.call) != Truth.YES:
-            continue
-        with owner_transaction(approval.owner_id):
-            found = verdicts.take(approval.requester, approval.call, needs_person=approval.needs_person)
-            decisive = found.effect != Effect.ASK
-            if decisive and resolve(approval, found.effect, by=Approval.By.RULE, rule_id=found.rule_id):
-                decided += 1
-            else:
-                transaction.set_rollback(True)  # This gives the rule's use back.
+    for approval in waiting.iterator(100):
+        truth = matcher.test(approval.call) if active else Truth.NO
+        if truth == Truth.YES and rule.effect != Effect.ASK and _decide_by_rules(approval):
+            decided += 1
+        elif truth != Truth.NO or approval.rule_id == rule.id:
+            _note_asking_rule(approval)
     return decided
+
+
+def _decide_by_rules(approval: Approval) -> bool:
+    with owner_transaction(approval.owner_id):
+        found = verdicts.take(approval.requester, approval.call, needs_person=approval.needs_person)
+        decisive = found.effect != Effect.ASK
+        if decisive and resolve(approval, found.effect, by=Approval.By.RULE, rule_id=found.rule_id):
+            return True
+        transaction.set_rollback(True)  # This gives the rule's use back.
+    return False
+
+
+def _note_asking_rule(approval: Approval) -> None:
+    """The inbox says whether a rule asks, which must stay true while the request waits."""
+    with owner_transaction(approval.owner_id):
+        found = verdicts.consult(approval.requester, approval.call, needs_person=approval.needs_person)
+        asking_rule_id = found.rule_id if found.effect == Effect.ASK else None
+        Approval.objects.filter(pk=approval.pk, decision=Decision.PENDING).update(rule_id=asking_rule_id)
+
+
+def note_expired_rules() -> None:
+    for approval in _waiting().filter(rule__expires_at__lte=timezone.now()):
+        _note_asking_rule(approval)

@@ -6,7 +6,8 @@ from typing import Any
 from django.contrib.auth.models import User
 from django.db.models import Q, QuerySet
 
-from memoryhub.approvals import resolving, rulebook
+from memoryhub.approvals import lines, resolving, rulebook
+from memoryhub.approvals.matching import impossible
 from memoryhub.approvals.models import TERMS, Effect, Rule, RuleVersion
 from memoryhub.approvals.verdicts import valid_arguments, valid_name
 from memoryhub.core import limits
@@ -67,7 +68,7 @@ def validated(rule: Rule) -> Rule:
     if rule.effect not in Effect.values:
         raise Invalid("The effect is allow, ask or deny.")
     if rule.max_uses is not None and not 1 <= rule.max_uses <= MAX_USES:
-        raise Invalid(f"max_uses must be between 1 and {MAX_USES:,}.")
+        raise Invalid(f"The number of uses must be between 1 and {MAX_USES:,}.")
     if len(rule.conditions) > MAX_CONDITIONS:
         raise TooLarge(f"A rule has at most {MAX_CONDITIONS} conditions.")
     valid_arguments({"conditions": rule.conditions})
@@ -75,6 +76,13 @@ def validated(rule: Rule) -> Rule:
         rule.matcher()
     except ValueError as error:
         raise Invalid(str(error)) from None
+    return rule
+
+
+def require_possible(rule: Rule, *, single_values: bool = False) -> Rule:
+    """Refuse a rule that no call could match. Whoever wrote it would believe that it holds."""
+    if reason := next(impossible.reasons(rule.matcher(), single_values=single_values), None):
+        raise Invalid(f"This rule could never match. {reason}")
     return rule
 
 
@@ -90,10 +98,12 @@ def save(rule: Rule, *, actor: Actor, kind: str) -> Rule:
         if rule._state.adding:
             rule.version += 1
             rule.save()
-        elif Rule.objects.filter(pk=rule.pk, version=rule.version).update(**state):
+        elif Rule.objects.filter(pk=rule.pk, version=rule.version).update(
+            needs_review=rule.needs_review, **state
+        ):
             rule.version += 1
         else:
-            raise Conflict("Someone has just changed this rule. Read it again.")
+            raise _changed_since(rule)
         RuleVersion.objects.create(rule=rule, owner_id=rule.owner_id, kind=kind, actor=str(actor), **state)
         rulebook.restamp(rule.owner_id)
         record(actor, f"rule.{kind}", owner=rule.owner, rule=rule.id, effect=rule.effect)
@@ -106,7 +116,7 @@ def create(place: Place, *, action: str, effect: str, **terms: Any) -> Rule:
     """`terms` are `conditions`, `session`, `agent`, `expires_at` and `max_uses`."""
     _authorise(place)
     assert terms.keys() <= set(TERMS)
-    rule = validated(Rule(action=action, effect=effect, **terms))
+    rule = require_possible(validated(Rule(action=action, effect=effect, **terms)))
     with writing():
         if isinstance(place, Scope):
             place.lock_owner()
@@ -116,13 +126,19 @@ def create(place: Place, *, action: str, effect: str, **terms: Any) -> Rule:
         return save(rule, actor=place.actor, kind="created")
 
 
+def _changed_since(rule: Rule) -> Conflict:
+    latest = rule.versions.order_by("-version").first()
+    change = f"{latest.kind} by {Actor.parse(latest.actor).name}" if latest else "changed"
+    return Conflict(f"This rule was {change} after you loaded it, so nothing was saved. Load it again.")
+
+
 def _changeable(place: Place, rule_id: str, version: int | None) -> Rule:
     _authorise(place)
     rule = get(place, rule_id)
     if rule.status == Rule.Status.REVOKED:
         raise Conflict("This rule is revoked, which is final.")
     if version not in (None, rule.version):
-        raise Conflict(f"The rule is at version {rule.version}, not {version}. Read it again.")
+        raise _changed_since(rule)
     return rule
 
 
@@ -135,8 +151,13 @@ def edit(place: Place, rule_id: str, *, version: int, enabled: bool | None = Non
         setattr(rule, name, value)
     if enabled is not None:
         rule.status = Rule.Status.ACTIVE if enabled else Rule.Status.DISABLED
+    reviewed = rule.needs_review and "conditions" in terms
+    if reviewed:
+        rule.needs_review = False
     if _comparable(validated(rule)) != terms_before:
-        return save(rule, actor=place.actor, kind="edited")
+        return save(require_possible(rule), actor=place.actor, kind="edited")
+    if reviewed:
+        return save(rule, actor=place.actor, kind="reviewed")
     if rule.status != status_before:
         return save(rule, actor=place.actor, kind="enabled" if enabled else "disabled")
     return rule
@@ -147,10 +168,29 @@ def _comparable(rule: Rule) -> str:
     return valid_arguments(rule.terms | {"expires_at": rule.expires_at and rule.expires_at.timestamp()})
 
 
-def revoke(place: Place, rule_id: str) -> Rule:
+def review(place: Place, rule_id: str, *, version: int, by_line: bool) -> Rule:
+    """Settle a rule that an upgrade flagged: keep it as it is, or read it as the form now would."""
+    rule = get(place, rule_id)
+    if not by_line:
+        return edit(place, rule_id, version=version, conditions=rule.conditions)
+    conditions = [lines.by_line(each, keep_whole=rule.effect != Effect.ALLOW) for each in rule.conditions]
+    return edit(
+        place,
+        rule_id,
+        version=version,
+        conditions=conditions,
+        session=rule.session.strip(),
+        agent=rule.agent.strip(),
+    )
+
+
+def revoke(place: Place, rule_id: str, *, version: int | None = None) -> Rule:
     _authorise(place)
     rule = get(place, rule_id)
     if rule.status == Rule.Status.REVOKED:
         return rule
+    if version not in (None, rule.version):
+        raise _changed_since(rule)
     rule.status = Rule.Status.REVOKED
+    rule.needs_review = False
     return save(rule, actor=place.actor, kind="revoked")

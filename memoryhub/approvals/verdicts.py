@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from memoryhub.approvals import rulebook
-from memoryhub.approvals.matching.rules import Call, Match
+from memoryhub.approvals.matching.rules import Call, Match, Matcher, matches
 from memoryhub.approvals.matching.values import canonical
 from memoryhub.approvals.models import Effect
 from memoryhub.core import limits
@@ -44,8 +44,12 @@ def valid_arguments(arguments: dict[str, Any]) -> str:
     return text
 
 
-def _deciding_match(scope: Scope, call: Call, needs_person: bool) -> Match | None:
+def _deciding_match(
+    scope: Scope, call: Call, needs_person: bool, draft: Matcher | None = None
+) -> Match | None:
     found = rulebook.matching(scope, call)
+    if draft:
+        found = matches([draft, *(match.rule for match in found if match.rule.id != draft.id)], call)
     if not found or (needs_person and found[0].effect == Effect.ALLOW):
         return None
     return found[0]
@@ -57,9 +61,19 @@ def _verdict(match: Match | None, default: Effect, needs_person: bool) -> Verdic
     return Verdict(Effect.ASK if needs_person else default)
 
 
-def consult(scope: Scope, call: Call, *, default: Effect = Effect.ASK, needs_person: bool = False) -> Verdict:
-    """What the rules would say. It writes nothing and spends no use, so it permits nothing either."""
-    return _verdict(_deciding_match(scope, call, needs_person), default, needs_person)
+def consult(
+    scope: Scope,
+    call: Call,
+    *,
+    default: Effect = Effect.ASK,
+    needs_person: bool = False,
+    draft: Matcher | None = None,
+) -> Verdict:
+    """Find what the rules would say. This writes nothing and spends no use, so it permits nothing either.
+
+    A `draft` counts as one more rule, or as the next version of the rule with its id.
+    """
+    return _verdict(_deciding_match(scope, call, needs_person, draft), default, needs_person)
 
 
 def take(scope: Scope, call: Call, *, default: Effect = Effect.ASK, needs_person: bool = False) -> Verdict:

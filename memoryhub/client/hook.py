@@ -14,6 +14,8 @@ from http.client import HTTPConnection, HTTPException, HTTPSConnection
 from typing import Any
 from urllib.parse import urlencode, urlsplit
 
+from memoryhub.client.address import server_url
+
 BLOCK = 2
 # Claude Code gives a hook 600 seconds unless told otherwise.
 DEFAULT_WAIT = 540
@@ -26,14 +28,14 @@ class Refused(Exception):
 
 
 def call(options: argparse.Namespace, path: str, body: dict[str, Any] | None = None) -> Any:
-    url = urlsplit(options.url)
+    url = urlsplit(server_url(options.url))
     connection_class = HTTPSConnection if url.scheme == "https" else HTTPConnection
     connection = connection_class(url.netloc, timeout=TIMEOUT)
     query = f"?{urlencode({'owner': options.owner})}" if options.owner else ""
     try:
         connection.request(
             "POST" if body else "GET",
-            f"{url.path.rstrip('/')}/api/v1{path}{query}",
+            f"{url.path}/api/v1{path}{query}",
             json.dumps(body).encode() if body else None,
             {"Authorization": f"Bearer {options.token}", "Content-Type": "application/json"},
         )
@@ -83,7 +85,7 @@ def main() -> int:
         prog="memoryhub-hook",
         description="Asks memoryhub about a tool call. The token is in MEMORYHUB_TOKEN.",
     )
-    parser.add_argument("--url", default=os.environ.get("MEMORYHUB_URL", "http://127.0.0.1:8000"))
+    parser.add_argument("--url", help="the server's address, in place of MEMORYHUB_URL")
     parser.add_argument("--owner", default=os.environ.get("MEMORYHUB_OWNER"))
     parser.add_argument("--wait", type=int, default=DEFAULT_WAIT, help="seconds to wait for a person")
     options = parser.parse_args()

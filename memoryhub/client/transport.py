@@ -12,11 +12,11 @@ import httpx
 from pydantic import BaseModel
 from pydantic_core import to_json
 
+from memoryhub.client.address import server_url
 from memoryhub.client.calls import Call
 
 T = TypeVar("T")
 
-DEFAULT_URL = "http://127.0.0.1:8000"
 RETRIED = (429, 502, 503, 504)
 MAX_PAUSE = 10
 
@@ -46,7 +46,7 @@ class _Base:
         token = (token or os.environ.get("MEMORYHUB_TOKEN", "")).strip()
         if not token:
             raise ValueError("Give a token, or set MEMORYHUB_TOKEN.")
-        self.url = (url or os.environ.get("MEMORYHUB_URL") or DEFAULT_URL).rstrip("/").removesuffix("/api/v1")
+        self.url = server_url(url)
         self.owner = owner
         self.retries = retries
         self._open(

@@ -211,6 +211,8 @@ class Rule(Answer):
     version: int
     uses: int
     last_used_at: datetime | None
+    needs_review: bool = False
+    """An upgrade found lines or spaces that may not be what was meant. Sending `conditions` clears this."""
 
 
 class Approval(Answer):
@@ -240,6 +242,8 @@ class Verdict(Answer):
     rule_id: str | None
     doubt: bool
     """An ask or a deny might match but the arguments do not tell, so a person is asked."""
+    problem: str | None = None
+    """The error that a built-in tool would give before any rule is asked, if there is one."""
 
 
 class Run(Answer):

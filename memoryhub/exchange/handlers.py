@@ -7,7 +7,7 @@ from memoryhub.core.transactions import writing
 from memoryhub.exchange import importing, samples, undoing, uploads
 from memoryhub.exchange.models import Import
 from memoryhub.jobs.models import Job
-from memoryhub.jobs.registry import every, job
+from memoryhub.jobs.registry import every, job, refuse_retry
 
 Status = Import.Status
 UPLOAD_LIFE = timedelta(hours=1)
@@ -26,20 +26,23 @@ def _failed(job: Job, cause: str) -> None:
     uploads.delete_upload(job.arguments["import"])
 
 
-@job("exchange.preview", on_failure=_failed)
+_no_retry = refuse_retry("Start again from the Import page.")
+
+
+@job("exchange.preview", on_failure=_failed, on_retry=_no_retry)
 def preview(job: Job) -> None:
     for record in _records(job, Status.READING):
         uploads.make_preview(record)
 
 
-@job("exchange.import", on_failure=_failed)
+@job("exchange.import", on_failure=_failed, on_retry=_no_retry)
 def run(job: Job) -> None:
     for record in _records(job, Status.RUNNING):
         uploads.run(record)
     uploads.delete_upload(job.arguments["import"])
 
 
-@job("exchange.undo", on_failure=_failed)
+@job("exchange.undo", on_failure=_failed, on_retry=_no_retry)
 def undo(job: Job) -> None:
     user = User.objects.filter(pk=job.arguments["user"]).first()
     for record in _records(job, Status.UNDOING):

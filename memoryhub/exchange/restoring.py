@@ -11,6 +11,8 @@ from django.core.exceptions import ValidationError
 from django.db import DataError, IntegrityError
 from django.db.models import Exists, JSONField, Model, OuterRef, Q
 
+from memoryhub.approvals import lines
+from memoryhub.approvals.models import Rule
 from memoryhub.approvals.rulebook import restamp
 from memoryhub.core.errors import Conflict, HubError, Invalid
 from memoryhub.core.sql import insert
@@ -80,6 +82,8 @@ class Restore:
                 row = _built(model, values)
             except Invalid as error:
                 raise Invalid(f"{self.file}, row {number}: {error} Nothing was restored.") from None
+            if isinstance(row, Rule) and "needs_review" not in cast(dict[str, object], values):
+                lines.upgrade(row)  # Only the first release's exports lack that column.
             if key is not None:
                 cast(Owned, row).owner_id = self.owners[key].id
             yield row

@@ -12,9 +12,9 @@ from memoryhub.core.errors import Forbidden, HubError, Invalid, NotFound
 from memoryhub.core.transactions import one_transaction
 from memoryhub.harness import runs
 from memoryhub.harness.contract import Wait
-from memoryhub.harness.models import Run
+from memoryhub.harness.models import HostedSession, Run
 from memoryhub.harness.prompt import Prompter
-from memoryhub.harness.steps import Step
+from memoryhub.harness.steps import Stale, Step
 from memoryhub.harness.text import as_text, storable
 from memoryhub.jobs.registry import RetryLater
 from memoryhub.memory.model_loader import models_for_job
@@ -82,34 +82,39 @@ class _Calling:
         if name not in tools:
             offered = ", ".join(tool.name for tool in tools.values() if self.turn.permits(tool))
             raise NotFound(f"Unknown tool {name}. The tools are: {offered or 'none'}.")
-        if not self.turn.permits(tools[name]):
-            raise Forbidden(
-                f"{name} is not available in {self.step.hosted.top.mode} mode, since it changes things."
-            )
+        self.turn.require_permitted(tools[name])
         if "fault" in self.call:
             raise Invalid(f"Bad arguments for {name}. {self.call['fault']}")
         return tools[name]
 
-    def _decided(self, ask: Callable[[], Approval]) -> Approval | None:
+    def _decided(self, tool: Tool, ask: Callable[[], Approval]) -> Approval | None:
         """Return the decided approval, or park the run on the pending one and return None."""
         with one_transaction():
             approval = ask()
             if approval.decision != Decision.PENDING:
                 return approval
-            self.step.save(status=Run.Status.WAITING, approval=approval)
+            with self.step.saving(
+                status=Run.Status.WAITING,
+                approval=approval,
+                approval_needs_unrestricted=not tool.runs_when_restricted,
+            ):
+                # A switch withdraws only the requests that it finds, so one during this step means a new look.
+                top = self.step.hosted.top
+                if not HostedSession.objects.filter(pk=top.pk, mode=top.mode).exists():
+                    raise Stale
             return None
 
     def _attempt(self, tool: Tool) -> bool:
         arguments = self.call["arguments"]
         approval = self._decided(
-            lambda: gate.ask(tool, self.turn, arguments, call_id=self.id, follow_up=self.resume_job)
+            tool, lambda: gate.ask(tool, self.turn, arguments, call_id=self.id, follow_up=self.resume_job)
         )
         if approval is None:
             return False
         if approval.erased:
             raise Invalid("This call's arguments were erased, so it is not carried out.")
         if self.run.sent:
-            repeat = self._decided(lambda: self._ask_to_repeat(tool, approval))
+            repeat = self._decided(tool, lambda: self._ask_to_repeat(tool, approval))
             if repeat is None:
                 return False
             if repeat.decision != Decision.ALLOW or repeat.edited_arguments is not None:

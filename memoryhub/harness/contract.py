@@ -4,6 +4,7 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from memoryhub.core.errors import Forbidden
 from memoryhub.harness import modes
 from memoryhub.harness.history import History, Window
 from memoryhub.harness.models import Agent, HostedSession, Run
@@ -30,7 +31,12 @@ class Turn(ToolContext):
         return modes.restricts(self.top_definition, self.hosted.top.mode)
 
     def permits(self, tool: Tool) -> bool:
-        return tool.read_only or tool.unrestricted or not self.restricted
+        return tool.runs_when_restricted or not self.restricted
+
+    def require_permitted(self, tool: Tool) -> None:
+        if not self.permits(tool):
+            mode = self.hosted.top.mode
+            raise Forbidden(f"{tool.name} is not available in {mode} mode, since it changes things.")
 
     def state(self, source_id: str) -> dict[str, Any]:
         """A provider's JSON for this session. Change it in place; it is stored with the step."""

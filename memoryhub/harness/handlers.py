@@ -6,13 +6,13 @@ from django.db.models.functions import Concat
 from django.utils import timezone
 
 from memoryhub import llm
-from memoryhub.core.errors import Unavailable
+from memoryhub.core.errors import Conflict, Unavailable
 from memoryhub.core.transactions import one_transaction, writing
 from memoryhub.harness import agents, loop, registry, runs
 from memoryhub.harness.models import HostedSession, Run
 from memoryhub.harness.steps import Stale, Step
 from memoryhub.jobs.models import Job
-from memoryhub.jobs.registry import RUNS, RetryLater, every, job
+from memoryhub.jobs.registry import RUNS, RetryLater, every, job, refuse_retry
 from memoryhub.owners.scope import owner_transaction
 
 LOST = "Its job was lost, as in a restore from an export."
@@ -23,7 +23,15 @@ def _fail(job: Job, cause: str) -> None:
         runs.end(job.arguments["run"], Run.Status.FAILED, error=cause)
 
 
-@job(runs.ADVANCE, queue=RUNS, on_failure=_fail)
+def _reopen(job: Job) -> None:
+    """The job alone would find its run failed, do nothing and count as done."""
+    run = loop.load(job)
+    if run is None:
+        raise Conflict("This job's run no longer exists.")
+    runs.reopen(run)
+
+
+@job(runs.ADVANCE, queue=RUNS, on_failure=_fail, on_retry=_reopen)
 def advance(job: Job) -> None:
     try:
         loop.advance(job)
@@ -38,13 +46,22 @@ def _let_next_begin(job: Job, cause: str = "") -> None:
             runs.wake_next(run.hosted_id)
 
 
-@job(runs.CLOSE, queue=RUNS, on_failure=_let_next_begin)
+@job(
+    runs.CLOSE,
+    queue=RUNS,
+    on_failure=_let_next_begin,
+    on_retry=refuse_retry("Its session has gone on without it."),
+)
 def close(job: Job) -> None:
     """Tell the providers that a run has ended."""
     run = loop.load(job)
     if run is None or run.live or run.closed:
         return
-    step = Step(run, agents.named(run.hosted.agent))
+    definition = agents.find(run.hosted.agent)
+    if definition is None:
+        _let_next_begin(job)
+        return
+    step = Step(run, definition)
     try:
         with one_transaction():
             if run.number:

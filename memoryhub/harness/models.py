@@ -44,6 +44,8 @@ class Agent(Row):
     max_steps = models.PositiveIntegerField(default=300)
     max_tokens = models.PositiveIntegerField(default=10_000_000)
     context_tokens = models.PositiveIntegerField(default=100_000)
+    # A form names the version that it was filled in from. An agent that is not stored is at version 0.
+    version = models.PositiveIntegerField(default=1)
 
 
 class HostedSession(Owned):
@@ -112,6 +114,8 @@ class Run(Owned):
     answered = models.PositiveIntegerField(default=0)
     sent = models.PositiveIntegerField(default=0)
     approval = models.ForeignKey(Approval, models.SET_NULL, null=True, related_name="+")
+    # The approval is for a call that a restricted mode would refuse.
+    approval_needs_unrestricted = models.BooleanField(default=False)
 
     # Each retry grants the agent's limits again.
     tries = models.PositiveIntegerField(default=1)

@@ -1,8 +1,13 @@
 """A session's mode. A restricted one keeps every tool from its agents that could change anything outside it."""
 
+from django.db.models import Q
+
+from memoryhub.approvals import resolving
+from memoryhub.approvals.matching.rules import PLAN
+from memoryhub.approvals.models import Approval
 from memoryhub.core.errors import Invalid
-from memoryhub.core.transactions import writing
-from memoryhub.harness.models import Agent, HostedSession, Mode
+from memoryhub.harness.models import Agent, HostedSession, Mode, Run
+from memoryhub.owners.scope import owner_transaction
 
 SOURCE = "modes"
 
@@ -26,8 +31,22 @@ def switch(hosted: HostedSession, mode: Mode, *, model_knows: bool = False) -> N
     if model_knows:
         hosted.told = hosted.mode
         changed.append("told")
-    with writing():
+    with owner_transaction(hosted.owner_id):
         hosted.save(update_fields=changed)
+        why = f"The session was switched to {hosted.mode} mode."
+        withdraw_outdated_requests(hosted, restricted=mode["restricted"], why=why)
+
+
+def withdraw_outdated_requests(top: HostedSession, *, restricted: bool, why: str) -> None:
+    """Withdraw what a person's answer could no longer decide.
+
+    A restricted mode refuses a write even if it is allowed. In any other mode, refusing a plan holds nothing back.
+    """
+    runs = Run.objects.filter(Q(hosted=top) | Q(hosted__root=top), closed=False)
+    outdated = Q(approval_needs_unrestricted=True) if restricted else Q(approval__action=PLAN)
+    resolving.withdraw(
+        Approval.objects.filter(pk__in=runs.filter(outdated).values("approval_id")), message=why
+    )
 
 
 def restricts(agent: Agent | None, name: str) -> bool:

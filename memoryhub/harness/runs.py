@@ -1,6 +1,8 @@
 """Starting, ending and reading runs. Whatever changes one holds its owner's lock, so a session has one order."""
 
-from django.db.models import F, QuerySet
+from dataclasses import dataclass
+
+from django.db.models import F, Q, QuerySet
 from django.utils import timezone
 
 from memoryhub.approvals import resolving
@@ -19,6 +21,8 @@ from memoryhub.owners.scope import Actor, Can, Scope, owner_transaction
 ADVANCE = "harness.advance"
 CLOSE = "harness.close"
 MAX_QUEUED = 100
+# A run that has begun comes before those that have not.
+IN_TURN = (F("number").asc(nulls_last=True), "id")
 
 
 def rows(scope: Scope) -> QuerySet[Run]:
@@ -46,7 +50,7 @@ def close_key(run_id: str) -> str:
 def head(hosted_id: str) -> Run | None:
     """The run whose turn it is."""
     waiting = Run.objects.filter(hosted_id=hosted_id, closed=False)
-    return waiting.order_by(F("number").asc(nulls_last=True), "id").first()
+    return waiting.order_by(*IN_TURN).first()
 
 
 def wake(run: Run) -> None:
@@ -84,10 +88,16 @@ def host(scope: Scope, key: str, agent: Agent, **fields: object) -> HostedSessio
     )[0]
 
 
+def _require_agent(hosted: HostedSession) -> None:
+    if agents.find(hosted.agent) is None:
+        raise Conflict(f"This session's agent, {hosted.agent}, has been deleted. Start a new session.")
+
+
 def add(scope: Scope, hosted: HostedSession, text: str, **fields: object) -> Run:
     """Put a run at the end of a session's queue."""
     limits.checked(text, "input", limits.MESSAGE)
     with owner_transaction(scope.owner.id):
+        _require_agent(hosted)
         if hosted.runs.filter(closed=False, status__in=LIVE).count() >= MAX_QUEUED:
             raise Throttled(f"This session has {MAX_QUEUED} runs waiting already.")
         run = Run.objects.create(
@@ -123,6 +133,10 @@ def start(
             raise Conflict(f"This session belongs to the agent {hosted.agent}.")
         wanted = "" if mode is None else _mode_for(scope, hosted, mode)["name"]
         parked = hosted.runs.filter(status=Run.Status.WAITING, closed=False).exists()
+        if parked and wanted:
+            # A switch that waited with the input would overrule whatever a person decides in the meantime.
+            modes.switch(hosted, modes.named(agents.named(hosted.agent), wanted))
+            wanted = ""
         return add(scope, hosted, text, mode=wanted, joins=parked)
 
 
@@ -172,28 +186,72 @@ def cancel_all(sessions: list[HostedSession]) -> None:
         end(run_id, Run.Status.CANCELLED)
 
 
-def cancel(scope: Scope, run_id: str) -> None:
-    """Stop a run and, if it has begun, its session's sub-agents. What it has done stays done."""
+def under_way(scope: Scope) -> Q:
+    """Match the runs that are live, and those that have ended while their sub-agents go on."""
+    sub_agent_runs = scope.rows(Run).filter(closed=False, status__in=LIVE, origin__isnull=False)
+    return Q(status__in=LIVE) | Q(pk__in=sub_agent_runs.values("origin_id"))
+
+
+def live_sub_agent_runs(run: Run) -> QuerySet[Run]:
+    """Return what still goes on in the sub-agents of a run's session, except what a later run has started."""
+    if run.number is None:
+        return Run.objects.none()
+    below = Run.objects.filter(hosted__in=family(run.hosted)[1:], closed=False, status__in=LIVE)
+    return below.exclude(origin_id__gt=run.top_id).order_by("id")
+
+
+def _queued_messages(run: Run) -> list[Run]:
+    """Return the messages that this run has yet to take in. Left alone, each would start a run of its own."""
+    live = run.hosted.runs.filter(closed=False, status__in=LIVE)
+    if live.order_by(*IN_TURN).first() != run:
+        return []
+    return list(joining(run.hosted).exclude(pk=run.pk))
+
+
+@dataclass(frozen=True)
+class Cancelled:
+    was_live: bool
+    messages: int
+    sub_agents: int
+
+
+def stop(run: Run) -> Cancelled:
+    """Cancel a run, its queued messages and its sub-agents. Call this with the owner's lock held."""
+    messages = _queued_messages(run)
+    sub_agent_runs = list(live_sub_agent_runs(run))
+    was_live = end(run.id, Run.Status.CANCELLED)
+    for other in (*messages, *sub_agent_runs):
+        end(other.id, Run.Status.CANCELLED)
+    return Cancelled(was_live, len(messages), len({other.hosted_id for other in sub_agent_runs}))
+
+
+def cancel(scope: Scope, run_id: str) -> Cancelled:
+    """Stop a run, or the sub-agents that have outlasted it. What they have done stays done."""
     scope.require(Can.WRITE)
     with owner_transaction(scope.owner.id):
         run = get(scope, run_id).host
-        if not end(run.id, Run.Status.CANCELLED):
+        cancelled = stop(run)
+        if not (cancelled.was_live or cancelled.sub_agents):
             raise Conflict("This run has ended already.")
-        if run.number is not None:
-            cancel_all(family(run.hosted)[1:])
         scope.record("run.cancelled", run=run.id)
+    return cancelled
 
 
 def retry(scope: Scope, run_id: str) -> None:
     """Go on from the step that failed."""
     scope.require(Can.WRITE)
     with owner_transaction(scope.owner.id):
-        run = get(scope, run_id).host
-        if run.status != Run.Status.FAILED:
-            raise Conflict("Only a failed run can be retried.")
-        if run.number is not None and run.hosted.runs.filter(into=None, number__gt=run.number).exists():
-            raise Conflict("The session has gone on since. Send the message again instead.")
-        Run.objects.filter(pk=run.pk).update(
-            status=Run.Status.QUEUED, closed=False, error="", finished_at=None, tries=F("tries") + 1
-        )
-        wake_next(run.hosted_id)
+        reopen(get(scope, run_id).host)
+
+
+def reopen(run: Run) -> None:
+    """Queue a failed run again. Call this with the owner's lock held."""
+    if run.status != Run.Status.FAILED:
+        raise Conflict("Only a failed run can be retried.")
+    if run.number is not None and run.hosted.runs.filter(into=None, number__gt=run.number).exists():
+        raise Conflict("The session has gone on since. Send the message again instead.")
+    _require_agent(run.hosted)
+    Run.objects.filter(pk=run.pk).update(
+        status=Run.Status.QUEUED, closed=False, error="", finished_at=None, tries=F("tries") + 1
+    )
+    wake_next(run.hosted_id)

@@ -14,7 +14,7 @@ from memoryhub.core.transactions import writing
 from memoryhub.jobs import registry
 from memoryhub.jobs.models import Job, Spending, Worker
 from memoryhub.owners.models import Role
-from memoryhub.owners.scope import Actor, Scope
+from memoryhub.owners.scope import Actor, Scope, owner_transaction
 
 LEASE = timedelta(seconds=12)
 
@@ -69,10 +69,11 @@ def _identical_waiting(job: Job) -> Job | None:
 
 
 def retry(job: Job) -> None:
-    with writing():
+    with owner_transaction(job.owner_id):
         failed = Job.objects.filter(pk=job.pk, status=Job.Status.FAILED)
         if not failed.update(status=Job.Status.QUEUED, error="", interruptions=0, finished_at=None):
             raise Conflict("Only a failed job can be retried.")
+        registry.named(job.name).on_retry(job)
 
 
 def report(job: Job, *, progress: float | None = None, input_tokens: int = 0, output_tokens: int = 0) -> None:

@@ -7,7 +7,7 @@ from typing import Any
 
 from django.utils.module_loading import autodiscover_modules
 
-from memoryhub.core.errors import Unavailable
+from memoryhub.core.errors import Conflict, Unavailable
 from memoryhub.jobs.models import Job
 
 UPKEEP, RUNS = QUEUES = ("upkeep", "runs")
@@ -20,6 +20,7 @@ class JobType:
     run: Handler
     queue: str
     on_failure: Callable[[Job, str], None]
+    on_retry: Callable[[Job], None]
 
 
 class RetryLater(Exception):
@@ -33,8 +34,17 @@ _job_types: dict[str, JobType] = {}
 _chores: dict[Callable[[], None], int] = {}
 
 
-def _nothing(job: Job, cause: str) -> None:
+def _nothing(job: Job, cause: str = "") -> None:
     pass
+
+
+def refuse_retry(advice: str) -> Callable[[Job], None]:
+    """Make the `on_retry` of a job whose failure is final. Run again, it would do nothing and count as done."""
+
+    def refuse(job: Job) -> None:
+        raise Conflict(f"This job cannot be retried. {advice}")
+
+    return refuse
 
 
 def _unknown(job: Job) -> None:
@@ -42,12 +52,19 @@ def _unknown(job: Job) -> None:
 
 
 def job(
-    name: str, *, queue: str = UPKEEP, on_failure: Callable[[Job, str], None] | None = None
+    name: str,
+    *,
+    queue: str = UPKEEP,
+    on_failure: Callable[[Job, str], None] = _nothing,
+    on_retry: Callable[[Job], None] = _nothing,
 ) -> Callable[[Handler], Handler]:
-    """Declare a handler. It may be interrupted and run again; what it returns is the job's result."""
+    """Declare a handler. It may be interrupted and run again; what it returns is the job's result.
+
+    When a failed job is retried, `on_retry` takes back what `on_failure` did, or raises to refuse the retry.
+    """
 
     def declare(run: Handler) -> Handler:
-        _job_types[name] = JobType(run, queue, on_failure or _nothing)
+        _job_types[name] = JobType(run, queue, on_failure, on_retry)
         return run
 
     return declare
@@ -70,7 +87,7 @@ def _discover() -> None:
 
 def named(name: str) -> JobType:
     _discover()
-    return _job_types.get(name) or JobType(_unknown, UPKEEP, _nothing)
+    return _job_types.get(name) or JobType(_unknown, UPKEEP, _nothing, _nothing)
 
 
 def chores() -> dict[Callable[[], None], int]:

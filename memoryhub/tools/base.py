@@ -71,6 +71,10 @@ class Tool:
     # The tool's effect is outside the database, so the effect cannot commit with the result.
     outside: bool = False
 
+    @property
+    def runs_when_restricted(self) -> bool:
+        return self.read_only or self.unrestricted
+
     @cached_property
     def parameters(self) -> dict[str, Any]:
         return self.arguments.model_json_schema()

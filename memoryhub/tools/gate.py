@@ -56,16 +56,14 @@ class GatedCall:
         )
 
 
-def _as_strictest_agent(context: ToolContext, call: Call, reserved_action: str) -> Call:
+def _as_strictest_agent(context: ToolContext, call: Call) -> Call:
     """Name the call after whichever of its agents has the strictest verdict, so that delegating evades no rule."""
     if set(context.parent_agents) <= {context.agent}:
         return call
-    actions = {call.action, reserved_action or call.action}
 
     def strictness(agent: str) -> int:
-        calls = [replace(call, agent=agent, action=action) for action in actions]
-        effects = [verdicts.consult(context.scope, each, default=Effect.ALLOW).effect for each in calls]
-        return max(map(BY_STRICTNESS.index, effects))
+        verdict = verdicts.consult(context.scope, replace(call, agent=agent), default=Effect.ALLOW)
+        return BY_STRICTNESS.index(verdict.effect)
 
     return replace(call, agent=max((context.agent, *context.parent_agents), key=strictness))
 
@@ -75,18 +73,9 @@ def gated(tool: Tool, context: ToolContext, given: dict[str, Any]) -> GatedCall:
     arguments = tool.parse(given)
     consent = tool.consent(context, arguments)
     judged_arguments = consent.arguments or arguments.model_dump(mode="json")
-    call = Call(tool.name, judged_arguments, context.session, context.agent)
-    call = _as_strictest_agent(context, call, consent.action)
-    needs_person = consent.needs_person
-    if consent.action:
-        # A rule on the tool's name can deny or ask, but only one on the reserved action can allow.
-        effect_by_name = verdicts.consult(context.scope, call, default=Effect.ALLOW).effect
-        if effect_by_name != Effect.DENY:
-            call = replace(call, action=consent.action)
-        if effect_by_name == Effect.ASK:
-            needs_person = True
+    call = Call(consent.action or tool.name, judged_arguments, context.session, context.agent)
     default = Effect.ASK if consent.asks else Effect.ALLOW
-    return GatedCall(context.scope, call, default, needs_person)
+    return GatedCall(context.scope, _as_strictest_agent(context, call), default, consent.needs_person)
 
 
 def ask(
@@ -128,7 +117,7 @@ def _on_behalf_of(approver: Actor, context: ToolContext) -> ToolContext:
 
 def _blank_if_refused(tool: Tool, approval: Approval, result: object) -> None:
     """A write that a tombstone refused is recorded without its text."""
-    if tool.name in TOOLS and isinstance(result, dict) and result["outcome"] == Outcome.REFUSED:
+    if tool.name in TOOLS and isinstance(result, dict) and result.get("outcome") == Outcome.REFUSED:
         with writing():
             Approval.objects.filter(pk=approval.pk).update(arguments={}, edited_arguments=None, erased=True)
 

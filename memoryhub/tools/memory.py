@@ -4,6 +4,7 @@ from dataclasses import replace
 
 from pydantic import Field
 
+from memoryhub.approvals.matching.rules import DELETE_TOPIC
 from memoryhub.consolidation import passes
 from memoryhub.core.errors import NotFound
 from memoryhub.core.text import shorten
@@ -99,7 +100,7 @@ def _consent_to_delete_topic(context: ToolContext, arguments: Titled) -> Consent
         _consent_with_stored_title(context, arguments),
         asks=True,
         needs_person=verified.exists(),
-        action="memory.delete_topic",
+        action=DELETE_TOPIC,
     )
 
 

@@ -3,7 +3,7 @@ from datetime import timedelta
 import pytest
 from django.utils import timezone
 
-from memoryhub.approvals import analysis, rules
+from memoryhub.approvals import analysis, rules, verdicts
 from memoryhub.approvals.matching.rules import Call
 from memoryhub.approvals.matching.values import Truth
 from memoryhub.approvals.models import Rule
@@ -136,7 +136,8 @@ def test_the_tester_names_the_deciding_rule_and_spends_nothing(api, rule, alice)
     allow, deny = rule(), rule("deny", to="press")
     trial = {"action": "send_email", "arguments": {}}
     assert api.post("/rules/test", trial) == {"effect": "ask", "rule_id": deny["id"], "doubt": True}
-    _, steps = analysis.explain(alice, Call("send_email", {"to": "a"}))
+    call = Call("send_email", {"to": "a"})
+    steps = analysis.explain(alice, call, verdicts.consult(alice, call))
     assert [(s.rule.id, s.truth, s.rule.uses) for s in steps] == [
         (allow["id"], Truth.YES, 0),
         (deny["id"], Truth.NO, 0),

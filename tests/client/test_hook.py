@@ -6,6 +6,7 @@ from pathlib import Path
 
 import pytest
 
+from memoryhub.client import Client
 from tests.live import eventually
 
 HOOK = Path(sys.executable).with_name("memoryhub-hook")
@@ -91,3 +92,20 @@ def test_the_hook_imports_only_the_standard_library():
         "print({name.partition('.')[0] for name in set(sys.modules) - before} - sys.stdlib_module_names)"
     )
     assert subprocess.check_output([sys.executable, "-c", program], text=True) == "{'memoryhub'}\n"
+
+
+@pytest.mark.parametrize("ending", ["/", "/api/v1", "/api/v1/ ", "/mcp"])
+def test_the_hook_and_the_client_take_the_same_addresses(server, ending):
+    url = server.url + ending
+    with Client(url, server.reviewer_token, owner="hook addresses") as client:
+        assert client.topics().items == []
+    server.api(server.reviewer_token, "hook addresses").ok(
+        "POST", "/rules", {"action": "Bash", "effect": "allow"}
+    )
+    assert (
+        output(start(server, "hook addresses", f"ls {ending}", "--url", url))["permissionDecision"] == "allow"
+    )
+
+
+def test_an_address_without_a_scheme_is_named_as_the_cause(server):
+    assert "must start with http://" in blocked(start(server, "hook addresses", "ls", "--url", "127.0.0.1:1"))

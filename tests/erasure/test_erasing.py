@@ -19,8 +19,8 @@ from memoryhub.memory.transcripts import NewMessage
 from memoryhub.memory.verifying import problems
 from memoryhub.memory.write import NewFact, NewSource
 from memoryhub.owners.models import Owner, Token
-from tests.consolidation.test_review_loop import decide, propose
 from tests.consolidation.test_hosted import unchanged
+from tests.consolidation.test_review_loop import decide, propose
 from tests.support import DATA, Api, fresh, recalled, remember, run_jobs, write
 
 # Compacting cannot run inside a transaction.

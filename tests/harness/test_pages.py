@@ -37,9 +37,10 @@ def test_an_admin_defines_an_agent_that_runs_then_use(bench, admin, reviewer):
         assert admin.post("/agents/new", AGENT | {"name": "other"} | bad).status_code == 422
     assert bench.run(agent="scout", session="s")["mode"] == "look"
     assert "Look around." in bench.last.text and "write_memory" not in bench.last.tools
-    admin.post("/agents/scout/", {"delete": "1"})
+    admin.post("/agents/scout/", {"delete": "1", "version": 1})
     assert [agent.name for agent in agents.every()] == ["assistant"]
-    assert "No such agent" in bench.run(session="s")["error"]
+    refused = bench.api.call("POST", "/runs", {"input": "Go.", "session": "s"})
+    assert refused.status_code == 409 and "scout, has been deleted" in refused.text
 
 
 def test_a_viewer_watches_but_changes_nothing(bench, viewer, alice, base):
@@ -82,7 +83,7 @@ def test_an_upload_comes_back_byte_for_byte_and_is_not_overwritten_unasked(revie
     first = "a;é\r\n".encode("cp1252")
     url = upload(first)["Location"]
     assert [upload(b"b").status_code, upload(b"c", overwrite="on").status_code] == [409, 302]
-    reviewer.post(url, {"delete": "1"})
+    reviewer.post(url, {"delete": "1", "version": 1})
     assert "in/é.csv" in reviewer.get(f"{base}/files/?deleted=1").text
     reviewer.post(url, {"version": 1})
     assert [reviewer.get(f"{url}/download{query}").content for query in ("", "?version=2")] == [first, b"c"]

@@ -1,8 +1,11 @@
+from dataclasses import replace
+
 import pytest
 
 from memoryhub.approvals import verdicts
 from memoryhub.approvals.models import Approval, Effect, Rule
 from memoryhub.memory import facts
+from memoryhub.tools.memory import TOOLS
 from tests.support import recalled, write
 from tests.tools.test_memory_tools import call, settle
 
@@ -92,3 +95,9 @@ def test_a_read_that_a_person_allows_is_answered_once_when_it_is_repeated(alice,
     api.post(f"/approvals/{again['approval_id']}/decision", {"decision": "deny", "message": "Not now."})
     body = {"arguments": {"query": "music"}, "session": "s"}
     assert "Not now." in agent_api.call("POST", "/tools/search_memory", body).json()["detail"]
+
+
+def test_a_tool_may_answer_with_any_object(agent_api, monkeypatch):
+    counting = replace(TOOLS["search_memory"], run=lambda context, arguments: {"count": 0})
+    monkeypatch.setitem(TOOLS, "search_memory", counting)
+    assert call(agent_api, "search_memory", query="music") == {"count": 0}

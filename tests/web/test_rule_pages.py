@@ -31,7 +31,8 @@ def test_a_preset_is_added_disabled_and_revoked(reviewer, home):
     url = f"{home}{Rule.objects.get().id}/"
     reviewer.post(f"{url}switch", {"to": "disabled", "version": 1})
     assert reviewer.post(f"{url}switch", {"to": "enabled", "version": 1}).status_code == 409
-    reviewer.post(f"{url}switch", {"to": "revoked"})
+    assert reviewer.post(f"{url}switch", {"to": "revoked", "version": 1}).status_code == 409
+    reviewer.post(f"{url}switch", {"to": "revoked", "version": 2})
     assert re.findall(r'"meta">(\w+) by', reviewer.get(url).text) == ["Revoked", "Disabled", "Created"]
 
 
@@ -61,7 +62,7 @@ def test_only_an_admin_of_the_installation_sets_rules_for_every_owner(admin, rev
     ask(agent, {"to": "later"})
     decided = reviewer.get(f"{home}calls/?rule={rule.id}").text
     assert re.findall("later|ann@|s friend", decided) == ["later"]
-    assert reviewer.post(f"{home}{rule.id}/switch", {"to": "revoked"}).status_code == 404
+    assert reviewer.post(f"{home}{rule.id}/switch", {"to": "revoked", "version": 1}).status_code == 404
 
 
 def test_the_form_gives_back_each_value_as_it_was():
@@ -85,6 +86,9 @@ def test_the_form_gives_back_each_value_as_it_was():
     conditions += [
         {"argument": "x", "op": "one_of", "value": values},
         {"argument": "x", "op": "regex", "value": "5 "},
+        {"argument": "x", "op": "regex", "value": '".*"'},
+        {"argument": "x", "op": "glob", "value": ["a\nb", '"a "', "5", " a"]},
+        {"argument": "x", "op": "at_most", "value": [1, 2.5]},
         {"argument": "x", "op": "command_prefix", "value": "ls\ngit status"},
     ]
     data = QueryDict("action=t&effect=allow", mutable=True)

@@ -6,11 +6,12 @@ from pydantic import Field, StrictBool, StrictInt
 
 from memoryhub.api.common import Body, Paging
 from memoryhub.api.middleware import Request
-from memoryhub.approvals import analysis, rules
+from memoryhub.approvals import rules
 from memoryhub.approvals.matching.rules import Call
 from memoryhub.approvals.models import Rule
 from memoryhub.client import types
 from memoryhub.core.paging import Page, paged
+from memoryhub.harness.dry_run import dry_run
 
 router = Router()
 
@@ -77,11 +78,15 @@ def create_rule(request: Request, body: NewRule) -> object:
     return answer(rules.create(request.scope, **body.terms()))
 
 
-@router.post("/rules/test", response=types.Verdict)
+@router.post("/rules/test", response=types.Verdict, exclude_unset=True)
 def test_rules(request: Request, body: Trial) -> object:
-    """What the rules would say of a call. Nothing is stored and no use is spent."""
-    verdict, _ = analysis.explain(request.scope, Call(**dict(body)))
-    return {"effect": verdict.effect, "rule_id": verdict.rule_id, "doubt": verdict.uncertain}
+    """What would become of a call, by the path that a real one takes. Nothing is stored and no use is spent."""
+    tried = dry_run(request.scope, Call(**dict(body)))
+    verdict = tried.verdict
+    shown = {"effect": verdict.effect, "rule_id": verdict.rule_id, "doubt": verdict.uncertain}
+    if tried.problem:
+        shown["problem"] = tried.problem
+    return shown
 
 
 @router.get("/rules/{rule_id}", response=types.Rule)

@@ -85,7 +85,7 @@ def follow_up_run(request: Request, run_id: str, body: FollowUp) -> object:
 
 @router.post("/runs/{run_id}/cancel", response=types.Run)
 def cancel_run(request: Request, run_id: str) -> object:
-    """Stop it and its sub-agents."""
+    """Stop it, its queued messages and its sub-agents. For a run that has ended, stop the sub-agents that go on."""
     runs.cancel(request.scope, run_id)
     return _reloaded(request, run_id)
 

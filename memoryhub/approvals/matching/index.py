@@ -13,7 +13,7 @@ from typing import Any, cast
 
 from memoryhub.approvals.matching.ops import AtLeast, AtMost, Regex
 from memoryhub.approvals.matching.patterns import PatternSet, glob_to_regex
-from memoryhub.approvals.matching.rules import Call, Condition, Matcher
+from memoryhub.approvals.matching.rules import Call, Condition, Matcher, names_of
 from memoryhub.approvals.matching.values import json_type
 
 
@@ -105,10 +105,14 @@ class _SameCaller:
         self.patterns = PatternSet(globbed, across_lines=True) if globbed else None
 
     def candidates(self, call: Call) -> Iterator[Matcher]:
-        if call.action in self.exact:
-            yield from self.exact[call.action].candidates(call)
+        for name in names_of(call.action):
+            yield from self._candidates_named(name, call)
+
+    def _candidates_named(self, name: str, call: Call) -> Iterator[Matcher]:
+        if name in self.exact:
+            yield from self.exact[name].candidates(call)
         if self.patterns:
-            found = self.patterns.matching(call.action)
+            found = self.patterns.matching(name)
             if found is None:
                 found = list(self.globbed)
             for pattern in found:

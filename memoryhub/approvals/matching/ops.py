@@ -3,6 +3,8 @@
 In an allow a test is `strict`: it must hold for every reading of the value. In an ask or a deny, one reading is
 enough. Each test also names the `keys` to index it under and the `probes` to look up for a value, so that a
 rulebook need not try every rule. Tests of one `shape` have the same probes.
+
+Every test but `equals` takes a list of values too, and then holds for any one of them.
 """
 
 import shlex
@@ -13,6 +15,8 @@ from memoryhub.approvals.matching import commands, paths, patterns
 from memoryhub.approvals.matching.shell import MAX_LINE_LENGTH, parse
 from memoryhub.approvals.matching.values import Truth, canonical, json_type
 from memoryhub.normalize import fold_case
+
+MAX_VALUES = 1_000
 
 
 class Op:
@@ -51,18 +55,36 @@ class Op:
             yield value
 
 
+def _listed(value: object) -> list[object]:
+    values = value if isinstance(value, list) else [value]
+    if not 1 <= len(values) <= MAX_VALUES:
+        raise ValueError(f"Give at least one value, and at most {MAX_VALUES:,}.")
+    return values
+
+
 def _text(value: object) -> str:
     if not isinstance(value, str) or not value.strip():
-        raise ValueError("The value must be a string that is not blank.")
+        raise ValueError("This test needs text that is not blank.")
     if len(value) > patterns.MAX_PATTERN_LENGTH:
-        raise ValueError(f"The value is longer than {patterns.MAX_PATTERN_LENGTH} characters.")
+        raise ValueError(f"A value is longer than {patterns.MAX_PATTERN_LENGTH:,} characters.")
+    return value
+
+
+def _texts(value: object) -> list[str]:
+    return [_text(each) for each in _listed(value)]
+
+
+def _number(value: object) -> float:
+    if not isinstance(value, int | float) or isinstance(value, bool):
+        raise ValueError("This test needs a number.")
     return value
 
 
 class OneOf(Op):
     def prepare(self, value: object) -> None:
         if not isinstance(value, list) or not value:
-            raise ValueError("The value must be a list that is not empty.")
+            raise ValueError("This test needs a list of at least one value.")
+        self.choices = value
         self.keys = frozenset(map(self.key, value))
         self.shape = self.json_types = frozenset(map(json_type, value))
 
@@ -85,16 +107,20 @@ class AtMost(Op):
     json_types = frozenset({float})
 
     def prepare(self, value: object) -> None:
-        if not isinstance(value, int | float) or isinstance(value, bool):
-            raise ValueError("The value must be a number.")
-        self.limit = value
-        self.keys = [value]
+        self.limit = max(map(_number, _listed(value)))
+        self.keys = [self.limit]
 
     def test(self, value: Any) -> Truth:
         return Truth.of(value <= self.limit)
 
 
-class AtLeast(AtMost):
+class AtLeast(Op):
+    json_types = frozenset({float})
+
+    def prepare(self, value: object) -> None:
+        self.limit = min(map(_number, _listed(value)))
+        self.keys = [self.limit]
+
     def test(self, value: Any) -> Truth:
         return Truth.of(value >= self.limit)
 
@@ -104,15 +130,14 @@ class Regex(Op):
         return text
 
     def prepare(self, value: object) -> None:
-        pattern = self.source(_text(value))
-        if self.caseless:
-            pattern = f"(?i){pattern}"
-        self.keys = [pattern]
+        self.texts = _texts(value)
+        flags = "(?i)" if self.caseless else ""
+        self.keys = sources = [flags + self.source(text) for text in self.texts]
         # A line break neither carries a second line past an allow's `.*` nor hides anything from a deny's.
-        self.pattern = patterns.compile_regex(pattern, across_lines=not self.strict)
+        self.patterns = [patterns.compile_regex(source, across_lines=not self.strict) for source in sources]
 
     def test(self, value: Any) -> Truth:
-        return Truth.of(self.pattern.fullmatch(value))
+        return Truth.of(any(pattern.fullmatch(value) for pattern in self.patterns))
 
 
 class Glob(Regex):
@@ -122,24 +147,27 @@ class Glob(Regex):
 
 class PathUnder(Op):
     def prepare(self, value: object) -> None:
-        self.folder = paths.normalise(_text(value))
-        if self.folder.escapes:
-            raise ValueError("The folder must not lead upwards with `..`.")
-        self.shape = self.folder.anchor
-        self.keys = [tuple(map(paths.fold, self.folder.segments))]
+        self.texts = _texts(value)
+        self.folders = [paths.normalise(text) for text in self.texts]
+        if any(folder.escapes for folder in self.folders):
+            raise ValueError("A folder must not lead upwards with “..”.")
+        self.shape = self.anchors = frozenset(folder.anchor for folder in self.folders)
+        self.keys = {tuple(map(paths.fold, folder.segments)) for folder in self.folders}
 
     def test(self, value: Any) -> Truth:
         if not value.strip() or "\0" in value:
             return Truth.UNKNOWN
-        results = [paths.under(path, self.folder) for path in paths.readings(value)]
+        results = [
+            max(paths.under(path, folder) for folder in self.folders) for path in paths.readings(value)
+        ]
         return min(results) if self.strict else max(results)
 
     def probes(self, value: Any) -> Iterable[Hashable] | None:
         readings = paths.readings(value)
         if not value.strip() or "\0" in value or len(value) > patterns.MAX_PATTERN_LENGTH:
             return None
-        if any(path.anchor != self.folder.anchor or path.escapes for path in readings):
-            return () if self.strict else None
+        if not self.strict and any(self.anchors != {path.anchor} or path.escapes for path in readings):
+            return None
         folded = [tuple(map(paths.fold, path.segments)) for path in readings]
         return [segments[:length] for segments in folded for length in range(len(segments) + 1)]
 
@@ -149,10 +177,10 @@ class CommandPrefix(Op):
 
     def prepare(self, value: object) -> None:
         self.prefixes: list[commands.Prefix] = []
-        for line in filter(str.strip, _text(value).split("\n")):
+        for line in filter(str.strip, "\n".join(_texts(value)).split("\n")):
             script = parse(line)
             if not (script and script.plain and len(script.commands) == 1 and all(script.commands[0])):
-                raise ValueError("Give the first words of a command, such as `git status`, with no wildcard.")
+                raise ValueError("Give the first words of a command, such as “git status”, with no wildcard.")
             self.prefixes.append(tuple(map(str, script.commands[0])))
         if self.strict:
             self.keys = {prefix[: self.KEY_WORDS] for prefix in self.prefixes}

@@ -49,6 +49,15 @@ def compile_regex(pattern: str, *, across_lines: bool = False) -> Pattern:
         raise ValueError(f"The pattern is not valid (RE2 syntax): {reason}") from None
 
 
+def matches_nothing(pattern: Pattern) -> bool:
+    """Recognise a pattern such as `a^b`. RE2 bounds the texts that could match, so one may be left to try."""
+    try:
+        lowest, highest = pattern.possiblematchrange(MAX_PATTERN_LENGTH)
+    except re2.error:
+        return False
+    return lowest == highest and not pattern.fullmatch(lowest.decode(errors="replace"))
+
+
 class PatternSet:
     """Many regular expressions, all tried in one pass over the text."""
 

@@ -1,10 +1,10 @@
 """One rule against one call, and several rules into a verdict."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from itertools import islice
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypedDict
 
 from memoryhub.approvals.matching import patterns
 from memoryhub.approvals.matching.ops import OPS
@@ -13,7 +13,19 @@ from memoryhub.approvals.matching.values import MISSING, WHOLE, Truth, find, jso
 ALLOW, ASK, DENY = "allow", "ask", "deny"
 MAX_ITEMS = 1_000
 PLAN = "plan.approve"
-RESERVED = ("memory.merge", "memory.rewrite", "memory.delete_topic", PLAN)
+DELETE_TOPIC = "memory.delete_topic"
+PROPOSAL_ACTIONS = ("memory.merge", "memory.rewrite")
+RESERVED = (*PROPOSAL_ACTIONS, DELETE_TOPIC, PLAN)
+# These actions stand for a tool's call. An ask or a deny also matches them by that tool's name.
+TOOL_OF_ACTION = {DELETE_TOPIC: "delete_memory_topic", PLAN: "mode_set"}
+
+
+class ConditionTerms(TypedDict):
+    """A condition as it is stored."""
+
+    argument: str
+    op: str
+    value: object
 
 
 @dataclass(frozen=True)
@@ -24,13 +36,19 @@ class Call:
     agent: str = ""
 
 
+def names_of(action: str) -> list[str]:
+    """Return the names by which a rule might match this action."""
+    return [action, TOOL_OF_ACTION[action]] if action in TOOL_OF_ACTION else [action]
+
+
 class Condition:
     def __init__(self, *, argument: str, op: str, value: object, strict: bool) -> None:
         if op not in OPS:
-            raise ValueError(f"The op must be one of {', '.join(OPS)}.")
+            raise ValueError(f"The test must be one of {', '.join(OPS)}.")
+        self.argument = argument
         self.path = () if argument == WHOLE else tuple(argument.split("."))
         if not all(self.path) or len(argument) > patterns.MAX_PATTERN_LENGTH:
-            raise ValueError("Name an argument, such as `to` or `options.path`.")
+            raise ValueError("Name an argument, such as “to” or “options.path”.")
         # Titles that differ in case name one topic, so no spelling may get past an ask or a deny.
         self.op = OPS[op](value, strict=strict, caseless=argument == "topic" and not strict)
 
@@ -63,7 +81,7 @@ class Matcher:
         version: int = 0,
         action: str,
         effect: str,
-        conditions: Sequence[Mapping[str, Any]] = (),
+        conditions: Sequence[ConditionTerms] = (),
         session: str = "",
         agent: str = "",
         expires_at: datetime | None = None,
@@ -88,9 +106,14 @@ class Matcher:
                 raise ValueError(f"Condition {number}: {error}") from None
 
     def matches_action(self, action: str) -> bool:
-        if action in RESERVED and self.effect == ALLOW and not self.action.startswith(("memory.", "plan.")):
+        if self.effect != ALLOW:
+            return any(map(self._matches_name, names_of(action)))
+        if action in RESERVED and not self.action.startswith(("memory.", "plan.")):
             return False
-        return bool(self.pattern.fullmatch(action)) if self.pattern else self.action == action
+        return self._matches_name(action)
+
+    def _matches_name(self, name: str) -> bool:
+        return bool(self.pattern.fullmatch(name)) if self.pattern else self.action == name
 
     def matches_caller(self, call: Call) -> bool:
         return self.session in ("", call.session) and self.agent in ("", call.agent)

@@ -77,6 +77,9 @@ def ask_user(turn: Turn, arguments: Questions) -> dict[str, list[str]]:
     return {"answers": arguments.answers}
 
 
+TOOLS = [mode_get, mode_set, ask_user]
+
+
 class Modes(Provider):
     source_id, label = modes.SOURCE, "Modes"
 
@@ -92,4 +95,4 @@ class Modes(Provider):
         if turn.restricted:
             lines.append(TO_LEAVE)
         lines.append(f"The modes are {', '.join(mode['name'] for mode in own)}.")
-        return Offer(instructions=" ".join(lines), tools=[mode_get, mode_set, ask_user])
+        return Offer(instructions=" ".join(lines), tools=TOOLS)

@@ -106,6 +106,9 @@ def todos_get_all(turn: Turn, arguments: Arguments) -> list[Todo]:
     return _items(turn)
 
 
+TOOLS = [todos_add, todos_complete, todos_remove, todos_get_remaining, todos_get_all]
+
+
 def _line(item: Todo) -> str:
     detail = item.get("reason") or item["description"]
     line = f"- {item['id']} [{'done' if item['is_complete'] else 'open'}] {item['title']}"
@@ -125,7 +128,7 @@ class Todos(Provider):
         return Offer(
             instructions=INSTRUCTIONS,
             messages=["\n".join(["Your todos:", *lines])] if lines else [],
-            tools=[todos_add, todos_complete, todos_remove, todos_get_remaining, todos_get_all],
+            tools=TOOLS,
             sifted=True,
         )
 

@@ -4,7 +4,7 @@ from memoryhub.harness.contract import Offer, Provider, Turn
 from memoryhub.memory import recall, transcripts
 from memoryhub.memory.models import Message
 from memoryhub.owners.scope import owner_transaction
-from memoryhub.tools.memory import TOOLS
+from memoryhub.tools import memory
 
 INSTRUCTIONS = (
     "You have a long-term memory about the user. What it recalls is in the <memory> block; search_memory finds "
@@ -13,7 +13,7 @@ INSTRUCTIONS = (
 QUERY_LENGTH = 4000
 # Each of these tools touches a single fact and can be undone, so planning does not keep an agent from them.
 ONE_FACT = ("write_memory", "update_memory", "forget_memory")
-OFFERED = [replace(tool, unrestricted=tool.name in ONE_FACT) for tool in TOOLS.values()]
+TOOLS = [replace(tool, unrestricted=tool.name in ONE_FACT) for tool in memory.TOOLS.values()]
 
 
 class TopicMemory(Provider):
@@ -25,7 +25,7 @@ class TopicMemory(Provider):
         if run.current and run.current != [run.number]:
             asked = "\n".join([asked, *run.joined.order_by("id").values_list("input", flat=True)])
         recalled = recall.context(turn.scope, asked[-QUERY_LENGTH:])
-        return Offer(instructions=INSTRUCTIONS, messages=[recalled.text], tools=OFFERED, sifted=True)
+        return Offer(instructions=INSTRUCTIONS, messages=[recalled.text], tools=TOOLS, sifted=True)
 
     def after_run(self, turn: Turn) -> None:
         """Extract from what the user said. A sub-agent's input is not the user's."""

@@ -8,7 +8,7 @@ from django.db.models.functions import Left, Length
 
 from memoryhub.approvals import requests
 from memoryhub.approvals.models import Approval
-from memoryhub.harness import agents, modes
+from memoryhub.harness import agents, modes, runs
 from memoryhub.harness.files.store import Folder
 from memoryhub.harness.models import File, FileVersion, Run
 from memoryhub.harness.providers import compaction, sub_agents, todos
@@ -40,6 +40,7 @@ def state(scope: Scope, run: Run) -> dict[str, object]:
     sub_runs = Run.objects.filter(origin=run)
     sub_agent_tokens = sub_runs.aggregate(tokens=Sum("input_tokens") + Sum("output_tokens"))["tokens"]
     parent = Run.objects.filter(hosted=hosted.parent_id, into=None, id__lt=run.id).order_by("-id").only("id")
+    sub_agents_go_on = bool(tasks) and not run.live and runs.live_sub_agent_runs(run).exists()
     asked = _digest([approval.id for approval in asks])
     progress = (
         run.effective_status,
@@ -48,6 +49,7 @@ def state(scope: Scope, run: Run) -> dict[str, object]:
         hosted.session.length,
         hosted.revision,
         hosted.top.mode,
+        sub_agents_go_on,
     )
     return {
         "run": run,
@@ -61,6 +63,7 @@ def state(scope: Scope, run: Run) -> dict[str, object]:
         "todos": hosted.states.get(todos.SOURCE, {}).get("items", []),
         "summary": "\n".join(hosted.states.get(compaction.SOURCE, {}).get("summary", ())),
         "tasks": tasks,
+        "sub_agents_go_on": sub_agents_go_on,
         "sub_agent_tokens": sub_agent_tokens,
         "asked": asked,
         "stamp": _digest(progress, asked, latest, queued, sub_agent_tokens, [task.status for task in tasks]),

@@ -1,13 +1,20 @@
 """Filters for `{% load approvals %}`."""
 
-from typing import Any
-
 from django import template
 
+from memoryhub.approvals import deciding
+from memoryhub.approvals.models import Approval
 from memoryhub.web.rules import wording
 
 register = template.Library()
-for _filter in (wording.brief, wording.condition, wording.revealed, wording.shown, wording.typed):
+for _filter in (
+    wording.as_typed,
+    wording.brief,
+    wording.condition,
+    wording.revealed,
+    wording.shown,
+    wording.typed,
+):
     register.filter(_filter)
 register.filter("preset_title", wording.title)
 
@@ -18,9 +25,14 @@ def plain_name(action: str) -> str:
 
 
 @register.filter
-def pairs(arguments: dict[str, Any]) -> list[tuple[str, Any]]:
+def pairs(arguments: dict[str, object]) -> list[tuple[str, object]]:
     """In a template `.items` would find an argument of that name, and hide the others."""
     return list(arguments.items())
+
+
+@register.filter
+def essential_arguments(approval: Approval) -> list[str]:
+    return list(deciding.essential_arguments(approval.call_as_asked))
 
 
 @register.filter

@@ -2,10 +2,13 @@
 
 import json
 from dataclasses import dataclass
-from typing import Any
+from typing import NamedTuple
 
 import regex
 
+from memoryhub.approvals import lines
+from memoryhub.approvals.matching.rules import ConditionTerms
+from memoryhub.approvals.matching.values import WHOLE
 from memoryhub.approvals.models import Approval, RuleState
 
 OPS = {
@@ -25,7 +28,10 @@ ACTIONS = {
     "plan.approve": "Carry out a plan",
 }
 UNSEEN = regex.compile(r"(?![\n\t ])[\p{C}\p{Z}\p{Default_Ignorable_Code_Point}]")
-BRIEF_ARGUMENTS, BRIEF_LENGTH, BRIEF_LINES = 6, 300, 4
+BRIEF_ARGUMENTS = 6
+BRIEF_NAME_LENGTH = 60
+BRIEF_LENGTH = 300
+BRIEF_LINES = 4
 
 
 @dataclass(frozen=True)
@@ -68,37 +74,95 @@ def revealed(text: str) -> str:
     return UNSEEN.sub(lambda found: json.dumps(found[0])[1:-1].replace("\x7f", r"\u007f"), text)
 
 
-def typed(value: Any) -> str:
+def typed(value: object) -> str:
     """A value as it is typed and shown: JSON, except for a string that could not be taken for anything else."""
     if isinstance(value, str) and value and value == revealed(value).strip():
         try:
             json.loads(value)
         except (ValueError, RecursionError):
             return value
+    return _as_json(value)
+
+
+def _as_json(value: object) -> str:
     return revealed(json.dumps(value, ensure_ascii=False))
 
 
-def shown(value: Any) -> str:
+def on_one_line(value: object) -> str:
+    """Like `typed`, but a text of several lines is quoted, so that it is not taken for several values."""
+    text = typed(value)
+    return _as_json(value) if "\n" in text else text
+
+
+def _needs_quotes(text: str) -> bool:
+    return "\n" in text or text != revealed(text).strip() or text != unquoted(text)
+
+
+def as_typed(text: str) -> str:
+    """Show a pattern or a name as the form takes it."""
+    return _as_json(text) if _needs_quotes(text) else text
+
+
+def unquoted(line: str) -> str:
+    """Do the reverse of `as_typed`. Quotes are part of the text, unless it could not be typed without them."""
+    line = lines.trimmed(line)
+    inner = lines.json_or_text(line) if line.startswith('"') else line
+    if isinstance(inner, str) and inner != line and _needs_quotes(inner):
+        return inner
+    return line
+
+
+def shown(value: object) -> str:
     """Like `typed`, but a text of several lines is never put on one."""
     return revealed(value) if isinstance(value, str) and "\n" in value.strip() else typed(value)
 
 
-def condition(given: dict[str, Any]) -> dict[str, Any]:
-    values = given["value"] if given["op"] == "one_of" else [given["value"]]
-    if given["op"] == "command_prefix":
-        values = given["value"].strip().split("\n")
-    whole = given["argument"] == "$" and given["op"] == "equals"
-    return {
-        "argument": "" if whole else given["argument"],
-        "says": "the arguments are exactly" if whole else OPS[given["op"]],
-        "values": [typed(value) for value in values],
-    }
+@dataclass(frozen=True)
+class ShownCondition:
+    argument: str
+    says: str
+    values: list[str]
 
 
-def brief(approval: Approval) -> dict[str, Any]:
-    """As much of the arguments as fits a row, and whether that is all of them."""
-    pairs = [(typed(name), shown(value)) for name, value in approval.final_arguments.items()]
-    cut = [(name[:60], "\n".join(text[:BRIEF_LENGTH].split("\n")[:BRIEF_LINES])) for name, text in pairs]
-    rows = [(name, text, (name, text) != full) for (name, text), full in zip(cut, pairs, strict=True)]
-    more = max(0, len(pairs) - BRIEF_ARGUMENTS)
-    return {"arguments": rows[:BRIEF_ARGUMENTS], "more": more, "whole": cut == pairs and not more}
+def condition(given: ConditionTerms) -> ShownCondition:
+    op = given["op"]
+    values = lines.values_of(given)
+    if op == "command_prefix":
+        texts = [revealed(line) for value in values for line in lines.split(str(value))]
+    elif op in lines.PATTERN_OPS:
+        texts = [as_typed(str(value)) for value in values]
+    else:
+        texts = [on_one_line(value) for value in values]
+    if given["argument"] == WHOLE and op == "equals":
+        return ShownCondition("", "the arguments are exactly", texts)
+    return ShownCondition(given["argument"], OPS[op], texts)
+
+
+class BriefArgument(NamedTuple):
+    name: str
+    text: str
+    is_cut: bool
+
+
+@dataclass(frozen=True)
+class Brief:
+    """As much of a call's arguments as fits a row."""
+
+    arguments: list[BriefArgument]
+    more: int
+
+    @property
+    def whole(self) -> bool:
+        return not self.more and not any(argument.is_cut for argument in self.arguments)
+
+
+def brief(approval: Approval) -> Brief:
+    arguments = list(approval.final_arguments.items())
+    rows = []
+    for name, value in arguments[:BRIEF_ARGUMENTS]:
+        full_name = typed(name)
+        full_text = shown(value)
+        text = "\n".join(full_text[:BRIEF_LENGTH].split("\n")[:BRIEF_LINES])
+        is_cut = len(full_name) > BRIEF_NAME_LENGTH or text != full_text
+        rows.append(BriefArgument(full_name[:BRIEF_NAME_LENGTH], text, is_cut))
+    return Brief(rows, more=len(arguments) - len(rows))

@@ -1,32 +1,32 @@
 """Each of these serves an owner's rules, and with an `Installation` in place of the scope, every owner's."""
 
-from typing import Any
-
 from django.http import HttpResponse
 from django.shortcuts import render
+from django.template.defaultfilters import pluralize
 from django.urls import reverse
 
-from memoryhub.approvals import analysis, deciding, requests, rulebook, rules
+from memoryhub.approvals import analysis, lines, requests, rulebook, rules
 from memoryhub.approvals.matching.rules import RESERVED, Call
 from memoryhub.approvals.models import Effect, Rule
 from memoryhub.core.errors import HubError, Invalid
 from memoryhub.core.paging import paged
+from memoryhub.harness.dry_run import BUILT_IN, dry_run
 from memoryhub.owners.scope import Can, Scope
 from memoryhub.web.access import Request
 from memoryhub.web.replies import done
-from memoryhub.web.rules import chart, forms, wording
+from memoryhub.web.rules import advice, chart, forms, wording
 from memoryhub.web.searching import contains
 
 SHOWN = 20
 
 
 def _home(place: rules.Place) -> str:
-    return (
-        reverse("rules", args=[place.owner.id]) if isinstance(place, Scope) else reverse("installation_rules")
-    )
+    if isinstance(place, Scope):
+        return reverse("rules", args=[place.owner.id])
+    return reverse("installation_rules")
 
 
-def _render(request: Request, place: rules.Place, template: str, **context: Any) -> HttpResponse:
+def _render(request: Request, place: rules.Place, template: str, **context: object) -> HttpResponse:
     wide = isinstance(place, rules.Installation)
     context |= {
         "frame": "base.html" if wide else "owner_base.html",
@@ -37,18 +37,27 @@ def _render(request: Request, place: rules.Place, template: str, **context: Any)
     return render(request, f"rules/{template}", context)
 
 
-def _version(request: Request) -> int:
-    text = request.POST.get("version", "")
-    if not (text.isdecimal() and len(text) < 10):
-        raise Invalid("The form names no version of the rule.")
-    return int(text)
+def _status_note(rule: Rule) -> str:
+    """Say why a rule that was just saved does not apply, if it does not."""
+    return {
+        "disabled": " It is disabled, so it does not apply.",
+        "expired": " It has expired, so it does not apply.",
+        "spent": " Its uses are spent, so it no longer applies.",
+    }.get(rule.effective_status, "")
+
+
+def _checked_draft(request: Request, place: rules.Place, stored: Rule) -> Rule:
+    draft = Rule(id=stored.id, **forms.terms_from(request.POST))
+    forms.check_meaning(draft, stored, past_actions=analysis.recent_actions(place))
+    return draft
 
 
 def listing(request: Request, place: rules.Place) -> HttpResponse:
     revoked = "revoked" in request.GET
     rows = rules.applying_to(place) if isinstance(place, Scope) else rules.own(place)
     rows = rows.filter(status="revoked") if revoked else rows.exclude(status="revoked")
-    rows = rows.filter(contains("action", words)) if (words := request.GET.get("q", "").strip()) else rows
+    if words := request.GET.get("q", "").strip():
+        rows = rows.filter(contains("action", words))
     page = paged(rows, order="-id", cursor=request.GET.get("cursor"))
     if isinstance(place, Scope):
         place.checked(rule for rule in page.items if rule.owner_id)
@@ -60,6 +69,7 @@ def listing(request: Request, place: rules.Place) -> HttpResponse:
         "list.html",
         page=page,
         revoked=revoked,
+        to_review=rules.own(place).filter(needs_review=True).exclude(status="revoked").order_by("id")[:SHOWN],
         words=words,
         presets=[preset for preset in wording.PRESETS if preset.title not in taken],
         suggestions=analysis.suggestions(place) if isinstance(place, Scope) else [],
@@ -67,8 +77,7 @@ def listing(request: Request, place: rules.Place) -> HttpResponse:
     )
 
 
-def _editor(request: Request, place: rules.Place, rule: Rule, **context: Any) -> HttpResponse:
-    recent = analysis.calls(place).order_by("-id").values_list("action", flat=True)[: analysis.LOOK_BACK]
+def _editor(request: Request, place: rules.Place, rule: Rule, **context: object) -> HttpResponse:
     return _render(
         request,
         place,
@@ -77,38 +86,52 @@ def _editor(request: Request, place: rules.Place, rule: Rule, **context: Any) ->
         rows=forms.rows_of(rule),
         ops=wording.OPS,
         effects=Effect.values,
-        actions=sorted({*recent, *RESERVED}),
+        actions=sorted({*analysis.recent_actions(place), *RESERVED, *BUILT_IN}),
         **context,
     )
 
 
+def _create(request: Request, place: rules.Place) -> HttpResponse:
+    rule = rules.create(place, **_checked_draft(request, place, Rule()).terms)
+    message = "The rule is in force." if rule.effective_status == Rule.Status.ACTIVE else "The rule is saved."
+    if rule.uses:
+        message += f" It settled {rule.uses} waiting request{pluralize(rule.uses)}."
+    return done(request, message + _status_note(rule), to=_home(place))
+
+
 def new(request: Request, place: rules.Place) -> HttpResponse:
     if request.method == "POST":
-        rule = rules.create(place, **forms.terms_from(request.POST))
-        settled = f" It settled {rule.uses} waiting request{'s' * (rule.uses > 1)}." if rule.uses else ""
-        return done(request, f"The rule is in force.{settled}", to=_home(place))
-    draft = Rule(effect="allow")
+        return _create(request, place)
+    draft = Rule(effect=Effect.ALLOW)
     if isinstance(place, Scope) and (example := request.GET.get("like")):
-        terms = deciding.terms_for(requests.get(place, example).call, deciding.Remember("arguments"))
-        draft = Rule(effect="allow", **terms)
+        call = requests.get(place, example).call
+        draft = forms.draft_like(call, essential_only="essential" in request.GET)
     return _editor(request, place, draft, is_new=True)
 
 
 def preview(request: Request, place: rules.Place) -> HttpResponse:
-    """Asked for as the form is typed in, so an unfinished rule is a hint and not an error."""
+    """The page asks for this as the form is typed in, so an unfinished rule gets a hint and not an error."""
+    if not request.POST.get("action", "").strip():
+        return _render(request, place, "preview.html")
     try:
-        draft = Rule(id=request.POST.get("rule", ""), **forms.terms_from(request.POST))
-        return _render(request, place, "preview.html", preview=analysis.preview(place, draft))
+        rule_id = request.POST.get("rule")
+        draft = _checked_draft(request, place, rules.get(place, rule_id) if rule_id else Rule())
+        context = {
+            "draft": draft,
+            "preview": analysis.preview(place, draft),
+            "warnings": list(advice.warnings(draft, past_actions=analysis.recent_actions(place))),
+            "names_built_in": any(map(draft.matcher().matches_action, BUILT_IN)),
+        }
     except HubError as error:
-        return _render(
-            request, place, "preview.html", problem=str(error) if request.POST.get("action") else ""
-        )
+        context = {"problem": str(error)}
+    return _render(request, place, "preview.html", **context)
 
 
 def detail(request: Request, place: rules.Place, rule_id: str) -> HttpResponse:
     if request.method == "POST":
-        rules.edit(place, rule_id, version=_version(request), **forms.terms_from(request.POST))
-        return done(request, "The rule is saved.", to=request.path)
+        draft = _checked_draft(request, place, rules.get(place, rule_id))
+        rule = rules.edit(place, rule_id, version=forms.version_from(request.POST), **draft.terms)
+        return done(request, f"The rule is saved.{_status_note(rule)}", to=request.path)
     # An owner's people may read the installation's rules that bind them.
     shared = Rule.objects.filter(owner=None, pk=rule_id).first()
     rule = shared or rules.get(place, rule_id)
@@ -123,21 +146,45 @@ def detail(request: Request, place: rules.Place, rule_id: str) -> HttpResponse:
 
 def switch(request: Request, place: rules.Place, rule_id: str) -> HttpResponse:
     to = request.POST.get("to")
+    version = forms.version_from(request.POST)
     if to == "revoked":
-        rules.revoke(place, rule_id)
-    elif to in ("enabled", "disabled"):
-        rules.edit(place, rule_id, version=_version(request), enabled=to == "enabled")
-    else:
-        raise Invalid("A rule can be enabled, disabled or revoked.")
-    return done(request, f"The rule is {to}.")
+        rules.revoke(place, rule_id, version=version)
+        return done(request, "The rule is revoked.")
+    if to == "disabled":
+        rules.edit(place, rule_id, version=version, enabled=False)
+        return done(request, "The rule is disabled.")
+    if to == "enabled":
+        rule = rules.edit(place, rule_id, version=version, enabled=True)
+        return done(request, f"The rule is enabled.{_status_note(rule)}")
+    if to == "by_line":
+        rule = rules.review(place, rule_id, version=version, by_line=True)
+        return done(
+            request, f"The rule now takes each line as a value, without stray spaces.{_status_note(rule)}"
+        )
+    if to == "exact":
+        rules.review(place, rule_id, version=version, by_line=False)
+        return done(request, "The rule stays as it is.")
+    raise Invalid("A rule can be enabled, disabled or revoked.")
 
 
 def tester(request: Request, scope: Scope) -> HttpResponse:
-    """Posted, though it changes nothing, to keep arguments out of URLs and logs."""
+    """The form is posted although it changes nothing, to keep arguments out of URLs and logs."""
     given = {name: request.POST.get(name, "") for name in ("action", "arguments", "session", "agent")}
-    verdict = steps = None
-    if request.method == "POST":
-        arguments = forms.arguments_from(given["arguments"])
-        call = Call(given["action"].strip(), arguments, given["session"], given["agent"])
-        verdict, steps = analysis.explain(scope, call)
-    return _render(request, scope, "tester.html", given=given, verdict=verdict, steps=steps)
+    if request.method != "POST":
+        return _render(request, scope, "tester.html", given=given)
+    call = Call(
+        lines.trimmed(given["action"]),
+        forms.arguments_from(given["arguments"]),
+        wording.unquoted(given["session"]),
+        wording.unquoted(given["agent"]),
+    )
+    tried = dry_run(scope, call)
+    return _render(
+        request,
+        scope,
+        "tester.html",
+        given=given,
+        tried=tried,
+        is_rewritten=tried.call != call,
+        checks=analysis.explain(scope, tried.call, tried.verdict),
+    )

@@ -1,7 +1,10 @@
+from django.db.models import Exists, OuterRef
 from django.db.models.functions import Left
 from django.http import HttpResponse
 from django.shortcuts import redirect, render
+from django.template.defaultfilters import pluralize
 from django.urls import reverse
+from django.utils.text import get_text_list
 
 from memoryhub.approvals import deciding
 from memoryhub.approvals.models import Approval, Decision
@@ -14,7 +17,7 @@ from memoryhub.web.inbox.approvals import QUESTIONS
 from memoryhub.web.presenters import runs as run_page
 from memoryhub.web.replies import done
 
-FILTERS = {"live": LIVE, **{status: [status] for status in Run.Status.values if status not in LIVE}}
+FILTERS = ["live", *(status for status in Run.Status.values if status not in LIVE)]
 
 
 def _url(run: Run) -> str:
@@ -34,8 +37,12 @@ def listing(request: Request, scope: Scope) -> HttpResponse:
         )
     status = request.GET.get("status", "")
     rows = runs.rows(scope).filter(origin=None, into=None).defer("input", "output", "hosted__states")
-    rows = rows.filter(status__in=FILTERS[status]) if status in FILTERS else rows
-    rows = rows.annotate(opening=Left("input", 300))
+    if status == "live":
+        rows = rows.filter(runs.under_way(scope))
+    elif status in FILTERS:
+        rows = rows.filter(status=status)
+    going_on = Run.objects.filter(origin=OuterRef("pk"), status__in=LIVE)
+    rows = rows.annotate(opening=Left("input", 300), sub_agents_go_on=Exists(going_on))
     context = {
         "page": scope.page(rows, order="-id", cursor=request.GET.get("cursor"), limit=ROWS),
         "agents": [(agent.name, [mode["name"] for mode in modes.of(agent)]) for agent in agents.every()],
@@ -45,13 +52,21 @@ def listing(request: Request, scope: Scope) -> HttpResponse:
     return render(request, "runs/list.html", context)
 
 
+def _cancel_message(cancelled: runs.Cancelled) -> str:
+    stopped = ["the run"] if cancelled.was_live else []
+    if cancelled.messages:
+        stopped.append(f"{cancelled.messages} queued message{pluralize(cancelled.messages)}")
+    if cancelled.sub_agents:
+        stopped.append(f"{cancelled.sub_agents} sub-agent{pluralize(cancelled.sub_agents)}")
+    return f"Cancelled {get_text_list(list(stopped), 'and')}."
+
+
 def _act(request: Request, scope: Scope, run: Run) -> HttpResponse:
     if "mode" in request.POST:
         runs.set_mode(scope, run.id, request.POST["mode"])
         return done(request, "Switched. The agent is told before its next step.", to=_url(run))
     if "cancel" in request.POST:
-        runs.cancel(scope, run.id)
-        return done(request, "Cancelled.", to=_url(run))
+        return done(request, _cancel_message(runs.cancel(scope, run.id)), to=_url(run))
     if "retry" in request.POST:
         runs.retry(scope, run.id)
         return done(request, "", to=_url(run))

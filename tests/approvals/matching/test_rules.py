@@ -4,9 +4,10 @@ import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-from memoryhub.approvals.matching import patterns
+from memoryhub.approvals.matching import impossible, patterns
 from memoryhub.approvals.matching.index import Index
 from memoryhub.approvals.matching.rules import RESERVED, Call, Matcher, matches
+from memoryhub.approvals.matching.values import Truth
 
 ABSENT = object()
 quick = settings(max_examples=200, derandomize=True, deadline=None, suppress_health_check=list(HealthCheck))
@@ -172,6 +173,8 @@ tests = st.one_of(
     st.tuples(st.sampled_from(["glob", "regex"]), st.sampled_from(["a", "a.*", "/a*", ".*b"])),
     st.tuples(st.sampled_from(["at_most", "at_least"]), st.integers(0, 3)),
     st.tuples(st.just("path_under"), st.sampled_from(["/", "/a", "/a/b", "a", "."])),
+    st.tuples(st.just("path_under"), st.sampled_from([["/a/b", "/A"], ["/a", "a"]])),
+    st.tuples(st.sampled_from(["glob", "regex"]), st.just(["a", "/a*"])),
     st.tuples(st.just("command_prefix"), st.sampled_from(["git", "git push", "git -C", "a", "b\na"])),
 )
 conditions = st.builds(
@@ -184,7 +187,7 @@ conditions = st.builds(
 def rules(*effects):
     return st.fixed_dictionaries(
         {
-            "action": st.sampled_from(["t", "t", "*", "u", "memory.*"]),
+            "action": st.sampled_from(["t", "t", "*", "u", "memory.*", "mode_*"]),
             "effect": st.sampled_from(effects),
             "conditions": st.lists(conditions, max_size=2),
             "session": st.sampled_from(["", "", "s"]),
@@ -195,7 +198,7 @@ def rules(*effects):
 
 calls = st.builds(
     Call,
-    st.sampled_from(["t", "t", "u", "memory.merge"]),
+    st.sampled_from(["t", "t", "u", "memory.merge", "plan.approve"]),
     st.dictionaries(st.sampled_from(["x", "z"]), values),
     st.sampled_from(["", "s"]),
     st.sampled_from(["", "g"]),
@@ -214,11 +217,24 @@ def test_adding_a_deny_or_an_ask_never_allows_more_whatever_the_order(existing, 
 @quick
 @given(st.lists(rules("allow", "ask", "deny"), max_size=8), st.lists(calls, min_size=4, max_size=4))
 def test_the_index_finds_what_trying_every_rule_finds(specs, some_calls):
-    # Twice each, since a rule that is alone on its shelf is not looked up.
+    # Twice each, since a rule that is alone with its test is not looked up.
     every = [Matcher(id=number, **spec) for number, spec in enumerate(specs * 2)]
     index = Index(every)
     for call in some_calls:
         assert matches(index.candidates(call), call) == matches(every, call)
+
+
+@quick
+@given(st.sampled_from(["allow", "deny"]), tests, tests)
+def test_no_rule_that_is_called_impossible_matches_a_value(effect, first, second):
+    both = [{"argument": "x", "op": op, "value": value} for op, value in (first, second)]
+    matcher = Matcher(action="t", effect=effect, conditions=both)
+    matched = [
+        value
+        for value in [*WORDS, "/a/b/c", 0, 1, 2.5, 3]
+        if matcher.test(Call("t", {"x": value})) == Truth.YES
+    ]
+    assert not (matched and any(impossible.reasons(matcher, single_values=True)))
 
 
 @pytest.mark.parametrize("effect", ["allow", "deny"])
