@@ -9,7 +9,7 @@ from django.db.models import QuerySet, Sum
 from django.utils import timezone
 
 from memoryhub.approvals import deciding, rulebook, rules, verdicts
-from memoryhub.approvals.matching.rules import ALLOW, ASK, Call, ConditionTerms, matches
+from memoryhub.approvals.matching.rules import ASK, Call, ConditionTerms, matches
 from memoryhub.approvals.matching.values import Truth, canonical
 from memoryhub.approvals.models import Approval, Decision, Rule, Tally
 from memoryhub.owners.scope import Can, Scope
@@ -46,9 +46,8 @@ class Replayed(NamedTuple):
     def overturns_a_person(self) -> bool:
         if self.approval.decided_by != Approval.By.PERSON or self.effect == ASK:
             return False
-        # A person who edited a call did not allow it as it was asked.
-        allowed_as_asked = self.approval.decision == Decision.ALLOW and self.approval.edited_arguments is None
-        return (self.effect == ALLOW) != allowed_as_asked
+        # A person who edited a call neither allowed it as it was asked, nor denied it.
+        return self.approval.edited_arguments is not None or self.effect != self.approval.decision
 
 
 @dataclass

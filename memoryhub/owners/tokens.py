@@ -93,7 +93,8 @@ def _count_call(token: Token) -> None:
 
 
 def scope_for(token: Token, named: list[str]) -> Scope:
-    """`named` are the request's `owner` parameters."""
+    """`named` are the request's `owner` parameters. An empty one counts as left out, as any parameter does."""
+    named = [key for key in named if key]
     if len(set(named)) > 1:
         raise Invalid("The owner parameter is given more than once.")
     key = valid_key(named[0] if named else token.owner_key)

@@ -193,3 +193,9 @@ def test_odd_but_harmless_parameters_are_taken(api):
 
 def test_the_prefix_alone_is_no_call(api):
     assert api.call("GET", "/").status_code == 404
+
+
+def test_an_empty_owner_is_one_that_was_left_out(api):
+    api.post("/facts", FACT, owner="")
+    assert len(api.items("/facts", owner="")) == len(api.items("/facts")) == 1
+    assert Api(None, "reviewer").call("GET", "/facts", owner="").status_code == 422

@@ -134,3 +134,4 @@ def test_a_pass_stops_when_the_server_is_down_and_not_when_two_topics_fail(
     run_jobs()
     titles = re.findall('"topic": "(.)"', "".join(request.last_text for request in model.requests))
     assert (set(titles), fresh(job).status) == (set(tried), "failed")
+    assert fresh(job).error.startswith(f"{len(tried) - 2} of 4 topics done")

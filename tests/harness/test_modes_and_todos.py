@@ -58,7 +58,7 @@ def test_switching_back_to_plan_stops_a_call_that_was_waiting(bench, agent_api):
     run = bench.run(calls(WRITE), mode="execute")
     agent_api.post(f"/runs/{run['id']}/mode", {"mode": "plan"})
     assert agent_api.call("POST", f"/runs/{run['id']}/mode", {"mode": "execute"}).status_code == 403
-    assert (bench.decide(run)["status"], bench.shared()) == ("done", {})
+    assert (bench.settled(run)["status"], bench.pending(), bench.shared()) == ("done", [], {})
 
 
 def test_a_sub_agent_stays_in_plan_mode_even_without_modes_of_its_own(bench):

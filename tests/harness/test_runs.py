@@ -86,8 +86,8 @@ def test_a_message_typed_while_a_call_waits_reaches_the_model_next(bench, follow
 
 def test_cancelling_withdraws_the_approval_and_leaves_the_session_usable(bench):
     run = bench.run(WRITE, mode="execute", session="s")
-    later = bench.api.post("/runs", {"input": "Never mind.", "session": "s"})
     assert bench.api.post(f"/runs/{run['id']}/cancel")["status"] == "cancelled"
+    later = bench.api.post("/runs", {"input": "Never mind.", "session": "s"})
     assert bench.settled(later)["status"] == "done"
     assert (bench.pending(), bench.shared(), bench.last.last_text) == ([], {}, "Never mind.")
     assert bench.api.call("POST", f"/runs/{run['id']}/cancel").status_code == 409

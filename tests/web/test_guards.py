@@ -113,7 +113,7 @@ RULES = [
     post(OWNER + "rules/preview", REVIEWER, RULE, status=200, writes=False),
     get(OWNER + "rules/<rule_id>/", VIEWER),
     post(OWNER + "rules/<rule_id>/", REVIEWER, RULE | {"version": 1}),
-    post(OWNER + "rules/<rule_id>/switch", REVIEWER, {"to": "revoked"}),
+    post(OWNER + "rules/<rule_id>/switch", REVIEWER, {"to": "revoked", "version": 1}),
     get(OWNER + "rules/test", VIEWER),
     post(OWNER + "rules/test", VIEWER, {"action": "read_file"}, status=200, writes=False),
     get(OWNER + "rules/calls/", VIEWER),
@@ -130,7 +130,7 @@ RULES = [
     post("/rules/preview", ADMIN, RULE, status=200, writes=False),
     get("/rules/<rule_id>/", ADMIN, given=world.installation_rule),
     post("/rules/<rule_id>/", ADMIN, RULE | {"version": 1}, given=world.installation_rule),
-    post("/rules/<rule_id>/switch", ADMIN, {"to": "revoked"}, given=world.installation_rule),
+    post("/rules/<rule_id>/switch", ADMIN, {"to": "revoked", "version": 1}, given=world.installation_rule),
 ]
 RUNS = [
     get(OWNER + "runs/", VIEWER),
@@ -152,7 +152,7 @@ RUNS = [
     get("/agents/new", ADMIN),
     post("/agents/new", ADMIN, AGENT),
     get("/agents/<name>/", ADMIN, given=world.built_in_agent),
-    post("/agents/<name>/", ADMIN, AGENT, given=world.built_in_agent),
+    post("/agents/<name>/", ADMIN, AGENT | {"version": 0}, given=world.built_in_agent),
 ]
 IMPORT_AND_EXPORT = [
     get("/import/", only("reviewer", 200), given=world.reviewers_import, shows=MARKER),

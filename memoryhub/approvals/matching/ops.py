@@ -4,7 +4,8 @@ In an allow a test is `strict`: it must hold for every reading of the value. In 
 enough. Each test also names the `keys` to index it under and the `probes` to look up for a value, so that a
 rulebook need not try every rule. Tests of one `shape` have the same probes.
 
-Every test but `equals` takes a list of values too, and then holds for any one of them.
+A test takes a list of values too, and then holds for any one of them. There are two exceptions: `equals` compares
+whole lists, and `command_prefix` takes lines, since a list could be meant as the words of one command.
 """
 
 import shlex
@@ -177,7 +178,7 @@ class CommandPrefix(Op):
 
     def prepare(self, value: object) -> None:
         self.prefixes: list[commands.Prefix] = []
-        for line in filter(str.strip, "\n".join(_texts(value)).split("\n")):
+        for line in filter(str.strip, _text(value).split("\n")):
             script = parse(line)
             if not (script and script.plain and len(script.commands) == 1 and all(script.commands[0])):
                 raise ValueError("Give the first words of a command, such as “git status”, with no wildcard.")
