@@ -10,7 +10,7 @@ from memoryhub.approvals import rules, verdicts
 from memoryhub.approvals.matching import patterns
 from memoryhub.core import environment, limits
 from memoryhub.exchange import files
-from memoryhub.harness import agents, runs
+from memoryhub.harness import agent_editing, runs
 from memoryhub.harness.files import paths, store
 from memoryhub.harness.providers import modes, sub_agents, todos
 from memoryhub.management.checks import CLIENT_VARIABLES
@@ -67,7 +67,7 @@ def test_the_limits_are_those_of_the_code():
         "Conditions in a rule": rules.MAX_CONDITIONS,
         "Characters in a condition's pattern": patterns.MAX_PATTERN_LENGTH,
         "Characters in an approval's or a tool call's arguments": verdicts.ARGUMENTS_LIMIT,
-        "Characters in an agent's instructions": agents.INSTRUCTIONS_LIMIT,
+        "Characters in an agent's instructions": agent_editing.INSTRUCTIONS_LIMIT,
         "Characters in a plan": modes.PLAN_LENGTH,
         "Characters in an agent's file": store.MAX_LENGTH,
         "Characters in a file's path": paths.MAX_LENGTH,
