@@ -7,7 +7,7 @@ from django.conf import settings
 from django.core.management import get_commands, load_command_class
 
 from memoryhub.approvals import rules, verdicts
-from memoryhub.approvals.matching import patterns
+from memoryhub.approvals.matching import ops, patterns
 from memoryhub.core import environment, limits
 from memoryhub.exchange import files
 from memoryhub.harness import agent_editing, runs
@@ -65,6 +65,7 @@ def test_the_limits_are_those_of_the_code():
         "Characters in a line of an import": files.MAX_LINE,
         "Rules in force for an owner": rules.MAX_RULES,
         "Conditions in a rule": rules.MAX_CONDITIONS,
+        "Patterns, folders or bounds in a condition": ops.MAX_VALUES,
         "Characters in a condition's pattern": patterns.MAX_PATTERN_LENGTH,
         "Characters in an approval's or a tool call's arguments": verdicts.ARGUMENTS_LIMIT,
         "Characters in an agent's instructions": agent_editing.INSTRUCTIONS_LIMIT,
