@@ -5,7 +5,6 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from memoryhub.meaning import voice
 from memoryhub.meaning.judge import preserved
 from memoryhub.meaning.models import Models
 from memoryhub.meaning.overlap import Overlap
@@ -54,12 +53,12 @@ def _links(models: Models | None, old: list[str], new: list[str]) -> list[tuple[
     old_in_new, new_in_old = _contained(old, new), _contained(new, old).T
     shared = np.maximum(old_in_new, new_in_old)
     likeness = 2 * shared
-    english = np.outer([readable(text) for text in old], [readable(text) for text in new]) & (
+    read = np.outer([readable(text) for text in old], [readable(text) for text in new]) & (
         models is not None
     )
     if models is not None:
-        before, after = (voice.impersonal(models, models.embed(texts)) for texts in (old, new))
-        likeness = np.where(english, shared + before @ after.T, likeness)
+        before, after = models.embed_again(old), models.embed_again(new)
+        likeness = np.where(read, shared + before @ after.T, likeness)
 
     forward = {(a, int(b)) for a, b in enumerate(likeness.argmax(axis=1))}
     backward = {(int(a), b) for b, a in enumerate(likeness.argmax(axis=0))}
@@ -71,7 +70,7 @@ def _links(models: Models | None, old: list[str], new: list[str]) -> list[tuple[
         merged = (a, b) in forward
         if (old_in_new if merged else new_in_old)[a, b] >= CONTAINED:
             links.add((a, b))
-        elif english[a, b]:
+        elif read[a, b]:
             doubtful[a, b] = (new[b], old[a]) if merged else (old[a], new[b])
     if models is not None:
         scores = preserved(models, list(doubtful.values()))

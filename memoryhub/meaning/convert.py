@@ -1,68 +1,55 @@
-"""Turns a BERT or RoBERTa checkpoint into an ONNX graph with 8-bit weights, without torch."""
+"""Turns a BERT, RoBERTa or DeBERTa-v3 checkpoint into an ONNX graph with 8-bit weights, without torch."""
 
 import json
-import shutil
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import onnx
-from onnx import TensorProto, helper, numpy_helper
-from safetensors.numpy import load_file
+from onnx import TensorProto
+from safetensors import safe_open
+
+from memoryhub.meaning import tokens
+from memoryhub.meaning.graph import FUSED, Graph, overflow_probe, quantized
 
 LABELS = ("entailment", "neutral", "contradiction")
 INPUTS = ("ids", "types", "mask")
-# ONNX Runtime's own operators.
-FUSED = "com.microsoft"
 
 
 def convert(source: Path, target: Path, *, classifier: bool) -> None:
     """Fill `target` with a tokenizer and a graph, which gives a text's unit vector or a pair's odds of LABELS."""
     config = json.loads((source / "config.json").read_bytes())
     kind = config.get("model_type")
-    if kind not in ("bert", "roberta") or config.get("hidden_act") != "gelu":
-        raise ValueError(f"only BERT and RoBERTa models with GELU are supported, and this one is {kind}")
-    weights = {
-        name.removeprefix(f"{kind}."): value.astype(np.float32, copy=False)
-        for name, value in load_file(source / "model.safetensors").items()
-    }
-    graph = _Transformer(config, weights)
-    model = graph.model(graph.classified() if classifier else graph.pooled())
+    if kind not in ARCHITECTURES or config.get("hidden_act") != "gelu":
+        raise ValueError(f"only BERT, RoBERTa and DeBERTa-v3 with GELU are supported, and this one is {kind}")
+    graph = ARCHITECTURES[kind](source)
+    model = graph.model(graph.classified() if classifier else graph.pooled(), INPUTS)
     # In a file of their own the weights are mapped, so a word's row takes memory only once it is used.
     onnx.save(model, target / "model.onnx", save_as_external_data=True, location="model.onnx.weights")
-    onnx.save(_probe(), target / "probe.onnx")
-    shutil.copyfile(source / "tokenizer.json", target / "tokenizer.json")
+    onnx.save(overflow_probe(), target / "probe.onnx")
+    tokens.convert(source / "tokenizer.json", target)
 
 
-def _probe() -> onnx.ModelProto:
-    """Multiplies the largest 8-bit numbers. It gives 1, unless the processor's sums overflow."""
-    graph, ones = _Transformer({}, {}), np.ones((16, 16), np.float32)
-    return graph.model(graph.op("ReduceMean", graph.times(graph.constant(ones), ones / 16)), inputs=())
+class Bert(Graph):
+    projections = ("query", "key", "value")
+    head = ("pooler.dense", "classifier")
 
+    def __init__(self, source: Path) -> None:
+        super().__init__()
+        self.config = json.loads((source / "config.json").read_bytes())
+        self.heads: int = self.config["num_attention_heads"]
+        self._file = safe_open(source / "model.safetensors", "numpy")
+        stored = self._file.keys()
+        self._names = {name.removeprefix("bert.").removeprefix("roberta."): name for name in stored}
+        self._names |= {name.removeprefix("deberta."): name for name in stored}
 
-def _in_bytes(rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Each row as 8-bit numbers, and its scale."""
-    scales = np.maximum(np.abs(rows).max(axis=1), 1e-12) / 127
-    return np.rint(rows / scales[:, None]).astype(np.int8), scales
+    def weight(self, at: str) -> np.ndarray:
+        return self._file.get_tensor(self._names[f"{at}.weight"]).astype(np.float32)
 
-
-class _Transformer:
-    """Each method adds nodes, and returns the name of their result."""
-
-    def __init__(self, config: dict[str, Any], weights: dict[str, np.ndarray]) -> None:
-        self.config, self.weights = config, weights
-        self.nodes: list[onnx.NodeProto] = []
-        self.constants: list[onnx.TensorProto] = []
-
-    def model(self, result: str, inputs: tuple[str, ...] = INPUTS) -> onnx.ModelProto:
-        given = [helper.make_tensor_value_info(n, TensorProto.INT32, ["texts", "tokens"]) for n in inputs]
-        output = helper.make_tensor_value_info(result, TensorProto.FLOAT, None)
-        graph = helper.make_graph(self.nodes, "transformer", given, [output], self.constants)
-        versions = [helper.make_opsetid("", 17), helper.make_opsetid(FUSED, 1)]
-        return helper.make_model(graph, opset_imports=versions, ir_version=9)
+    def parameters(self, at: str) -> tuple[np.ndarray, np.ndarray]:
+        return self.weight(at), self._file.get_tensor(self._names[f"{at}.bias"]).astype(np.float32)
 
     def pooled(self) -> str:
-        mask = self.op("Unsqueeze", self.op("Cast", "mask", to=TensorProto.FLOAT), np.array([1]))
+        mask = self.op("Unsqueeze", self.op("Cast", "mask", to=TensorProto.FLOAT), [1])
         total = self.op("MatMul", mask, self.states(first_only=False))
         return self.op("LpNormalization", self.op("Flatten", total))
 
@@ -72,51 +59,54 @@ class _Transformer:
             raise ValueError(
                 "the entailment model must have the labels entailment, neutral and contradiction"
             )
-        is_bert = self.config["model_type"] == "bert"
-        dense, out = (
-            ("pooler.dense", "classifier") if is_bert else ("classifier.dense", "classifier.out_proj")
-        )
+        dense, out = self.head
         first = self.op("Flatten", self.states(first_only=True))
-        hidden = self.op("Tanh", self.op("Gemm", first, *self.parameters(dense), transB=1))
+        hidden = self.head_activation(self.op("Gemm", first, *self.parameters(dense), transB=1))
         ordered = (part[[labels[label] for label in LABELS]] for part in self.parameters(out))
         return self.op("Softmax", self.op("Gemm", hidden, *ordered, transB=1))
 
+    def head_activation(self, x: str) -> str:
+        return self.op("Tanh", x)
+
     def states(self, *, first_only: bool) -> str:
         """A classifier reads only the first token, so its last layer need not work out the others."""
-        x, layers = self.embedded(), self.config["num_hidden_layers"]
+        x, layers = self.normed(self.embedded(), "embeddings"), self.config["num_hidden_layers"]
         for number in range(layers):
             at = f"encoder.layer.{number}"
             seen = self.attended(x, f"{at}.attention.self")
             if first_only and number == layers - 1:
-                x, seen = (self.op("Gather", each, np.array([0]), axis=1) for each in (x, seen))
+                x, seen = (self.op("Gather", each, [0], axis=1) for each in (x, seen))
             x = self.added(x, seen, f"{at}.attention.output")
             weight, bias = self.parameters(f"{at}.intermediate.dense")
             x = self.added(x, self.op("BiasGelu", self.times(x, weight), bias, domain=FUSED), f"{at}.output")
         return x
 
     def embedded(self) -> str:
-        words, kinds, places = (
-            self.weights[f"embeddings.{name}_embeddings.weight"]
-            for name in ("word", "token_type", "position")
-        )
-        # RoBERTa counts positions from just after its padding id.
-        first = self.config["pad_token_id"] + 1 if self.config["model_type"] == "roberta" else 0
-        words, scales = _in_bytes(words)
-        x = self.op("Cast", self.op("Gather", words, "ids"), to=TensorProto.FLOAT)
-        x = self.op("Mul", x, self.op("Gather", scales[:, None], "ids"))
-        x = self.op("Add", x, self.op("Gather", kinds, "types"))
-        used = self.op("Slice", places[first:], np.array([0]), self.op("Shape", "ids", start=1))
-        return self.normed(self.op("Add", x, used), "embeddings")
+        kinds = self.op("Gather", self.weight("embeddings.token_type_embeddings"), "types")
+        places = self.op("Slice", self.positions(), [0], self.op("Shape", "ids", start=1))
+        return self.op("Add", self.op("Add", self.words(), kinds), places)
+
+    def positions(self) -> np.ndarray:
+        return self.weight("embeddings.position_embeddings")
+
+    def words(self) -> str:
+        table = self._file.get_tensor(self._names["embeddings.word_embeddings.weight"])
+        # A multilingual table is worked through in blocks, since a whole copy would take a gigabyte.
+        blocks = [quantized(table[start : start + 4096]) for start in range(0, len(table), 4096)]
+        del table
+        rows, scales = map(np.concatenate, zip(*blocks, strict=True))
+        x = self.op("Cast", self.op("Gather", rows, "ids"), to=TensorProto.FLOAT)
+        return self.op("Mul", x, self.op("Gather", scales[:, None], "ids"))
+
+    def projected(self, x: str, at: str) -> list[str]:
+        """The queries, the keys and the values."""
+        parts = [self.parameters(f"{at}.{part}") for part in self.projections]
+        weight, bias = map(np.concatenate, zip(*parts, strict=True))
+        return self.thirds(self.op("Add", self.times(x, weight), bias))
 
     def attended(self, x: str, at: str) -> str:
-        parts = [self.parameters(f"{at}.{part}") for part in ("query", "key", "value")]
-        weight, bias = map(np.concatenate, zip(*parts, strict=True))
-        query = self.op("Split", self.times(x, weight), axis=-1)
-        self.nodes[-1].output.extend([f"{at}.key", f"{at}.value"])
-        inputs = (query, f"{at}.key", f"{at}.value", bias, "mask")
-        return self.op(
-            "MultiHeadAttention", *inputs, domain=FUSED, num_heads=self.config["num_attention_heads"]
-        )
+        inputs = (*self.projected(x, at), "", "mask")
+        return self.op("MultiHeadAttention", *inputs, domain=FUSED, num_heads=self.heads)
 
     def added(self, x: str, inner: str, at: str) -> str:
         weight, bias = self.parameters(f"{at}.dense")
@@ -126,24 +116,70 @@ class _Transformer:
         parameters = self.parameters(f"{at}.LayerNorm")
         return self.op("LayerNormalization", x, *parameters, epsilon=self.config["layer_norm_eps"])
 
-    def times(self, x: str, weight: np.ndarray) -> str:
-        """A product in 8 bits. Each token has its own scale, so a text's result owes nothing to its batch."""
-        step, zero = np.array(1 / 127, np.float32), np.array(128, np.uint8)
-        largest = self.op("ReduceMax", self.op("Abs", x), axes=[-1])
-        small = self.op("QuantizeLinear", self.op("Div", x, largest), step, zero)
-        rows, scales = _in_bytes(weight)
-        return self.op(
-            "Mul", self.op("MatMulIntegerToFloat", small, rows.T, step, scales, zero, domain=FUSED), largest
-        )
 
-    def parameters(self, at: str) -> tuple[np.ndarray, np.ndarray]:
-        return self.weights[f"{at}.weight"], self.weights[f"{at}.bias"]
+class Roberta(Bert):
+    head = ("classifier.dense", "classifier.out_proj")
 
-    def op(self, kind: str, *inputs: str | np.ndarray, **attributes: Any) -> str:
-        names = [each if isinstance(each, str) else self.constant(each) for each in inputs]
-        self.nodes.append(helper.make_node(kind, names, [f"{kind}{len(self.nodes)}"], **attributes))
-        return self.nodes[-1].output[0]
+    def positions(self) -> np.ndarray:
+        """RoBERTa counts positions from just after its padding id."""
+        return super().positions()[self.config["pad_token_id"] + 1 :]
 
-    def constant(self, value: np.ndarray) -> str:
-        self.constants.append(numpy_helper.from_array(value, f"constant{len(self.constants)}"))
-        return self.constants[-1].name
+
+class Deberta(Bert):
+    """Tokens carry no position. Each attention score has two more terms, for the distance between its tokens."""
+
+    projections = ("query_proj", "key_proj", "value_proj")
+    # The options that set version 3 apart from the earlier models of the same type.
+    options = {"position_biased_input": False, "share_att_key": True, "norm_rel_ebd": "layer_norm"}
+
+    def __init__(self, source: Path) -> None:
+        super().__init__(source)
+        if self.config.get("conv_kernel_size") or self.config | self.options != self.config:
+            raise ValueError("of the DeBERTa models, only version 3 is supported")
+        self.length = self.op("Shape", "ids", start=1)
+
+    def head_activation(self, x: str) -> str:
+        return self.op("Gelu", x, domain=FUSED)
+
+    def embedded(self) -> str:
+        return self.words()
+
+    def attended(self, x: str, at: str) -> str:
+        query, key, value = self.projected(x, at)
+        # The three terms share one scale.
+        scale = (3 * self.config["hidden_size"] / self.heads) ** -0.5
+        steps = np.arange(1 - tokens.MAX_TOKENS, tokens.MAX_TOKENS + 1)
+        by_query = self.distance_scores(query, scale * self.distances(-steps, f"{at}.key_proj"))
+        by_key = self.distance_scores(key, scale * self.distances(steps, f"{at}.query_proj"))
+        bias = self.op("Add", by_query, self.op("Transpose", by_key, perm=[0, 1, 3, 2]))
+        inputs = (query, key, value, "", "mask", bias)
+        return self.op("MultiHeadAttention", *inputs, domain=FUSED, num_heads=self.heads, scale=scale)
+
+    def distances(self, steps: np.ndarray, projection: str) -> np.ndarray:
+        """For each head, a vector for each of these distances. Long ones share buckets on a log scale."""
+        buckets = self.config["position_buckets"]
+        exact, longest = buckets // 2, self.config["max_position_embeddings"] - 1
+        size = np.maximum(np.abs(steps), exact)
+        far = np.ceil(np.log(size / exact) / np.log(longest / exact) * (exact - 1)) + exact
+        rows = np.where(size > exact, np.sign(steps) * far, steps).astype(int) + buckets
+        table = self.weight("encoder.rel_embeddings")[rows]
+        table -= table.mean(axis=1, keepdims=True)
+        table /= np.sqrt(table.var(axis=1, keepdims=True) + self.config["layer_norm_eps"])
+        gain, shift = self.parameters("encoder.LayerNorm")
+        weight, bias = self.parameters(projection)
+        vectors = (table * gain + shift) @ weight.T + bias
+        return vectors.reshape(len(steps), self.heads, -1).swapaxes(0, 1)
+
+    def distance_scores(self, x: str, distances: np.ndarray) -> str:
+        """At [text, head, i, j], token i's product with the vector for the distance j - i."""
+        length, middle = self.length, [tokens.MAX_TOKENS]
+        used = self.op("Slice", distances, self.op("Sub", middle, length), self.op("Add", middle, length), [1])
+        by_head = self.op("Transpose", self.op("Reshape", x, [0, 0, self.heads, -1]), perm=[0, 2, 1, 3])
+        scores = self.op("FusedMatMul", by_head, used, domain=FUSED, transB=1)
+        # Read back in rows that are one shorter, each row moves one place against the row above it.
+        flat = self.op("Slice", self.op("Reshape", scores, [0, 0, -1]), self.op("Sub", length, [1]), [-1], [2])
+        shifted = self.op("Reshape", flat, self.op("Concat", [0, 0], length, [-1], axis=0))
+        return self.op("Slice", shifted, [0], length, [3])
+
+
+ARCHITECTURES = {"bert": Bert, "roberta": Roberta, "xlm-roberta": Roberta, "deberta-v2": Deberta}

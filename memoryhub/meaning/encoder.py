@@ -7,13 +7,16 @@ from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from memoryhub.meaning import heap
+from memoryhub.meaning.tokens import Tokenizer, Tokens
 
-MAX_TOKENS = 256
+if TYPE_CHECKING:
+    from onnxruntime import InferenceSession
+
 # Small batches are as fast as large ones on a CPU, and keep buffers small.
 BATCH_TOKENS = 256
 BULK_THREADS = min(os.cpu_count() or 1, 4)
@@ -52,7 +55,7 @@ class _NativeCalls:
 _native = _NativeCalls()
 
 
-def _session(path: Path, *, careful: bool = False) -> Any:
+def _session(path: Path, *, careful: bool = False) -> "InferenceSession":
     # Its builds report to Microsoft, unless this is set before the import.
     os.environ["ORT_DISABLE_TELEMETRY"] = "1"
     import onnxruntime
@@ -71,12 +74,7 @@ def _session(path: Path, *, careful: bool = False) -> Any:
 class Encoder:
     def __init__(self, folder: Path) -> None:
         with _native.call():
-            from tokenizers import Tokenizer, Truncation
-
-            tokenizer = Tokenizer.from_file(folder / "tokenizer.json")
-            tokenizer.padding = None
-            tokenizer.truncation = Truncation(MAX_TOKENS)
-            self.tokenizer = tokenizer.compile()
+            self.tokenizer = Tokenizer(folder)
             # The fast 8-bit product overflows on x86 without VNNI. The careful one takes half as long again.
             overflows = _session(folder / "probe.onnx").run(None, {})[0].item() < 0.99
             self._model = _session(folder / "model.onnx", careful=overflows)
@@ -84,13 +82,13 @@ class Encoder:
 
     def run(self, inputs: Sequence[str | tuple[str, str]]) -> np.ndarray:
         """The model's answer for each text or pair, a row each."""
-        # A "[SEP]" in a user's text is text, not a separator.
-        encodings = [self.tokenizer.encode(_clip(item), encode_special_tokens=True) for item in inputs]
+        encodings = [self.tokenizer.encode(item) for item in inputs]
+        lengths = [len(encoding.ids) for encoding in encodings]
         if len(encodings) == 1:
             return self._forward(encodings)
         batches: list[list[int]] = []
-        for index in sorted(range(len(inputs)), key=lambda index: len(encodings[index])):
-            if not batches or (len(batches[-1]) + 1) * len(encodings[index]) > BATCH_TOKENS:
+        for index in sorted(range(len(inputs)), key=lengths.__getitem__):
+            if not batches or (len(batches[-1]) + 1) * lengths[index] > BATCH_TOKENS:
                 batches.append([])
             batches[-1].append(index)
         results = np.empty((len(inputs), self.width), dtype=np.float32)
@@ -104,20 +102,12 @@ class Encoder:
             heap.release()
         return results
 
-    def _forward(self, encodings: list[Any]) -> np.ndarray:
-        ids, types, mask = np.zeros((3, len(encodings), max(map(len, encodings))), dtype=np.int32)
+    def _forward(self, encodings: list[Tokens]) -> np.ndarray:
+        longest = max(len(encoding.ids) for encoding in encodings)
+        ids, types, mask = np.zeros((3, len(encodings), longest), dtype=np.int32)
         for row, encoding in enumerate(encodings):
-            used = (row, slice(len(encoding)))
-            ids[used], types[used], mask[used] = encoding.ids, encoding.type_ids, 1
+            used = (row, slice(len(encoding.ids)))
+            ids[used], types[used], mask[used] = encoding.ids, encoding.types, 1
         with _native.call():
             answers: np.ndarray = self._model.run(None, {"ids": ids, "types": types, "mask": mask})[0]
         return answers
-
-
-def _clip(item: str | tuple[str, str]) -> str | tuple[str, str]:
-    """Spare the tokenizer what it would cut anyway, and lone surrogates, which it refuses."""
-
-    def clip(text: str) -> str:
-        return text[: MAX_TOKENS * 12].encode(errors="replace").decode()
-
-    return clip(item) if isinstance(item, str) else (clip(item[0]), clip(item[1]))

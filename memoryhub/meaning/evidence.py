@@ -1,194 +1,109 @@
-"""Measures how far one text states a claim. No single measure is enough, so `judge` weighs them all."""
+"""Measures how far one text states a claim, in ways that need no knowledge of the language."""
 
 import math
-import re
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
-from difflib import SequenceMatcher
-from itertools import chain
 
 import numpy as np
+import regex
 
-from memoryhub.meaning import voice
-from memoryhub.meaning.contrasts import contrasts
-from memoryhub.meaning.details import FIGURES, details
-from memoryhub.meaning.models import CONTRADICTS, ENTAILS, NEUTRAL, Models
-from memoryhub.meaning.scripts import clauses, sentences
-from memoryhub.meaning.words import key_terms, stem, words
+from memoryhub.meaning.details import changed, missing
+from memoryhub.meaning.models import CONTRADICTS, ENTAILS, Models
+from memoryhub.meaning.scripts import UNSPACED, sentences
+from memoryhub.meaning.subjects import as_speaker, framed
+from memoryhub.meaning.words import USER, stem
+from memoryhub.normalize import fold_accents
 
+Pair = tuple[str, str]  # A text and a claim.
 Measures = dict[str, float]
 
-MAX_PARTS = 24
 MAX_WORDS = 200
-
-# Words can change sides around these and mean the same.
-_SYMMETRIC = {"and", "or", "is", "are", "the", "a", "s"}
+_WORD = regex.compile(rf"([{UNSPACED}]+)|([[\p{{L}}\p{{M}}\p{{N}}]--[{UNSPACED}]]+)", regex.V1)
 
 
 @dataclass(frozen=True)
-class Pair:
-    """A text and a claim, in one voice."""
+class Coverage:
+    """How well a text has the words of a claim, or words near them. Rare words count most."""
 
-    text: str
-    claim: str
-    strangers: bool = False
+    share: float  # From 0 to 1.
+    widest_gap: float  # From 0, if the text has every word, to 1 for a rare word with nothing near it.
+    gaps: float  # The sum of the gaps.
+    weight: float  # The claim's length, in rare words.
 
-    @classmethod
-    def of(cls, models: Models, text: str, claim: str) -> "Pair":
-        return cls(*voice.one_voice(models, text, claim))
+    @property
+    def length(self) -> float:
+        """From 0 for a claim of up to two rare words to 1 for one of eight or more."""
+        return min(max(math.log(self.weight + 1, 3) - 1, 0), 1)
 
 
-def measure(
-    models: Models, pairs: Sequence[Pair], worth: Callable[[Measures], bool] = bool
-) -> list[Measures | None]:
-    """The measures of each pair. The models see each distinct input once, in batches.
-
-    Entailment is the costly part. A pair that is not `worth` it, going by the measures of
-    similarity and wording, gives None.
-    """
-    parts = [_parts(pair.text) for pair in pairs]
-    texts = list(dict.fromkeys([*(pair.claim for pair in pairs), *chain.from_iterable(parts)]))
-    vectors = dict(zip(texts, models.embed([voice.without_subject(text) for text in texts]), strict=True))
-    measures: list[Measures | None] = []
-    questions: list[tuple[Measures, str, tuple[str, str]]] = []
-    for pair, own in zip(pairs, parts, strict=True):
-        cosines = [float(vectors[part] @ vectors[pair.claim]) for part in own]
-        found = {"cosine": cosines[0], "focus_cosine": max(cosines)} | _wording(models, pair) | _people(pair)
-        found |= contrasts(pair.text, pair.claim)
-        if not worth(found):
-            measures.append(None)
-            continue
-        focus = own[int(np.argmax(cosines))]
-        found |= _details(pair, focus) | _order(pair)
-        measures.append(found)
-        questions += [
-            (found, "whole", voice.spoken(pair.text, pair.claim)),
-            (found, "focus", voice.spoken(focus, pair.claim)),
-            (found, "reverse", voice.spoken(pair.claim, pair.text)),
-        ]
-    asked = list(dict.fromkeys(question for _, _, question in questions))
-    answers = dict(zip(asked, (models.entail(asked) + 1e-4).tolist(), strict=True))
-    for found, name, question in questions:
-        answer = answers[question]
-        for label, column in (("entails", ENTAILS), ("contradicts", CONTRADICTS)):
-            found[f"{name}_{label}"] = answer[column]
-            found[f"{name}_{label}_odds"] = math.log(answer[column] / answer[NEUTRAL])
+def compare(models: Models, pairs: Sequence[Pair], *, said: bool = False) -> list[Measures]:
+    """The measures of each text and claim. Each pair costs two calls of the entailment model."""
+    forward = _log_odds(models, [framed(models, text, claim, said=said) for text, claim in pairs])
+    back = _log_odds(models, [framed(models, claim, text, said=said) for text, claim in pairs])
+    measures = []
+    for (text, claim), there, here in zip(pairs, forward, back, strict=True):
+        covered, vectors = coverage(models, text, claim), models.embed_again([text, claim])
+        measures.append(
+            {
+                "follows": there[ENTAILS],
+                "doubt": min(there[ENTAILS], 0),
+                "follows_back": here[ENTAILS],
+                "follows_either_way": max(there[ENTAILS], here[ENTAILS]),
+                "contradicts": there[CONTRADICTS],
+                "contradicts_back": here[CONTRADICTS],
+                "cosine": float(vectors[0] @ vectors[1]),
+                "length": covered.length,
+                "widest_gap": covered.widest_gap,
+                "figure_changed": changed(claim, text, "number") or changed(claim, text, "date"),
+                "figure_missing": bool(missing(claim, text, "number") or missing(claim, text, "date")),
+                "name_missing": bool(missing(claim, text, "name")),
+            }
+        )
     return measures
 
 
-def likeness(measures: Measures) -> float:
-    """How alike a pair is in meaning and in words, up to 2. Labelled restatements reach 0.7."""
-    return measures["focus_cosine"] + measures["claim_covered"]
-
-
-def length(measures: Measures) -> float:
-    """From 0 for a claim of up to four content words to 1 for one of nine or more."""
-    return min(max(measures["claim_words"] - math.log(4), 0) / math.log(9 / 4), 1)
-
-
-def moved_to_another(measures: Measures) -> bool:
-    """The claim's words, said of a relative: the entailment model reads "Son has asthma" as "Has asthma"."""
-    return bool(measures["text_about_other"] and measures["all_kept"])
-
-
-def _parts(text: str) -> list[str]:
-    """The text itself, then its sentences and those of its clauses that say something."""
-    found = sentences(text)
-    found += [clause for sentence in found for clause in voice.statements(sentence) if " " in clause]
-    return list(dict.fromkeys([text, *found[:MAX_PARTS]]))
-
-
-def _wording(models: Models, pair: Pair) -> Measures:
-    """How many of each side's words the other has, or has a near word for. Rare words count more."""
-    said, claimed = (
-        list(dict.fromkeys(words(text)))[:MAX_WORDS] or ["is"] for text in (pair.text, pair.claim)
-    )
-    vectors = models.embed_words(claimed + said)
-    same = np.equal.outer([stem(word) for word in claimed], [stem(word) for word in said])
-    near = np.maximum(vectors[: len(claimed)] @ vectors[len(claimed) :].T, same)
-    found: Measures = {}
-    for name, own, best, exact in (
-        ("claim", claimed, near.max(axis=1), same.any(axis=1)),
-        ("text", said, near.max(axis=0), same.any(axis=0)),
-    ):
-        rarity = np.array([models.rarity(word) for word in own])
-        gaps = (1 - best) * rarity
-        found |= {
-            f"{name}_words": math.log(len(own)),
-            f"{name}_shared": float(exact @ rarity / rarity.sum()),
-            f"{name}_covered": float(best @ rarity / rarity.sum()),
-            f"{name}_worst": float(best.min()),
-            f"{name}_widest_gap": float(gaps.max()),
-            f"{name}_gaps": math.log1p(gaps.sum()),
-        }
-    # Words gone with nothing new in their place were dropped, not reworded.
-    gone, new = np.count_nonzero(~same.any(axis=1)), np.count_nonzero(~same.any(axis=0))
-    found["dropped"] = float(gone > 0 and new == 0)
-    found["swapped"] = float(gone == new == 1)
-    # A merge most often loses one whole clause, which the rest of the claim would hide.
-    place = {word: at for at, word in enumerate(claimed)}
-    spans = [[place[word] for word in words(clause) if word in place] for clause in clauses(pair.claim)]
-    spans = [span for span in spans if span]
-    found["compound"] = float(len(spans) > 1)
-    for name, matched in (("shared", np.max(same, axis=1)), ("covered", near.max(axis=1))):
-        found[f"weakest_clause_{name}"] = min((float(matched[span].mean()) for span in spans), default=1)
-    found["all_kept"] = float(gone == 0)
-    # How near the new words come to those that are gone: a synonym, or something else.
-    replaced = near[~same.any(axis=1)][:, ~same.any(axis=0)]
-    found["replaced"] = float(replaced.max(axis=1, initial=0).min(initial=1))
-    return found
-
-
-def _order(pair: Pair) -> Measures:
-    """What became of the claim's words in their places, small words included."""
-    said, claimed = (
-        [stem(word) for word in re.findall(r"\w+", text.lower())[:MAX_WORDS]]
-        for text in voice.spoken(pair.text, pair.claim)
-    )
-    has, needs = key_terms(pair.text), key_terms(pair.claim)
-    gone, new = needs - has, has - needs
-    edits = SequenceMatcher(None, claimed, said, autojunk=False).get_opcodes()
-    spans = [(kind, claimed[start:end]) for kind, start, end, _, _ in edits]
-    places = [
-        said.index(word)
-        for word in claimed
-        if claimed.count(word) == said.count(word) == 1 and word not in _SYMMETRIC
-    ]
-    # Two words that change sides around a third change roles, as in "from A to B".
-    crossed = any(max(places[:at]) > places[at] > min(places[at + 1 :]) for at in range(1, len(places) - 1))
+def compare_with_message(models: Models, message: str, fact: str) -> Measures:
+    """The measures of a user's words and a fact drawn from them."""
+    parts = list(dict.fromkeys([message, *sentences(message)]))
+    cosines = models.embed(parts) @ models.embed_query(fact)
+    shares = [coverage(models, part, fact).share for part in parts]
+    nearest = int(np.argmax((cosines + shares)[1:])) + 1 if len(parts) > 1 else 0
+    odds = _log_odds(models, [as_speaker(models, parts[at], fact) for at in sorted({0, nearest})])
+    follows, length = max(each[ENTAILS] for each in odds), coverage(models, message, fact).length
+    # A long fact sums up more than its message says outright, so there likeness counts for more.
     return {
-        "in_place": sum(len(span) for kind, span in spans if kind == "equal") / max(len(claimed), 1),
-        "deleted": float(any(kind == "delete" and gone.intersection(span) for kind, span in spans)),
-        "words_gone": math.log1p(len(gone)),
-        "words_new": math.log1p(len(new)),
-        "shrunk": min(max(len(gone) - len(new), -3), 3),
-        "crossed": float(crossed),
-        "exchanged": float(crossed and sorted(said) == sorted(claimed)),
+        "follows_if_short": follows * (1 - length),
+        "follows_if_long": follows * length,
+        "contradicts": odds[-1][CONTRADICTS],
+        "share": shares[0],
+        "share_if_long": shares[0] * length,
+        "cosine_if_long": float(cosines.max()) * length,
+        "length": length,
     }
 
 
-def _people(pair: Pair) -> Measures:
-    return {
-        "strangers": float(pair.strangers),
-        "impersonal": float(not voice.personal(pair.text)),
-        "question": float(pair.text.endswith("?")),
-        "text_about_other": float(voice.about_someone_else(pair.text, pair.claim)),
-        "claim_about_other": float(voice.about_someone_else(pair.claim, pair.text)),
-    }
+def _log_odds(models: Models, pairs: Sequence[Pair]) -> list[list[float]]:
+    probabilities = np.clip(models.entail(pairs).astype(float), 1e-5, 1 - 1e-5)
+    return np.log(probabilities / (1 - probabilities)).tolist()
 
 
-def _details(pair: Pair, focus: str) -> Measures:
-    said, claimed = details(pair.text), details(pair.claim)
-    found: Measures = {}
-    for name, kinds in (("figure", FIGURES), ("name", ("name",))):
-        has, needs = ({each.value for each in side if each.kind in kinds} for side in (said, claimed))
-        missing = needs - has - set(words(pair.text))
-        added = has - needs - set(words(pair.claim))
-        found[f"{name}_kept"] = float(bool(needs) and not missing)
-        found[f"{name}_missing"] = float(bool(missing))
-        found[f"{name}_changed"] = float(bool(missing and added))
-    denies, denied = (any(each.kind == "negation" for each in side) for side in (details(focus), claimed))
-    return found | {
-        "negation_added": float(denies and not denied),
-        "negation_missing": float(denied and not any(each.kind == "negation" for each in said)),
-    }
+def coverage(models: Models, text: str, claim: str) -> Coverage:
+    said, claimed = _words(models, text), _words(models, claim)
+    # A word that both texts have stands for itself, and for no other.
+    lacking = [word for key, word in claimed.items() if key not in said]
+    spare = [word for key, word in said.items() if key not in claimed]
+    gaps = np.array([models.rarity(word) for word in lacking])
+    if lacking and spare:
+        cosines = (models.embed_again(lacking) @ models.embed_again(spare).T).max(axis=1)
+        # Any two words have a cosine of about a third.
+        gaps *= np.clip((0.95 - cosines) / 0.6, 0, 1)
+    weight = sum(map(models.rarity, claimed.values())) + 0.1
+    return Coverage(1 - gaps.sum() / weight, gaps.max(initial=0), gaps.sum(), weight)
+
+
+def _words(models: Models, text: str) -> dict[str, str]:
+    """The text's words, by their stems."""
+    found = []
+    for run, word in _WORD.findall(USER.sub(" ", text))[:MAX_WORDS]:
+        found += models.pieces(run) if run else [word.lower()]
+    return {stem(fold_accents(word) or word): word for word in found[:MAX_WORDS]}

@@ -6,16 +6,18 @@ from functools import cached_property
 
 import numpy as np
 
-from memoryhub.meaning import voice
-from memoryhub.meaning.details import missing_figures, values
-from memoryhub.meaning.evidence import Pair, length, measure
-from memoryhub.meaning.judge import odds, preserved
+from memoryhub.meaning.details import changed, missing
+from memoryhub.meaning.evidence import compare_with_message, coverage
+from memoryhub.meaning.judge import SUPPORTS, preserved, score
 from memoryhub.meaning.models import Models
-from memoryhub.meaning.scripts import clauses, passages, readable, sentences
+from memoryhub.meaning.scripts import passages, phrases, readable, sentences, word_count
+from memoryhub.meaning.subjects import leading_name
 from memoryhub.meaning.words import key_terms
 from memoryhub.normalize import fold_accents, strip_full_stop
 
-PRESERVED = 0.8
+# The scores that a claim needs to count as kept, and a quote to count as support.
+PRESERVED = 0.4
+SUPPORTED = -0.2
 # A fact that goes with nothing in its place is seldom a duplicate, and often has a look-alike.
 DUPLICATED = 2.0
 # An unchanged fact can stand in for a text only if it is this near.
@@ -58,7 +60,7 @@ class Checker:
                 name = (
                     ""
                     if flags or strip_full_stop(text) in self._standing
-                    else voice.leading_name(models, text)
+                    else leading_name(models, text)
                 )
                 if name and key_terms(name) - left:
                     flags.append("lost")
@@ -72,7 +74,11 @@ class Checker:
             return []
         near = self._nearby(self.models, [text])
         scores = preserved(self.models, [(self.unchanged[at], text) for at in near])
-        return [at for at, score in zip(near, scores, strict=True) if score > DUPLICATED] or near
+        alone = [at for at, odds in zip(near, scores, strict=True) if odds > DUPLICATED]
+        if alone or not near:
+            return alone
+        # Erasure follows these links, so a neighbour that has none of the text's words must not be one.
+        return [near[at] for at in _together(text, [self.unchanged[at] for at in near], range(len(near)))]
 
     def _unless_copied(self, texts: Sequence[str], others: Sequence[str], flag: str) -> list[list[str]]:
         copied = {strip_full_stop(text) for text in others}
@@ -92,19 +98,19 @@ class Checker:
             wanted = set().union(*map(key_terms, texts))
             rows = sorted(rows, key=lambda at: -len(wanted & key_terms(self.unchanged[at])))
             rows = rows[: 8 + 2 * len(texts)]
-            others = voice.impersonal(models, models.embed([self.unchanged[at] for at in rows]))
+            others = models.embed_again([self.unchanged[at] for at in rows])
         else:
-            others = self._impersonal
+            others = self._vectors
         chosen = set()
-        for cosines in voice.impersonal(models, models.embed(texts)) @ others.T:
+        for cosines in models.embed_again(texts) @ others.T:
             close = np.flatnonzero(cosines >= STANDS_IN)
             chosen.update(close[np.argsort(-cosines[close])[:2]].tolist())
         return [rows[at] for at in sorted(chosen) if readable(self.unchanged[rows[at]])]
 
     @cached_property
-    def _impersonal(self) -> np.ndarray:
+    def _vectors(self) -> np.ndarray:
         assert self.models is not None
-        return voice.impersonal(self.models, self.models.complete(self.unchanged, self.vectors))
+        return self.models.complete(self.unchanged, self.vectors)
 
 
 def check(
@@ -133,16 +139,10 @@ def supports(models: Models | None, quote: str, fact: str, message: str = "") ->
         return None
     # An address or an amount that the user never gave is what an injected instruction would add.
     source = message or said
-    if values(fact, "literal") - values(source, "literal") or (
-        missing_figures(fact, source) & values(fact, "number")
-        and missing_figures(said, fact) & values(said, "number")
-    ):
+    if missing(fact, source, "code") or (missing(fact, source, "number") and changed(fact, said, "number")):
         return False
-    pairs = [Pair(*voice.as_speaker(models, passage, fact)) for passage in passages(said, 120)[:8]]
-    # Almost any friendly message half bears out a long, vague fact, so that takes more.
-    return any(
-        found and odds("supports", found) > 1.5 + 1.8 * length(found) for found in measure(models, pairs)
-    )
+    likest = sorted(passages(said, 120), key=lambda passage: -coverage(models, passage, fact).share)
+    return any(score(SUPPORTS, compare_with_message(models, each, fact)) > SUPPORTED for each in likest[:3])
 
 
 def quoted(quote: str, message: str) -> str:
@@ -178,7 +178,7 @@ def _settle(
     read = [text for text in others if readable(text)]
     claims = {at: _claims(text) for at, text in enumerate(texts) if flags[at] and readable(text)}
     claims = {
-        at: own for at, own in claims.items() if max(len(each.split()) for each in own) <= MAX_CLAIM_WORDS
+        at: own for at, own in claims.items() if max(word_count(each) for each in own) <= MAX_CLAIM_WORDS
     }
     distinct = list(dict.fromkeys(claim for own in claims.values() for claim in own))
     if others and key_terms(" ".join(others)) <= key_terms(" ".join(texts)):
@@ -195,7 +195,7 @@ def _settle(
 
 
 def _cut(claim: str, left: set[str]) -> bool:
-    shares = [len(own & left) / len(own) for clause in clauses(claim) if (own := key_terms(clause))]
+    shares = [len(own & left) / len(own) for clause in phrases(claim) if (own := key_terms(clause))]
     return bool(shares) and max(shares) == 1 and min(shares) <= 0.5
 
 
@@ -206,14 +206,14 @@ def _stated(models: Models, claims: list[str], sources: list[str], needed: float
     premises = _premises(models, [claim for claim in claims if claim not in stated], sources)
     while pairs := [(own.pop(0), claim) for claim, own in premises.items() if own and claim not in stated]:
         scores = preserved(models, pairs)
-        stated |= {claim for (_, claim), score in zip(pairs, scores, strict=True) if score > needed}
+        stated |= {claim for (_, claim), odds in zip(pairs, scores, strict=True) if odds > needed}
     return stated
 
 
 def _claims(text: str) -> list[str]:
     """A text's sentences must each survive. Fragments such as "1. tag" are not judged alone."""
     found = sentences(text)
-    return found if found and all(len(sentence.split()) >= 3 for sentence in found) else [text]
+    return found if found and all(word_count(sentence) >= 3 for sentence in found) else [text]
 
 
 def _premises(models: Models, claims: list[str], sources: list[str]) -> dict[str, list[str]]:
@@ -223,17 +223,12 @@ def _premises(models: Models, claims: list[str], sources: list[str]) -> dict[str
     has = [key_terms(source) for source in sources]
     cosines = np.zeros((len(claims), 1))
     if len(sources) > 1:
-        cosines = models.embed(claims) @ models.embed(sources).T
+        cosines = models.embed_again(claims) @ models.embed_again(sources).T
     found = {}
     for claim, row in zip(claims, cosines, strict=True):
         wanted = key_terms(claim)
         order = np.argsort(-row - [len(wanted & own) / max(len(wanted), 1) for own in has]).tolist()
-        together = order[:1]
-        wanted -= has[order[0]]
-        for at in order[1:]:
-            if wanted & has[at] and len(together) < MAX_JOINED:
-                together.append(at)
-                wanted -= has[at]
+        together = _together(claim, sources, order)
         joined = [
             " ".join(strip_full_stop(sources[at]) + "." for at in sorted(some))
             for some in (together, order[:2])
@@ -241,3 +236,16 @@ def _premises(models: Models, claims: list[str], sources: list[str]) -> dict[str
         ]
         found[claim] = list(dict.fromkeys([sources[order[0]], *joined, *(sources[at] for at in order[1:2])]))
     return found
+
+
+def _together(claim: str, sources: list[str], order: Sequence[int]) -> list[int]:
+    """The few sources that have the claim's words between them. Each one adds a word."""
+    wanted, chosen = key_terms(claim), []
+    left = {at: key_terms(sources[at]) for at in order}
+    while left and len(chosen) < MAX_JOINED:
+        best = max(left, key=lambda at: len(wanted & left[at]))
+        if not wanted & left[best]:
+            break
+        chosen.append(best)
+        wanted -= left.pop(best)
+    return chosen

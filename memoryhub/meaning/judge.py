@@ -1,52 +1,48 @@
-"""Small fitted networks that weigh the measures of a pair. `tests/benchmarks/fit.py` makes the weights."""
+"""Weighs the measures of a pair. Each score is log-odds, and `tests/benchmarks/fit.py` prints the weights."""
 
-import json
-import math
-from collections.abc import Callable, Sequence
-from functools import cache
-from pathlib import Path
-from typing import Literal
+from collections.abc import Sequence
 
-import numpy as np
+import regex
 
-from memoryhub.meaning.details import missing_figures
-from memoryhub.meaning.evidence import Measures, Pair, likeness, measure, moved_to_another
+from memoryhub.meaning.details import changed, missing
+from memoryhub.meaning.evidence import Measures, Pair, compare
 from memoryhub.meaning.models import Models
-from memoryhub.meaning.tenses import retimed
+from memoryhub.meaning.words import USER, stem
+from memoryhub.normalize import fold_accents
 
-Question = Literal["restates", "preserves", "supports", "conflicts"]
+# Many facts on one theme half say a long claim, so its length counts against a match.
+RESTATES = {"bias": -0.25, "follows": 0.19, "doubt": 0.38, "follows_back": 0.35, "follows_either_way": 0.47, "cosine": 3.36, "length": -5.5, "figure_changed": -1.46}
+PRESERVES = {"bias": -0.69, "follows": 0.74, "follows_back": 0.1, "contradicts_back": -0.23, "widest_gap": -1.92, "figure_missing": -1.01, "name_missing": -0.64}
+SUPPORTS = {"bias": -7.07, "follows_if_short": 0.83, "follows_if_long": 0.04, "contradicts": -0.45, "share": 4.96, "share_if_long": 6.86, "cosine_if_long": 5.29, "length": -4.67}
 
-WEIGHTS = Path(__file__).with_name("weights.json")
-
-
-@cache
-def _network(question: Question) -> tuple[list[str], np.ndarray, np.ndarray]:
-    fitted = json.loads(WEIGHTS.read_bytes())[question]
-    return list(fitted["hidden"]), np.array(list(fitted["hidden"].values())), np.array(fitted["output"])
+_WORD = regex.compile(r"[\p{L}\p{M}\p{N}]+")
 
 
-def odds(question: Question, measures: Measures | None) -> float:
-    """The log-odds that the answer is yes."""
-    if measures is None:
-        return -math.inf
-    names, hidden, output = _network(question)
-    units = np.array([1.0 if name == "bias" else measures[name] for name in names]) @ hidden
-    # The first unit is linear and the others are rectified.
-    return float(units[0] + np.maximum(units[1:], 0) @ output)
+def score(weights: dict[str, float], measures: Measures) -> float:
+    return weights["bias"] + sum(weights.get(name, 0) * value for name, value in measures.items())
 
 
-def _alike(measures: Measures) -> bool:
-    return likeness(measures) >= 0.7 and not moved_to_another(measures)
-
-
-def preserved(
-    models: Models, pairs: Sequence[tuple[str, str]], worth: Callable[[Measures], bool] = _alike
-) -> list[float]:
-    """For each (text, claim), the log-odds that the text says all that the claim does."""
-    possible = {
-        (text, claim): Pair.of(models, text, claim)
-        for text, claim in pairs
-        if not missing_figures(claim, text) and not retimed(text, claim)
+def preserved(models: Models, pairs: Sequence[Pair]) -> list[float]:
+    """For each text and claim, the log-odds that the text says all that the claim does."""
+    possible = [pair for pair in dict.fromkeys(pairs) if not altered(*pair)]
+    scores = {
+        pair: score(PRESERVES, measures)
+        for pair, measures in zip(possible, compare(models, possible), strict=True)
     }
-    measures = dict(zip(possible, measure(models, list(possible.values()), worth), strict=True))
-    return [odds("preserves", measures.get(pair)) for pair in pairs]
+    return [scores.get(pair, float("-inf")) for pair in pairs]
+
+
+def altered(text: str, claim: str) -> bool:
+    """Whether the letters show a change that the entailment model tends to overlook."""
+    if missing(claim, text, "code") or changed(claim, text, "date"):
+        return True
+    said, claimed = (_WORD.findall(fold_accents(USER.sub("", each))) for each in (text, claim))
+    if len(said) != len(claimed):
+        return False
+    differences = [(ours, theirs) for ours, theirs in zip(said, claimed, strict=True) if ours != theirs]
+    if len(differences) == 1:
+        # One figure for another, or one ending for another, as in "works" and "worked".
+        [(ours, theirs)] = differences
+        return stem(ours) == stem(theirs) or changed(claim, text, "number")
+    # Two words have changed places, as in "from A to B".
+    return len(differences) == 2 and differences[0] == differences[1][::-1]

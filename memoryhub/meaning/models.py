@@ -10,8 +10,11 @@ import numpy as np
 from cachetools import LRUCache
 
 from memoryhub.meaning.encoder import Encoder
+from memoryhub.meaning.words import USER
 
 ENTAILS, NEUTRAL, CONTRADICTS = range(3)
+# The places in a vocabulary up to which words say next to nothing, and from which they are all rare.
+COMMON, RARE = 1000, 30_000
 
 
 def unit(vectors: np.ndarray) -> np.ndarray:
@@ -28,12 +31,13 @@ class Models:
         self._similarity = Encoder(similarity)
         self._entailment = Encoder(entailment)
         # Keyed by hash, so that no word of an erased fact stays here.
-        self._words: LRUCache[int, np.ndarray] = LRUCache(4096)
-        self._words_lock = threading.Lock()
+        self._recent: LRUCache[int, np.ndarray] = LRUCache(8192)
+        self._recent_lock = threading.Lock()
         self.dimensions = self._similarity.width
 
     def embed(self, texts: Sequence[str]) -> np.ndarray:
-        return self._similarity.run(texts)
+        """The word "user" is left out, since it would outweigh the rest of a short fact."""
+        return self._similarity.run([USER.sub("", text).removeprefix("'s").strip() or text for text in texts])
 
     def embed_query(self, text: str) -> np.ndarray:
         """The one vector, of shape (dimensions,), to search with."""
@@ -49,23 +53,24 @@ class Models:
             vectors[missing] = self.embed([texts[at] for at in missing])
         return vectors
 
-    def embed_words(self, words: Sequence[str]) -> np.ndarray:
-        """Like `embed`, remembering the most recent words."""
-        with self._words_lock:
-            known = {word: self._words[hash(word)] for word in words if hash(word) in self._words}
-        new = [word for word in dict.fromkeys(words) if word not in known]
-        known |= {word: vector.copy() for word, vector in zip(new, self.embed(new), strict=True)}
-        with self._words_lock:
-            self._words.update({hash(word): known[word] for word in new})
-        return np.array([known[word] for word in words], dtype=np.float32).reshape(-1, self.dimensions)
+    def embed_again(self, texts: Sequence[str]) -> np.ndarray:
+        """Like `embed`, for words and claims that will come up again. It remembers the most recent."""
+        with self._recent_lock:
+            known = {text: self._recent[hash(text)] for text in texts if hash(text) in self._recent}
+        if new := [text for text in dict.fromkeys(texts) if text not in known]:
+            known |= {text: vector.copy() for text, vector in zip(new, self.embed(new), strict=True)}
+            with self._recent_lock:
+                self._recent.update({hash(text): known[text] for text in new})
+        return np.array([known[text] for text in texts], dtype=np.float32).reshape(-1, self.dimensions)
+
+    def pieces(self, text: str) -> list[str]:
+        """The text in the pieces of the vocabulary. In a script without spaces, those are about words."""
+        return self._similarity.tokenizer.pieces(text)
 
     def rarity(self, word: str) -> float:
-        """From about 0.3 for the commonest words to 1. A vocabulary lists words by frequency."""
-        ids = self._similarity.tokenizer.encode(word, add_special_tokens=False).ids
-        # BERT's words start after some 2,000 symbols.
-        if len(ids) != 1 or ids[0] < 1996:
-            return 1
-        return min(math.log((ids[0] - 1900) / 15) / 7, 1)
+        """From 0 for the commonest words of any language to 1. A vocabulary lists its pieces by frequency."""
+        ids = self._similarity.tokenizer.encode(word).ids[1:-1]
+        return min(max(math.log(max(sum(ids), 1) / COMMON) / math.log(RARE / COMMON), 0.0), 1.0)
 
     def entail(self, pairs: Sequence[tuple[str, str]]) -> np.ndarray:
         """For each (premise, hypothesis), a row of probabilities: ENTAILS, NEUTRAL, CONTRADICTS."""

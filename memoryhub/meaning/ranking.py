@@ -1,7 +1,6 @@
 """One owner's search index: words and vectors first, then dates and neighbours."""
 
 import math
-import re
 from array import array
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
@@ -10,8 +9,7 @@ from functools import partial
 
 import numpy as np
 
-from memoryhub.meaning.details import MONTHS, details
-from memoryhub.meaning.scripts import FOREIGN
+from memoryhub.meaning.dates import month_name, period
 from memoryhub.meaning.words import terms
 
 # A score is a cosine plus these: for having all the question's words, for being from the date in it,
@@ -31,8 +29,6 @@ SHORTLIST = 768
 DAYS_LATE = 8
 
 _OFFSETS = np.arange(-REACH, REACH + 1)
-_MAY_BE_DATED = re.compile("|".join([r"\d-\d", *(month[:3] for month in MONTHS)]), re.IGNORECASE)
-_LETTER = re.compile(r"[^\W\d_]")
 
 
 class Ranking:
@@ -77,12 +73,12 @@ class Ranking:
             self._signs[start:end] = self._signs_of(vectors)
             self._embedded[start:end] = vectors.any(axis=1)
             self._total += vectors.sum(axis=0)
-        labels: dict[tuple[str, str], list[str]] = {}
+        labels: dict[object, list[str]] = {}
         lengths = []
         for row, (text, title, when) in enumerate(zip(texts, titles, dates, strict=True), start):
-            label = title, f"{MONTHS[when.month - 1]} {when.year}" if when else ""
+            label = title, when and (when.year, when.month)
             if label not in labels:
-                labels[label] = terms(" ".join(label))
+                labels[label] = terms(title) + _month_terms(when)
             own = terms(text)
             found = {*own, *labels[label]}
             for term in found:
@@ -114,9 +110,8 @@ class Ranking:
         if limit <= 0 or not usable.any():
             return []
         shared = self._shared(query) * usable
-        trust = 0 if vector is None else _english_share(query)
         rows = np.flatnonzero(usable) if self._size <= EXACT else _best(shared, max(limit, SHORTLIST // 2))
-        if vector is None or not trust:
+        if vector is None or not query.strip():
             rows = rows[shared[rows] > 0]
             scores = LEXICAL * shared[rows]
         else:
@@ -130,7 +125,7 @@ class Ranking:
             else:
                 rows = rows[self._embedded[rows] | (shared[rows] > 0)]
                 cosines = np.einsum("ij,j->i", self.vectors, aim)[rows]
-            scores = LEXICAL * shared[rows] + trust * (cosines - mean @ aim) * self._embedded[rows]
+            scores = LEXICAL * shared[rows] + (cosines - mean @ aim) * self._embedded[rows]
         if not len(rows):
             return []
         scores += self._bonus(query, rows)
@@ -160,8 +155,8 @@ class Ranking:
 
     def _bonus(self, query: str, rows: np.ndarray) -> np.ndarray:
         bonus, days = self._fullness[rows], self._days[rows]
-        if period := _period(query, int(days.max())):
-            bonus += DATE * ((period[0] <= days) & (days <= period[1] + DAYS_LATE))
+        if days.any() and (named := period(query[:1000], date.fromordinal(int(days.max())))):
+            bonus += DATE * ((named[0] <= days) & (days <= named[1] + DAYS_LATE))
         return bonus
 
     def _lift(self, rows: np.ndarray, scores: np.ndarray) -> np.ndarray:
@@ -190,6 +185,10 @@ class Ranking:
             setattr(self, name, new)
 
 
+def _month_terms(when: datetime | None) -> list[str]:
+    return terms(f"{month_name(when.month)} {when.year}") if when else []
+
+
 def _best(scores: np.ndarray, count: int, above: float = 0) -> np.ndarray:
     """The positions of the `count` highest scores among those `above`, in order. Among equals, the last."""
     least = np.partition(scores, -count)[-count] if count < len(scores) else above
@@ -205,26 +204,3 @@ def _either(some: np.ndarray, others: np.ndarray) -> np.ndarray:
     """As `np.union1d`, which takes several times as long."""
     both = np.sort(np.concatenate([some, others]))
     return both[np.diff(both, prepend=-1) != 0]
-
-
-def _english_share(query: str) -> float:
-    """How far to trust the query's vector: to the model, all text in another script looks alike."""
-    if query.isascii():
-        return 1.0 if query.strip() else 0.0
-    foreign = sum(map(len, FOREIGN.findall(query)))
-    return max(1 - 2 * foreign / max(len(_LETTER.findall(query)), 1), 0)
-
-
-def _period(query: str, latest: int) -> tuple[int, int] | None:
-    """The first and last day of the date in a question. Without a year, its last time up to `latest`."""
-    values = [detail.value for detail in details(query[:1000])] if _MAY_BE_DATED.search(query) else []
-    at = next((at for at, value in enumerate(values) if value in MONTHS), None)
-    if at is None or not latest:
-        return None
-    month = MONTHS.index(values[at]) + 1
-    numbers = [int(value) for value in values[max(at - 1, 0) : at + 3] if re.fullmatch(r"[0-9]{1,4}", value)]
-    newest = date.fromordinal(latest)
-    year = next((number for number in numbers if number > 1900), newest.year - (month > newest.month))
-    first = date(max(year, 1), month, 1).toordinal()
-    day = next((number for number in numbers if 1 <= number <= 31), None)
-    return (first, first + 30) if day is None else (first + day - 2, first + day - 1)

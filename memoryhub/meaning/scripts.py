@@ -1,78 +1,94 @@
-"""What the English models can read, and how a text falls into sentences and clauses."""
+"""How a text falls into sentences and clauses, in any script. Nothing here calls a model."""
 
 import regex
+import sentencex
 
-_LATIN_WORD = regex.compile(r"[\p{Latin}\p{M}]+(?:-\p{Latin}+)?(?:['’](?:ve|s|t|m|d|ll|re)\b)?")
-_IN_NAME = regex.compile(r"(?<=\w \p{Lu}\w+) (?:de|da|del|di|du|van|von|la|al)(?: la| der| den)? (?=\p{Lu})")
-# A lone Greek letter is a symbol, as in "5 μm".
-FOREIGN = regex.compile(r"(?:[^\P{L}\p{Latin}\p{Greek}\p{Common}][\p{M}ー]*)+|\p{Greek}{2,}")
+UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}ー\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}"
 
-_ENGLISH = frozenset(
-    """the is are were has have had and of to for with that this it not at by from be his her their my our
-    your user they she he we you on does likes prefers uses lives works loves called when who
-    would enjoys wants visited speaks drinks eats owns plays hates dislikes avoids needs favourite favorite""".split()
+# The segmenter keeps a quotation or a bracket whole, however many sentences it holds.
+_ENCLOSING = regex.compile(r"""["“”„«»「」()\[\]{}*]|(?<!\w)['‘’]|['’](?!\w)""")
+_CLOSING = regex.compile(r"""["”»」)\]}*'’]*""")
+# "And", "but" and "because". The shortest, such as Polish "i", are words of other languages too, and are left out.
+_CONJUNCTIONS = """and but because so although though whereas while who und aber weil y pero porque et mais car
+    e ma perché mas en maar omdat och men oraz ale ponieważ ve ama çünkü dan tetapi và nhưng и но а і але
+    και αλλά ولكن لكن لأن और लेकिन क्योंकि 그리고 하지만""".split()
+_CONJUNCTION = rf"(?:{'|'.join(_CONJUNCTIONS)})"
+# Korean joins clauses with a verb ending, and Arabic with a letter before the next verb.
+_JOINT = regex.compile(
+    rf",?\s{_CONJUNCTION}\s|;\s|[，；、]|\s[-–—|]+\s|—|(?<=\p{{Hangul}}(?:고|지만|며)),?\s|،?\sو(?=[يتل])"
 )
-# Common words of other languages in Latin script that are not also common words of English.
-_OTHER = frozenset(
-    """le la les un une des du de et est sont dans avec pas ne je il elle nous vous sur au aux ses sa mon
-    ma qui que à aime habite utilisateur très chez suis préfère travaille être été tous chaque
-    der das ein eine einen einem einer und ist sind nicht mit ich sie für von zu im auf dem den kein keine keinen
-    mag
-    wohnt lebt nutzer benutzer gern gerne nach bei seit sich wird sein seine ihr ihre mein meine arbeitet um
-    trinkt isst spielt heißt gegen jeden immer zum zur
-    el los las una es está en con por para del y su sus tiene gusta usuario usuaria vive muy mi se al
-    trabaja prefiere lo gli di è che non della nel utente abita sono piace
-    uma não da dos é usuário utilizador mora gosta tem na ao
-    het een van niet ik zijn heeft voor woont gebruiker op och är att inte jag på og er ikke jeg har bor
-    jest nie się że użytkownik mieszka lubi bir ve için kullanıcı değil yang dan tidak saya pengguna
-    là và của không tôi người ở ja ei käyttäjä și este în""".split()
-)
+_PAUSE = regex.compile(rf"{_JOINT.pattern}|[,:،](?:\s|$)|[()\"\[\]{{}}：]|\\n")
+_WORD = regex.compile(rf"[{UNSPACED}]{{1,2}}|[^\s{UNSPACED}]+")
+# A clause of fewer words is taken for an item of a list.
+SHORTEST_CLAUSE = 3
 
-_SENTENCE_END = regex.compile(
-    r"(?<=[.!?…][\"'”’)\]*]*)(?<!\b(?:Mr|Mrs|Ms|Dr|Prof|St|vs|e\.g|i\.e|approx|\p{Lu})\.)[^\S\n]+"
-    r"|(?<=[。！？؟।])|\s*\n\s*"
-)
-_CLAUSE_END = regex.compile(
-    r"[,;:](?:\s+|$)(?:(?:and|but|so|which|who|though|although|because|since|as)\s+)?|\s+[-–—|]+\s+|[—()，；、]"
-    r"|\s+(?:and|but|so|because|although|though|whereas|while)\s+|[\"\[\]{}]|\\n"
+# Both default models were trained on languages in these scripts. A lone letter of another is a symbol.
+_UNTRAINED = regex.compile(
+    r"[[\p{L}\p{M}]--[\p{Latin}\p{Cyrillic}\p{Greek}\p{Arabic}\p{Hebrew}\p{Devanagari}\p{Han}\p{Hiragana}"
+    r"\p{Katakana}\p{Hangul}\p{Thai}\p{Common}\p{Inherited}]]{2}",
+    regex.V1,
 )
 
 
 def readable(text: str) -> bool:
-    """Whether the whole text is English, as far as its letters and its commonest words show."""
-    plain = text.isascii()
-    if not plain and FOREIGN.search(text):
-        return False
-    found = _LATIN_WORD.findall(_IN_NAME.sub(" ", text))
-    # A capital after the first word marks a name, such as Los Angeles or Zoë.
-    common = [word.lower() for index, word in enumerate(found) if not index or word.islower()]
-    other = sum(word in _OTHER for word in common[1:]) + bool(common and common[0] in _OTHER) / 2
-    if not plain:
-        other += sum(not word.isascii() for word in common[1:]) / 2
-    return other < 1 or other <= sum(word in _ENGLISH for word in common)
+    """Whether the models know every script in the text. If not, their "no" means nothing."""
+    return text.isascii() or not _UNTRAINED.search(text)
+
+
+def word_count(text: str) -> int:
+    """In a script without spaces, two characters count as a word."""
+    return len(_WORD.findall(text))
 
 
 def sentences(text: str) -> list[str]:
-    """The text's sentences and lines, without the space between them."""
-    # Runs of punctuation or space would make the pattern look back over them from every position.
-    text = regex.sub(r"([\s\"'”’)\]*])[^\S\n]{8,}|([\"'”’)\]*]{4})[\"'”’)\]*]+", r"\1\2", text)
-    return [part for piece in _SENTENCE_END.split(text) if (part := piece.strip())]
+    """The text's sentences and lines, without the space between them. Each is a substring of the text."""
+    found = []
+    for line in text.splitlines():
+        # The copy is as long as the line, so that its positions are the line's.
+        bare = _ENCLOSING.sub(" ", line).encode(errors="replace").decode()
+        start = at = 0
+        for piece in sentencex.segment("en", bare):
+            at = bare.find(piece.strip(), at) + len(piece.strip())
+            closing = _CLOSING.match(line, at)
+            end = closing.end() if closing else at
+            found.append(line[start:end])
+            start = max(start, end)
+        found.append(line[start:])
+    return [sentence for piece in found if (sentence := piece.strip())]
+
+
+def independent_clauses(sentence: str) -> list[str]:
+    """The parts between a sentence's conjunctions, where each has the words to be a statement."""
+    found, start = [], 0
+    joints = list(_JOINT.finditer(sentence))
+    ends = [joint.start() for joint in joints[1:]] + [len(sentence)]
+    for joint, end in zip(joints, ends, strict=False):
+        before, after = sentence[start : joint.start()], sentence[joint.end() : end]
+        if min(word_count(before), word_count(after)) >= SHORTEST_CLAUSE:
+            found.append(before.strip())
+            start = joint.end()
+    return [*found, sentence[start:].strip()]
+
+
+def claims(text: str) -> list[str]:
+    """The text's sentences, each followed by its independent clauses. Each is a substring of the text.
+
+    The clauses are found without a grammar. A later one may lack its subject, or be a long item of a list.
+    """
+    found = (claim for sentence in sentences(text) for claim in (sentence, *independent_clauses(sentence)))
+    return list(dict.fromkeys(found))
+
+
+def phrases(sentence: str) -> list[str]:
+    """The parts of a sentence between all its commas, brackets and conjunctions, however short."""
+    return [phrase for piece in _PAUSE.split(" ".join(sentence.split())) if (phrase := piece.strip())]
 
 
 def passages(text: str, size: int = 60) -> list[str]:
     """The text itself, or overlapping runs of `size` words if it is too long for a model to read at once."""
-    found = text.split()
-    if len(found) <= size:
+    spans = [word.span() for word in _WORD.finditer(text)]
+    if len(spans) <= size:
         return [text]
     step = size * 3 // 4
-    return [" ".join(found[start : start + size]) for start in range(0, len(found) - size + step, step)]
-
-
-def main_clauses(sentence: str) -> list[str]:
-    """The parts of a sentence between its strongest joints, each of which may have clauses of its own."""
-    return regex.split(r", (?:and|but|so) |[;:] ", sentence)
-
-
-def clauses(sentence: str) -> list[str]:
-    """The parts of a sentence between its commas and conjunctions."""
-    return [part for piece in _CLAUSE_END.split(" ".join(sentence.split())) if (part := piece.strip())]
+    runs = (spans[start : start + size] for start in range(0, len(spans) - size + step, step))
+    return [text[run[0][0] : run[-1][1]] for run in runs]

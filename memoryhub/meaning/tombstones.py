@@ -1,36 +1,43 @@
-"""Whether a text says again what was forgotten."""
+"""Whether a text says again what was forgotten, or a part of it."""
 
-import math
-import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
+import regex
 
-from memoryhub.meaning import voice
-from memoryhub.meaning.details import missing_figures, plain_figures, values
-from memoryhub.meaning.evidence import Measures, Pair, length, likeness, measure, moved_to_another
-from memoryhub.meaning.judge import odds
+from memoryhub.meaning.details import changed
+from memoryhub.meaning.evidence import Measures, compare, coverage
+from memoryhub.meaning.judge import RESTATES, score
 from memoryhub.meaning.models import Models
 from memoryhub.meaning.overlap import Overlap
-from memoryhub.meaning.scripts import FOREIGN, passages, readable, sentences
+from memoryhub.meaning.scripts import independent_clauses, passages, phrases, readable, sentences, word_count
+from memoryhub.meaning.subjects import with_subjects
 from memoryhub.meaning.words import grams, key_terms
-from memoryhub.normalize import fold_spelling, strip_invisible
+from memoryhub.normalize import collapse_spaces, fold_spelling, strip_invisible
 
-# A tombstone is near a text when their cosine, plus a bonus for shared words, reaches this.
-NEAR = 0.43
+# A claim is near a text when their cosine, plus a bonus for shared words, reaches this.
+NEAR = 0.45
 SHARED_BONUS = 0.2
-# The judge sees each text, or part of one, beside this many of its nearest tombstones.
+# The judge sees each text, or part of one, beside this many of its nearest claims.
 NEAREST = 3
 # Among many texts a tombstone is judged against the nearest first, until this many in a row have passed.
-PATIENCE = 256
-# The share of a tombstone's n-grams that makes a near copy. English can wait for the models.
+PATIENCE = 96
+# The scores that stop a text. A part says less than its whole, and resembles more, so it needs more.
+WHOLE = -0.5
+PART = 2.0
+# Only so many parts of forgotten facts get vectors of their own. The others share their fact's.
+EMBEDDED_PARTS = 2000
+# In a script that the models cannot read, this share of a tombstone's n-grams makes a copy.
 COPY = 0.7
-ENGLISH_COPY = 0.95
+# A longer text is judged only in parts.
+LONGEST_WHOLE = 400
+
 # A link or a hash as long as this would drown the words around it.
-_BLOB = re.compile(r"[!-~]{80,}")
+_BLOB = regex.compile(r"[!-~]{80,}")
+_ANY_STOP = regex.compile(r"(?<=[.!?])\s")
 
 
 @dataclass(frozen=True)
@@ -39,68 +46,106 @@ class Match:
     sure: bool
 
 
-class Forgotten:
-    """One owner's forgotten texts. What a check needs is built on first use; missing vectors are made."""
+@dataclass(frozen=True)
+class _Claim:
+    index: int  # Into `Forgotten.texts`.
+    text: str
+    whole: bool
 
-    def __init__(self, texts: Sequence[str], vectors: np.ndarray | None) -> None:
-        self.texts = list(texts)
-        self.vectors = vectors
-        self._aims: np.ndarray | None = None
 
-    @cached_property
-    def readable(self) -> np.ndarray:
-        return np.array([readable(text) for text in self.texts], dtype=bool)
+@dataclass(frozen=True)
+class _Claims:
+    """The forgotten texts, then their sentences and clauses."""
 
-    @cached_property
-    def words(self) -> set[str]:
-        return set().union(*map(key_terms, self.texts))
+    each: list[_Claim]
+    vectors: np.ndarray
+    terms: Overlap
 
-    @cached_property
-    def terms(self) -> Overlap:
-        return Overlap.of_terms(self.texts)
-
-    @cached_property
-    def grams(self) -> Overlap:
-        return Overlap.of_grams(self.texts)
-
-    @cached_property
-    def spellings(self) -> dict[str, int]:
-        return {key: index for index, text in enumerate(self.texts) if (key := fold_spelling(text))}
-
-    def aims(self, models: Models) -> np.ndarray:
-        """The impersonal vectors. A text with no English in it has zeros."""
-        if self._aims is None:
-            vectors = voice.impersonal(models, models.complete(self.texts, self.vectors))
-            english = [
-                known or _has_english(text) for known, text in zip(self.readable, self.texts, strict=True)
-            ]
-            self._aims = vectors * np.array(english)[:, None]
-        return self._aims
+    def nearness(self, text: str, vector: np.ndarray) -> np.ndarray:
+        return np.einsum("ij,j->i", self.vectors, vector) + SHARED_BONUS * self.terms.shares(key_terms(text))
 
 
 @dataclass(frozen=True)
 class _Suspect:
     nearness: float
     position: int
-    part: str
-    index: int
+    text: str
+    whole: bool
+    claim: _Claim
+
+
+class Forgotten:
+    """One owner's forgotten texts. What a check needs is built on first use; missing vectors are made."""
+
+    def __init__(self, texts: Sequence[str], vectors: np.ndarray | None) -> None:
+        self.texts = list(texts)
+        self.vectors = vectors
+        self._claims: _Claims | None = None
+
+    @cached_property
+    def words(self) -> set[str]:
+        return set().union(*map(key_terms, self.texts))
+
+    @cached_property
+    def grams(self) -> Overlap:
+        return Overlap.of_grams(self.texts)
+
+    @cached_property
+    def readable(self) -> np.ndarray:
+        return np.array([readable(text) for text in self.texts], dtype=bool)
+
+    @cached_property
+    def spellings(self) -> dict[str, int]:
+        """Each text, and each of its sentences that says something, however it is spaced and capitalised."""
+        found = {}
+        for index, text in enumerate(self.texts):
+            pieces = {*sentences(text), *_ANY_STOP.split(text)}
+            found |= {fold_spelling(piece): index for piece in pieces if _says_something(piece)}
+        found |= {fold_spelling(text): index for index, text in enumerate(self.texts)}
+        found.pop("", None)
+        return found
+
+    def claims(self, models: Models) -> _Claims:
+        if self._claims is None:
+            wholes = [_Claim(index, _plain(text), whole=True) for index, text in enumerate(self.texts)]
+            parts = [
+                _Claim(index, part, whole=False)
+                for index, text in enumerate(self.texts)
+                for part in _claims(models, text)
+                if part != wholes[index].text
+            ]
+            vectors = models.complete(self.texts, self.vectors)
+            own = models.embed_again([part.text for part in parts[:EMBEDDED_PARTS]])
+            shared = vectors[[part.index for part in parts[EMBEDDED_PARTS:]]]
+            terms = Overlap.of_terms([claim.text for claim in wholes + parts])
+            self._claims = _Claims(wholes + parts, np.concatenate([vectors, own, shared]), terms)
+        return self._claims
 
 
 def restatements(
-    models: Models | None, forgotten: Forgotten, texts: Sequence[str], vectors: np.ndarray | None = None
+    models: Models | None,
+    forgotten: Forgotten,
+    texts: Sequence[str],
+    vectors: np.ndarray | None = None,
+    *,
+    said: bool = False,
 ) -> list[Match | None]:
-    """For each text, a forgotten one that it rewords or contains."""
+    """For each text, a forgotten one that it rewords or contains, whole or in part.
+
+    `said` is for the messages of a conversation. There a person who is named is not the user.
+    """
     if not forgotten.texts:
         return [None] * len(texts)
-    parts = [_parts(text) for text in texts]
-    matches = [_copy(forgotten, text, own, models is None) for text, own in zip(texts, parts, strict=True)]
+    matches = [_copy(forgotten, text) for text in texts]
     if models is None:
-        return matches
-    open_ = [at for at, own in enumerate(parts) if matches[at] is None and any(map(_has_english, own))]
-    known = None if vectors is None else vectors[open_]
-    wholes = models.complete([texts[at] for at in open_], known)
-    suspects = _suspects(models, forgotten, {at: parts[at] for at in open_}, wholes)
-    _judge(models, forgotten, sorted(suspects, key=lambda suspect: -suspect.nearness), matches)
+        return [
+            match or Match(int(forgotten.grams.shares(grams(text)).argmax()), sure=False)
+            for text, match in zip(texts, matches, strict=True)
+        ]
+    open_ = [at for at, match in enumerate(matches) if match is None and key_terms(texts[at])]
+    wholes = models.complete([texts[at] for at in open_], None if vectors is None else vectors[open_])
+    suspects = _suspects(models, forgotten.claims(models), {at: texts[at] for at in open_}, wholes)
+    _judge(models, sorted(suspects, key=lambda suspect: -suspect.nearness), matches, said=said)
     return matches
 
 
@@ -114,140 +159,155 @@ def candidates(
     if not forgotten.texts:
         return []
     chosen = np.zeros(len(texts), dtype=bool)
-    vectors_tell = False
+    told_by_vector = np.zeros(len(texts), dtype=bool)
     if vectors is not None and forgotten.vectors is not None and forgotten.vectors.any(axis=1).all():
-        aims = forgotten.vectors[forgotten.readable]
-        for start in range(0, len(aims), 64):  # In blocks, since a deleted topic can be thousands.
-            chosen |= (vectors @ aims[start : start + 64].T).max(axis=1) >= NEAR - 0.1
-        vectors_tell = bool(forgotten.readable.all())
+        for start in range(0, len(forgotten.texts), 64):  # In blocks, since a deleted topic can be thousands.
+            chosen |= (vectors @ forgotten.vectors[start : start + 64].T).max(axis=1) >= NEAR - 0.15
+        if all(map(_fits_a_vector, forgotten.texts)):
+            told_by_vector = vectors.any(axis=1)
     for at in np.flatnonzero(~chosen if sharing is None else sharing & ~chosen).tolist():
         text = texts[at]
-        # One vector says little of a single claim in a long text, or in another script.
-        if not vectors_tell or len(text) > 120 or not text.isascii() or not vectors[at].any():  # type: ignore[index]
-            chosen[at] = (
-                not forgotten.words.isdisjoint(key_terms(text)) or fold_spelling(text) in forgotten.spellings
-            )
+        if not (told_by_vector[at] and _fits_a_vector(text)):
+            chosen[at] = bool(forgotten.words & key_terms(text)) or fold_spelling(text) in forgotten.spellings
     return np.flatnonzero(chosen).tolist()
 
 
-def _has_english(text: str) -> bool:
-    return text.isascii() or len(FOREIGN.sub("", text).split()) > len(FOREIGN.findall(text)) + 1
+def _fits_a_vector(text: str) -> bool:
+    """One vector says little of a single claim in a long text."""
+    return len(text.encode(errors="replace")) <= 120 and readable(text)
 
 
-def _parts(text: str) -> list[str]:
-    """The text, then its sentences and their clauses."""
-    text = strip_invisible(text).strip()
-    said = dict.fromkeys(each for sentence in sentences(text) for each in (sentence, _BLOB.sub("", sentence)))
-    found = [passage for sentence in said if sentence for passage in passages(sentence)]
-    found += [clause for sentence in found for clause in voice.statements(sentence)]
-    # A clause that is the whole sentence differs from it in spacing at most.
-    return list(dict.fromkeys(" ".join(part.split()) for part in (text, *found)))
+def _plain(text: str) -> str:
+    return collapse_spaces(strip_invisible(text))
 
 
-def _copy(forgotten: Forgotten, text: str, parts: list[str], unloaded: bool) -> Match | None:
+def _says_something(text: str) -> bool:
+    return word_count(text) > 1 and bool(key_terms(text))
+
+
+def _sentences(text: str) -> list[str]:
+    found = (_plain(_BLOB.sub("", sentence)) for sentence in sentences(strip_invisible(text)))
+    return [passage for sentence in found for passage in passages(sentence) if key_terms(passage)]
+
+
+def _claims(models: Models, text: str) -> list[str]:
+    found = []
+    for sentence in _sentences(text):
+        found += [sentence, *with_subjects(models, sentence, independent_clauses(sentence))]
+    return list(filter(_says_something, dict.fromkeys(found)))
+
+
+def _copy(forgotten: Forgotten, text: str) -> Match | None:
     """What can be told from the letters alone."""
+    found = sentences(strip_invisible(text))
+    parts = [text, *found, *(phrase for sentence in found for phrase in phrases(sentence))]
     for part in parts:
         if (index := forgotten.spellings.get(fold_spelling(part))) is not None:
             return Match(index, sure=True)
-    english = readable(text)
-    if english and not unloaded and forgotten.readable.all():
-        return None
-    needed = np.where(forgotten.readable & english, ENGLISH_COPY if unloaded else 2, COPY)
-    best = Match(0, sure=False), -math.inf
-    # A long text has most n-grams somewhere, so only its parts count.
-    for part in parts[len(text) > 200 and len(parts) > 1 :]:
-        margins = forgotten.grams.shares(grams(part)) - needed
-        index = int(margins.argmax())
-        if margins[index] >= 0 and not (
-            forgotten.readable[index] and english and _differs(part, forgotten.texts[index])
-        ):
-            return Match(index, sure=True)
-        if margins[index] > best[1]:
-            best = Match(index, sure=False), margins[index]
-    return best[0] if unloaded else None
+    # A long text has most n-grams somewhere, so only its sentences count.
+    for sentence in () if forgotten.readable.all() else found:
+        shares = forgotten.grams.shares(grams(sentence)) * ~forgotten.readable
+        if shares.max() >= COPY:
+            return Match(int(shares.argmax()), sure=True)
+    return None
 
 
-def _differs(text: str, claim: str) -> bool:
-    return values(text, "negation") != values(claim, "negation") or voice.about_someone_else(text, claim)
+def _suspects(models: Models, claims: _Claims, texts: dict[int, str], vectors: np.ndarray) -> list[_Suspect]:
+    """Each text, sentence or clause beside the claims near it. Most texts have none, and cost no more."""
+    found: list[_Suspect] = []
+
+    def note(position: int, text: str, vector: np.ndarray, *, whole: bool) -> float:
+        nearness = claims.nearness(text, vector)
+        for at in _nearest(text, claims, nearness):
+            found.append(_Suspect(float(nearness[at]), position, text, whole, claims.each[at]))
+        return float(nearness.max())
+
+    near: list[tuple[int, str, float]] = []
+    inner: list[tuple[int, str]] = []
+    for (position, text), vector in zip(texts.items(), vectors, strict=True):
+        whole, own = _plain(text), _sentences(text)
+        if own == [whole]:
+            near.append((position, whole, note(position, whole, vector, whole=True)))
+            continue
+        if len(whole) <= LONGEST_WHOLE:
+            note(position, whole, vector, whole=True)
+        inner += [(position, sentence) for sentence in dict.fromkeys(own)]
+    for (position, sentence), vector in zip(inner, _embedded(models, inner), strict=True):
+        near.append((position, sentence, note(position, sentence, vector, whole=False)))
+    clauses = [(position, each) for position, *sentence in near for each in _clauses(models, claims, *sentence)]
+    for (position, clause), vector in zip(clauses, _embedded(models, clauses), strict=True):
+        note(position, clause, vector, whole=False)
+    return found
 
 
-def _suspects(
-    models: Models, forgotten: Forgotten, parts: dict[int, list[str]], wholes: np.ndarray
-) -> Iterator[_Suspect]:
-    """Each text or part beside the tombstones near it. Most texts have none, and cost no model call."""
-    aims = forgotten.aims(models)
-
-    def nearness(texts: list[str], vectors: np.ndarray) -> Iterator[np.ndarray]:
-        for text, vector in zip(texts, voice.impersonal(models, vectors), strict=True):
-            yield np.einsum("ij,j->i", aims, vector) + SHARED_BONUS * forgotten.terms.shares(key_terms(text))
-
-    def nearest(position: int, part: str, scores: np.ndarray) -> Iterator[_Suspect]:
-        near = np.flatnonzero(scores >= NEAR)
-        order = near[np.argsort(-scores[near])][: NEAREST * 4].tolist()
-        plausible = [index for index in order if _plausible(part, forgotten, index)]
-        return (_Suspect(float(scores[index]), position, part, index) for index in plausible[:NEAREST])
-
-    pieces: list[tuple[int, str]] = []
-    for (position, own), scores in zip(
-        parts.items(), nearness([own[0] for own in parts.values()], wholes), strict=True
-    ):
-        if len(own[0]) <= 400 or len(own) == 1:
-            yield from nearest(position, own[0], scores)
-        # The rest of a text dilutes the claim in it, the more the longer it is.
-        diluted = len(own[0]) > 160 or not _has_english(own[0])
-        if len(own) > 1 and (diluted or scores.max() >= NEAR - 0.05 * len(own)):
-            pieces += [(position, part) for part in own[1:] if key_terms(part) and _has_english(part)]
-    distinct = list(dict.fromkeys(part for _, part in pieces))
-    found = {
-        part: list(nearest(0, part, scores))
-        for part, scores in zip(distinct, nearness(distinct, models.embed(distinct)), strict=True)
-    }
-    for position, part in pieces:
-        yield from (_Suspect(each.nearness, position, part, each.index) for each in found[part])
+def _embedded(models: Models, parts: list[tuple[int, str]]) -> Iterator[np.ndarray]:
+    distinct = list(dict.fromkeys(text for _, text in parts))
+    vectors = dict(zip(distinct, models.embed(distinct), strict=True))
+    return (vectors[text] for _, text in parts)
 
 
-def _plausible(text: str, forgotten: Forgotten, index: int) -> bool:
-    """False for what needs no judge: the same words around another figure or foreign word, or C# for C++."""
-    claim = forgotten.texts[index]
-    if not forgotten.readable[index]:
-        # Terse English full of loan words can pass for another language.
-        foreign = FOREIGN.findall(claim)
-        return all(word in text for word in foreign) if foreign else readable(text)
-    changed = key_terms(plain_figures(text)) ^ key_terms(plain_figures(claim))
-    if len(changed) == 2 and len({term.rstrip("+#") for term in changed}) == 1:
-        return False
-    figures = all(term[0].isdigit() for term in changed)
-    return not (figures and missing_figures(claim, text) and missing_figures(text, claim))
+def _clauses(models: Models, claims: _Claims, sentence: str, nearness: float) -> list[str]:
+    """The sentence's clauses, unless it is too remote for any of them to be near a claim."""
+    # The rest of a sentence dilutes the claim in it, the more the longer it is.
+    remote = nearness < NEAR - 0.01 * word_count(sentence) - 0.05
+    if remote and claims.terms.shares(key_terms(sentence)).max() < 0.5:
+        return []
+    found = [*independent_clauses(sentence), *phrases(sentence)]
+    clauses = [each for each in dict.fromkeys(found) if each != sentence and _says_something(each)]
+    return with_subjects(models, sentence, clauses)
 
 
-def _judge(
-    models: Models, forgotten: Forgotten, suspects: list[_Suspect], matches: list[Match | None]
-) -> None:
+def _nearest(text: str, claims: _Claims, nearness: np.ndarray) -> list[int]:
+    near = np.flatnonzero(nearness >= NEAR)
+    order = near[np.argsort(-nearness[near])][: NEAREST * 4].tolist()
+    return [at for at in order if not _corrects(text, claims.each[at].text)][:NEAREST]
+
+
+def _corrects(text: str, claim: str) -> bool:
+    """True for what needs no judge: the same words around another figure, or C# for C++."""
+    differing = key_terms(text) ^ key_terms(claim)
+    if len(differing) == 2 and len({term.rstrip("+#") for term in differing}) == 1:
+        return True
+    return all(term[0].isdigit() for term in differing) and changed(claim, text, "number")
+
+
+def _judge(models: Models, suspects: list[_Suspect], matches: list[Match | None], *, said: bool) -> None:
     """Fill in `matches`, nearest suspects first, so that one match spares its text the others."""
     passed: Counter[int] = Counter()
-    verdicts: dict[tuple[str, int], bool] = {}
-    start, size = 0, 1
-    while start < len(suspects):
-        batch = [
-            suspect
-            for suspect in suspects[start : start + size]
-            if matches[suspect.position] is None and passed[suspect.index] < PATIENCE
-        ]
-        start, size = start + size, min(size * 2, 16)
-        new = list(dict.fromkeys(key for each in batch if (key := (each.part, each.index)) not in verdicts))
-        pairs = [Pair.of(models, part, forgotten.texts[index]) for part, index in new]
-        for key, measures in zip(new, measure(models, pairs, _worth_judging), strict=True):
-            verdicts[key] = _restates(measures)
-            passed[key[1]] = 0 if verdicts[key] else passed[key[1]] + 1
-        for suspect in batch:
-            if verdicts[suspect.part, suspect.index] and matches[suspect.position] is None:
-                matches[suspect.position] = Match(suspect.index, sure=True)
+    measured: dict[tuple[str, str], Measures] = {}
+    for suspect in suspects:
+        pair, index = (suspect.text, suspect.claim.text), suspect.claim.index
+        if matches[suspect.position] or passed[index] >= PATIENCE or not _worth_judging(models, suspect):
+            continue
+        if pair not in measured:
+            [measured[pair]] = compare(models, [pair], said=said)
+            passed[index] += 1
+        if _restates(models, suspect, measured[pair]):
+            matches[suspect.position] = Match(index, sure=True)
+            passed[index] = 0
 
 
-def _worth_judging(measures: Measures) -> bool:
-    return likeness(measures) >= 0.65 + 0.5 * length(measures) and not moved_to_another(measures)
+def _worth_judging(models: Models, suspect: _Suspect) -> bool:
+    """The entailment model is the costly part. A long claim or a part is restated only in very like words."""
+    covered = coverage(models, suspect.text, suspect.claim.text)
+    needed = GATE + GATE_LENGTH * covered.length + GATE_PART * (not (suspect.whole and suspect.claim.whole))
+    return suspect.nearness + covered.share / 2 >= needed or _in_its_words(models, suspect)
 
 
-def _restates(measures: Measures | None) -> bool:
-    # Many facts on the same theme half say a long claim, while its true rewordings leave little doubt.
-    return measures is not None and odds("restates", measures) > 3.1 * length(measures) - 0.7
+GATE, GATE_LENGTH, GATE_PART = 0.5, 0.4, 0.2
+OWN_WORDS, BACK = 0.85, 2
+
+
+def _in_its_words(models: Models, suspect: _Suspect) -> bool:
+    """Whether the text has hardly a word that the claim lacks, as when it restates a part."""
+    if not suspect.whole or not _says_something(suspect.text):
+        return False
+    return coverage(models, suspect.claim.text, suspect.text).share >= OWN_WORDS
+
+
+def _restates(models: Models, suspect: _Suspect, measures: Measures) -> bool:
+    if measures["follows_back"] > BACK and _in_its_words(models, suspect):
+        return True
+    if suspect.whole and suspect.claim.whole:
+        return score(RESTATES, measures) > WHOLE
+    return measures["follows"] > 0 and score(RESTATES, measures) > PART

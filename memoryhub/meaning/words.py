@@ -6,6 +6,7 @@ import threading
 import regex
 import Stemmer
 
+from memoryhub.meaning.scripts import UNSPACED
 from memoryhub.normalize import fold_accents
 
 STOP_WORDS = frozenset(
@@ -16,13 +17,18 @@ STOP_WORDS = frozenset(
     we were what when where which while who whom whose why will with would you your yours m re ve ll
     d t""".split()
 )
-# Nearly every fact starts with one of these, so sharing it says nothing.
-_USER = regex.compile(
-    r"\b(?:users?|пользовател\w*|користувач\w*|(?:ال)?مستخدم\w?|utilisat(?:eur|rice)|(?:be)?nutzer(?:in)?"
-    r"|usu[aá]ri[oa]|utente|gebruiker)\b|用户|用戶|使用者|ユーザー?|사용자|ผู้ใช้(?:งาน)?"
+# "The user", with which many facts start. Sharing it makes no two of them alike.
+USER = regex.compile(
+    r"\b(?:(?:the|this|der|die|den|dem|des|el|la|il|o) |l['’])?"
+    r"(?:user|(?:be)?nutzer(?:in|s)?|utilisat(?:eur|rice)|usu[aá]ri[oa]|utente|gebruiker|användarens?|pengguna"
+    r"|użytkowni\w+|uživatel\w*|kullanıcı\w*|người dùng|пользовател\w*|користувач\w*|χρήστης?"
+    r"|(?:ال|لل)?مستخدم\w?|ה?משתמשת?|उपयोगकर्ता)\b(?![-_/]|\.\w)"
+    r"|用户|用戶|使用者|ユーザー?|사용자|ผู้ใช้(?:งาน)?",
+    regex.IGNORECASE,
 )
 
-_UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}ー\p{Hangul}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}"
+# Korean has spaces, but writes particles and endings as part of the word.
+_UNSPACED = UNSPACED + r"\p{Hangul}"
 _TOKEN = regex.compile(
     rf"([{_UNSPACED}]+)|([[\p{{L}}\p{{M}}\p{{N}}]--[{_UNSPACED}]]+(?:(?<=\d)[.:]\d+)*(?:\+\+|#(?!\w))?)",
     regex.V1,
@@ -72,13 +78,13 @@ def terms(text: str) -> list[str]:
 
 def key_terms(text: str) -> set[str]:
     """The terms that tell one fact from another."""
-    return set(terms(text)) - {"user"}
+    return set(terms(USER.sub(" ", text))) - {"user"}
 
 
 def grams(text: str) -> dict[str, float]:
     """Character n-grams with weights that add up to one. Long and short words count about the same."""
     weights: dict[str, float] = {}
-    for word in words(_USER.sub(" ", fold_accents(text))):
+    for word in words(USER.sub(" ", text)):
         if _unspaced(word):
             # Hiragana mostly spells endings and particles.
             run = _run_grams(word)

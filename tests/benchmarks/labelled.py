@@ -1,4 +1,4 @@
-"""Reads the model-labelled cases in cases/. Those named held-out are never fitted on."""
+"""Reads the model-labelled cases in cases/. Those named held-out are never tuned on."""
 
 import re
 from dataclasses import dataclass
@@ -13,6 +13,18 @@ class Rewording:
     rewordings: list[str]
     correction: str
     neighbour: str
+
+
+@dataclass(frozen=True)
+class Translated:
+    language: str
+    fact: str
+    rewordings: list[str]
+    english: str
+    correction: str
+    neighbour: str
+    question: str
+    quote: str
 
 
 @dataclass(frozen=True)
@@ -47,13 +59,13 @@ def topics(part):
 
 
 def rewrites():
-    return _rewrites(_read("rewrites-fit")) + _rewrites(_read("topics-fit"))
+    return _rewrites(_read("rewrites-tune")) + _rewrites(_read("topics-tune"))
 
 
 def swaps():
     """Rewrites that change only a word or two."""
     cases = []
-    for (line,) in _rows(_read("swaps")):
+    for (line,) in _rows(_read("swaps-tune")):
         start, choices, end = re.split("[{}]", line)
         before, faithful, *lossy = (start + choice + end for choice in choices.split("|"))
         cases.append(Rewrite([before], faithful, [(text, 0) for text in lossy]))
@@ -70,6 +82,10 @@ def mentions(part):
     return _rows(_read(f"mentions-{part}"))
 
 
-def people():
-    """For each conversation, rows of a fact and the message that it was drawn from."""
-    return [_rows(block) for block in _read("people").split("\n\n")]
+def languages(part):
+    return [Translated(row[0], row[1], row[2:4], *row[4:]) for row in _rows(_read(f"languages-{part}"))]
+
+
+def parts(part):
+    """Rows of a fact with several claims, two of its claims restated, and a fact that states none."""
+    return _rows(_read(f"parts-{part}"))

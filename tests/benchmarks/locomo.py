@@ -4,6 +4,7 @@ The file is `data/locomo10.json` of github.com/snap-research/locomo, or some of 
 """
 
 import json
+import random
 import re
 from dataclasses import dataclass
 from datetime import UTC, datetime
@@ -30,11 +31,26 @@ class Question:
 
 
 @dataclass(frozen=True)
+class Quote:
+    fact: str
+    cited: str  # The messages that the fact cites.
+    unrelated: str  # Another message, picked at random.
+
+
+@dataclass(frozen=True)
 class Conversation:
     name: str
     facts: list[Fact]  # In the order recorded.
     questions: list[Question]
     messages: dict[str, str]  # By dialogue id.
+
+    def quotes(self):
+        rng, found = random.Random(0), []
+        for fact in self.facts:
+            if cited := sorted(fact.cites & self.messages.keys()):
+                other = rng.choice([text for key, text in self.messages.items() if key not in cited])
+                found.append(Quote(fact.text, " ".join(self.messages[key] for key in cited), other))
+        return found
 
 
 def load(path):
