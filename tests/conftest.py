@@ -7,26 +7,31 @@ from contextlib import ExitStack
 import pytest
 from django.contrib.auth.models import User
 from django.db import connection
-from django.test import Client
-from hypothesis import HealthCheck, settings
+from hypothesis import HealthCheck, Phase, settings
 
 from memoryhub.meaning.encoder import Encoder
 from memoryhub.meaning.loader import Status
-from memoryhub.memory.local import loader
+from memoryhub.memory.model_loader import loader
 from memoryhub.owners.models import Member, Role
 from tests.live import Installation
 from tests.scripted_model import ScriptedModel
-from tests.support import Api, missing, scope_of
+from tests.support import Api, PageClient, missing, scope_of
 
+# Shrinking a failed history takes minutes, so a failure is reported as it was found.
 settings.register_profile(
-    "seeded", derandomize=True, database=None, deadline=None, suppress_health_check=list(HealthCheck)
+    "seeded",
+    phases=[Phase.explicit, Phase.generate],
+    derandomize=True,
+    database=None,
+    deadline=None,
+    suppress_health_check=list(HealthCheck),
 )
 settings.load_profile("seeded")
 
 
 @pytest.fixture(autouse=True)
 def no_model_runs_in_a_transaction(monkeypatch):
-    """Every other writer would wait for it. Noted and not raised, since doors and jobs catch exceptions."""
+    """Every other writer would wait for it. Noted and not raised, since interfaces and jobs catch exceptions."""
     run, offences = Encoder.run, []
 
     def watched(encoder, inputs):
@@ -89,7 +94,7 @@ def signed_in(name, scope=None, role=None):
     user = User.objects.create_user(name, is_superuser=scope is None)
     if scope:
         Member.objects.create(owner=scope.owner, user=user, role=role)
-    client = Client()
+    client = PageClient()
     client.force_login(user)
     client.user = user
     return client

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 from pathlib import Path
 from urllib.parse import urlencode
 
@@ -13,7 +14,7 @@ from memoryhub.jobs import runner
 from memoryhub.jobs.models import Job
 from memoryhub.memory import facts
 from memoryhub.memory.models import RECALLED, Fact
-from memoryhub.memory.write import NewFact, Origin
+from memoryhub.memory.write import NewFact, NewSource
 from memoryhub.owners import tokens
 from memoryhub.owners.models import Role
 from memoryhub.owners.scope import Actor, Scope
@@ -28,13 +29,15 @@ def missing(reason):
 
 def scope_of(key, role=Role.REVIEWER):
     scope = Scope.of(key, actor=Actor("token" if role == Role.AGENT else "person", str(role)), role=role)
-    scope.create_owner()
+    scope.lock_owner()
     return scope
 
 
 def write(scope, text, topic="Notes", session="", **more):
     """The result of writing one fact."""
-    return facts.add(scope, [NewFact(topic=topic, text=text, origins=[Origin(session=session)], **more)])[0]
+    return facts.add(scope, [NewFact(topic=topic, text=text, sources=[NewSource(session=session)], **more)])[
+        0
+    ]
 
 
 def remember(scope, *texts, topic="Notes"):
@@ -62,6 +65,26 @@ def run_jobs(most=200):
             return
         runner.run(job.id)
     raise AssertionError("The jobs keep queueing more jobs.")
+
+
+def without_layout(html):
+    """The page without its templates' line breaks, which would otherwise split the phrases that tests look for."""
+    parts = re.split(r"(<pre\b.*?</pre>|<textarea\b.*?</textarea>)", html, flags=re.S)
+    for at in range(0, len(parts), 2):
+        parts[at] = re.sub(r"(<\w[^<>]*>)\s*\n\s*", r"\1", parts[at])
+        parts[at] = re.sub(r"\s*\n\s*(?=</)", "", parts[at])
+        parts[at] = re.sub(r"\s*\n\s*", " ", parts[at])
+    return "".join(parts)
+
+
+class PageClient(Client):
+    """A page's `text` comes without its layout. Its `content` is as it was sent."""
+
+    def request(self, **request):
+        response = super().request(**request)
+        if response.get("Content-Type", "").startswith("text/html"):
+            response.text = without_layout(response.text)
+        return response
 
 
 class Api:

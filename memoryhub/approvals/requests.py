@@ -9,20 +9,20 @@ from django.db import IntegrityError
 from django.db.models import Exists, OuterRef, QuerySet
 from django.utils import timezone
 
-from memoryhub.approvals import settling, verdicts
+from memoryhub.approvals import resolving, verdicts
 from memoryhub.approvals.matching.rules import Call
 from memoryhub.approvals.models import Approval, Decision, Effect
 from memoryhub.approvals.verdicts import Verdict, valid_name
 from memoryhub.core import limits, sql
 from memoryhub.core.errors import Conflict
-from memoryhub.jobs import webhook
-from memoryhub.memory.wording import keyed
-from memoryhub.owners.scope import Can, Scope, in_turn
+from memoryhub.memory.digests import keyed
+from memoryhub.owners.scope import Can, Scope, owner_transaction
+from memoryhub.webhook.announcing import announce
 
 
 @dataclass(frozen=True)
-class Then:
-    """A job to queue, as the requester, when a pending approval is settled either way.
+class FollowUpJob:
+    """A job to queue, as the requester, when a pending approval is decided either way.
 
     It gets `approval_id` beside these arguments. No job is queued for an answer that came at once.
     """
@@ -54,9 +54,8 @@ def _key(scope: Scope, session: str, call_id: str) -> str:
 
 def for_call(scope: Scope, session: str, call_id: str) -> Approval | None:
     """The approval that this call has already, if any."""
-    for earlier in scope.checked(sql.select(Approval, "key = %s", _key(scope, session, call_id))):
-        return settling.fresh(earlier)
-    return None
+    found = scope.checked(sql.select(Approval, "key = %s", _key(scope, session, call_id)))
+    return resolving.denied_if_expired(found[0]) if found else None
 
 
 def _earlier(scope: Scope, draft: Approval) -> Approval | None:
@@ -69,9 +68,10 @@ def _earlier(scope: Scope, draft: Approval) -> Approval | None:
 def _store(approval: Approval, found: Verdict) -> None:
     approval.rule_id = found.rule_id
     if found.effect != Effect.ASK:
-        approval.decision, approval.decided_at = found.effect.value, approval.created_at
+        approval.decision = found.effect.value
+        approval.decided_at = approval.created_at
         approval.decided_by = Approval.By.RULE if found.rule_id else Approval.By.DEFAULT
-        settling.count(approval)
+        resolving.count(approval)
     sql.insert([approval])
 
 
@@ -83,8 +83,8 @@ def verdict(scope: Scope, call: Call) -> Verdict:
     """
     found = verdicts.consult(scope, call)
     if found.effect != Effect.ASK:
-        scope.create_owner()
-        with in_turn(scope.owner.id):
+        scope.lock_owner()
+        with owner_transaction(scope.owner.id):
             found = verdicts.take(scope, call)
             if found.effect != Effect.ASK:
                 _store(_draft(scope, call, ""), found)
@@ -98,12 +98,12 @@ def request(
     call_id: str = "",
     default: Effect = Effect.ASK,
     needs_person: bool = False,
-    then: Then | None = None,
+    follow_up: FollowUpJob | None = None,
     life: timedelta | None = None,
 ) -> Approval:
     """An approval that the rules have decided, or else that waits in the inbox for `life`.
 
-    The same `call_id` in a session gives the same approval. `default` stands where no rule matches; an allow
+    The same `call_id` in a session gives the same approval. `default` applies where no rule matches; an allow
     by default is not stored, so an ungoverned call costs no write. With `needs_person` rules can only deny.
     """
     scope.require(Can.WRITE if default == Effect.ASK or needs_person else Can.RECALL)
@@ -112,18 +112,20 @@ def request(
         return earlier
     # This also parses the arguments and compiles the rules before any lock is held.
     if verdicts.consult(scope, call, default=default, needs_person=needs_person) == Verdict(Effect.ALLOW):
-        approval.decision, approval.decided_by = Decision.ALLOW, Approval.By.DEFAULT
+        approval.decision = Decision.ALLOW
+        approval.decided_by = Approval.By.DEFAULT
         return approval
     if not scope.exists:
-        scope.create_owner()
+        scope.lock_owner()
         approval = _draft(scope, call, call_id)  # Another request may have made the owner, and its secret.
-    approval.needs_person, approval.then = needs_person, asdict(then) if then else None
+    approval.needs_person = needs_person
+    approval.then = asdict(follow_up) if follow_up else None
     try:
-        with in_turn(scope.owner.id):
+        with owner_transaction(scope.owner.id):
             found = verdicts.take(scope, call, default=default, needs_person=needs_person)
             if found.effect == Effect.ASK:
                 approval.expires_at = approval.created_at + (life or timedelta(hours=settings.APPROVAL_HOURS))
-                webhook.announce(scope, "approval", [approval.id])
+                announce(scope, "approval", [approval.id])
             _store(approval, found)
     except IntegrityError:
         if earlier := _earlier(scope, approval):
@@ -139,34 +141,35 @@ def visible(scope: Scope) -> QuerySet[Approval]:
 
 
 def get(scope: Scope, approval_id: str) -> Approval:
-    return settling.fresh(scope.get(visible(scope), approval_id))
+    return resolving.denied_if_expired(scope.get(visible(scope), approval_id))
 
 
 def waiting(rows: QuerySet[Approval]) -> QuerySet[Approval]:
     return rows.filter(decision=Decision.PENDING, expires_at__gt=timezone.now())
 
 
-def unanswered(scope: Scope, call: Call) -> Approval | None:
-    """For a caller that has no `call_id`: its equal request that still waits, or that it is to come back for.
+def uncollected(scope: Scope, call: Call) -> Approval | None:
+    """For a caller that has no `call_id`, find its equal request that still waits, or whose answer waits for it.
 
-    One with no job to carry it out keeps a person's answer until `hand_over`, or until its time is up.
+    A request with no job to carry it out keeps a person's answer until `mark_collected`, or until its time is up.
     """
     equal = visible(scope).filter(
         digest=_draft(scope, call, "").digest, session=call.session, call_id="", expires_at__gt=timezone.now()
     )
     decided = equal.filter(decided_by=Approval.By.PERSON, then__isnull=True, erased=False)
-    return next(iter(scope.checked(waiting(equal)[:1] or decided[:1])), None)
+    found = scope.checked(waiting(equal)[:1] or decided[:1])
+    return found[0] if found else None
 
 
-def hand_over(approval: Approval) -> bool:
-    """Use up an answer that was waiting for its caller. False if another call has."""
-    with in_turn(approval.owner_id):
+def mark_collected(approval: Approval) -> bool:
+    """Use up an answer that was waiting for its caller. Return False if another call has used it."""
+    with owner_transaction(approval.owner_id):
         unused = Approval.objects.filter(pk=approval.pk).exclude(expires_at=None)
         return bool(unused.update(expires_at=None))
 
 
 def up_next(rows: QuerySet[Approval]) -> QuerySet[Approval]:
-    """The oldest waiting request of each session. Its answer may well settle those behind it."""
+    """The oldest waiting request of each session. Its answer may well decide those behind it."""
     before = waiting(Approval.objects.all()).filter(
         owner=OuterRef("owner"), session=OuterRef("session"), id__lt=OuterRef("id")
     )

@@ -46,6 +46,8 @@ class Source(Answer):
     message_id: str
     quote: str
     ref: str
+    # Whether its session or import has been undone.
+    undone: bool = False
 
 
 class Fact(Answer):
@@ -60,7 +62,7 @@ class Fact(Answer):
     observed_at: datetime
     valid_from: datetime | None
     valid_to: datetime | None
-    # The first 50, of `source_count`.
+    # Only the first 50 sources are listed. `source_count` counts them all.
     sources: list[Source]
     source_count: int
 
@@ -90,9 +92,17 @@ class Change(Answer):
     session: str
 
 
+class Kept(Answer):
+    """A fact that an undo left as it is."""
+
+    id: str
+    why: str
+
+
 class Undone(Answer):
     change: Change | None
     skipped: int
+    kept: list[Kept] = []
 
 
 class Hit(Answer):
@@ -224,6 +234,7 @@ class Verdict(Answer):
     effect: Literal["allow", "ask", "deny"]
     rule_id: str | None
     doubt: bool
+    """An ask or a deny might match but the arguments do not tell, so a person is asked."""
 
 
 class Run(Answer):

@@ -7,20 +7,19 @@ from django.conf import settings
 from django.db.models import Count, F, Q
 from django.utils import timezone
 
-from memoryhub import llm
-from memoryhub.consolidation import consent, local, proposing, reading, written
+from memoryhub import hosted_model, llm
+from memoryhub.consolidation import by_rule, hosted, local, proposing, reading
 from memoryhub.consolidation.models import Hunk, Proposal
 from memoryhub.consolidation.snapshot import Snapshot
 from memoryhub.core.errors import Conflict, HubError, Unavailable
 from memoryhub.core.transactions import writing
-from memoryhub.jobs import language_model
 from memoryhub.jobs.models import Job
 from memoryhub.jobs.queue import enqueue, report
-from memoryhub.jobs.registry import Later
+from memoryhub.jobs.registry import RetryLater
 from memoryhub.meaning.models import Models
 from memoryhub.memory import queries, topics
-from memoryhub.memory.local import models_for_job
-from memoryhub.memory.models import Session, Topic
+from memoryhub.memory.model_loader import models_for_job
+from memoryhub.memory.models import Session, Status, Topic
 from memoryhub.owners.models import Owner, Role
 from memoryhub.owners.scope import Actor, Can, Scope
 
@@ -40,7 +39,7 @@ def request(scope: Scope, *, topic_id: str | None = None) -> Job:
     if topic_id is not None:
         chosen = chosen.filter(pk=scope.get(queries.visible_topics(scope), topic_id).pk)
     with writing():
-        scope.create_owner()
+        scope.lock_owner()
         chosen.exclude(consolidated_version=0).update(consolidated_version=0)
         return enqueue(scope, NAME, {"topic": topic_id} if topic_id else {}, key=key(scope.owner.id))
 
@@ -48,8 +47,12 @@ def request(scope: Scope, *, topic_id: str | None = None) -> Job:
 def queue_due() -> None:
     now = timezone.now()
     counts = Session.objects.filter(unconsolidated=True).values("owner_id").annotate(count=Count("id"))
-    talkative = counts.filter(count__gte=F("owner__consolidate_after_sessions")).values("owner_id")
-    for owner in Owner.objects.filter(Q(new_facts__gte=F("consolidate_after_facts")) | Q(pk__in=talkative)):
+    with_enough_sessions = counts.filter(count__gte=F("owner__consolidate_after_sessions")).values("owner_id")
+    for owner in Owner.objects.filter(
+        Q(new_facts__gte=F("consolidate_after_facts")) | Q(pk__in=with_enough_sessions)
+    ):
+        if not owner.new_facts and owner.totals.get(Status.HELD):
+            continue  # All that its sessions taught is held. They still count once some of it is let in.
         if owner.consolidated_at and now - owner.consolidated_at < timedelta(
             hours=owner.consolidate_after_hours
         ):
@@ -73,20 +76,22 @@ def run(job: Job) -> dict[str, Any]:
         if done and (settings.LLM or not done % 20):
             report(job, progress=done / len(topic_ids))
         try:
-            made += [p.id for topic in due.filter(pk=topic_id) if (p := _consolidate(job, topic, models))]
+            topic = due.filter(pk=topic_id).first()
+            if topic and (proposal := _consolidate(job, topic, models)):
+                made.append(proposal.id)
         except Conflict:
-            raise Later from None  # The topic stays due, and is read again.
+            raise RetryLater from None  # The topic stays due, and is read again.
         except (llm.ModelError, HubError) as error:
             failures.append(str(error))
             cause = getattr(error, "cause", None)
-            if cause in language_model.HOPELESS:
+            if cause in hosted_model.PERMANENT_CAUSES:
                 break
             if cause == llm.Cause.OUTAGE:
-                if last_outage == done - 1 and language_model.is_down():
+                if last_outage == done - 1 and hosted_model.is_down():
                     break
                 last_outage = done
     if failures:
-        causes = language_model.causes(failures)
+        causes = hosted_model.causes(failures)
         raise Unavailable(f"{len(failures)} of {len(topic_ids)} topics failed, and stay due. {causes}")
     if not only:
         with writing():
@@ -105,14 +110,14 @@ def _consolidate(job: Job, topic: Topic, models: Models) -> Proposal | None:
     beside = _still_open(scope, topic)
     topic.refresh_from_db()
     snapshot = Snapshot.of(scope, topic, models)
-    rewrites = written.rewrites(job, snapshot) if settings.LLM else local.rewrites(snapshot)
+    rewrites = hosted.rewrites(job, snapshot) if settings.LLM else local.rewrites(snapshot)
     hunks = proposing.checked(snapshot, rewrites, beside=beside)
     author = Proposal.Author.MODEL if settings.LLM else Proposal.Author.LOCAL
     with writing():
         proposal = proposing.store(snapshot, hunks, author=author) if hunks else None
         Topic.objects.filter(pk=topic.pk).update(consolidated_version=topic.version)
     if proposal:
-        consent.apply_rules(scope, proposal.id)
+        by_rule.apply_rules(scope, proposal.id)
     return proposal
 
 
@@ -120,7 +125,7 @@ def _still_open(scope: Scope, topic: Topic) -> list[Hunk]:
     """The hunks that wait for a person. They stay as they are, since someone may be reading them."""
     rows = scope.rows(Proposal).filter(topic=topic, status=Proposal.Status.OPEN)
     for proposal_id in rows.values_list("id", flat=True):
-        consent.apply_rules(scope, proposal_id)
+        by_rule.apply_rules(scope, proposal_id)
     found = list(reading.with_hunks(rows))
     reading.mark_stale(found, scope)
     fresh = [hunk for proposal in found for hunk in reading.waiting(proposal) if not hunk.stale]

@@ -5,24 +5,27 @@ from pathlib import Path
 
 from django.utils import timezone
 
+from memoryhub.consolidation import proposing
+from memoryhub.consolidation.models import Proposal
 from memoryhub.core.errors import Conflict
 from memoryhub.core.transactions import writing
 from memoryhub.exchange import importing
-from memoryhub.exchange.models import Import, Share
-from memoryhub.jobs.models import Mark
+from memoryhub.exchange.models import Import, OwnerImport
+from memoryhub.jobs.models import LastRun
 from memoryhub.jobs.queue import enqueue
-from memoryhub.jobs.registry import Later
-from memoryhub.memory import facts, transcripts
-from memoryhub.memory.local import local_models
+from memoryhub.jobs.registry import RetryLater
+from memoryhub.memory import facts, topics, transcripts
+from memoryhub.memory.model_loader import local_models
 from memoryhub.memory.models import Fact, Message, Status
 from memoryhub.memory.transcripts import NewMessage
-from memoryhub.memory.write import NewFact, Origin
+from memoryhub.memory.write import NewFact, NewSource
 from memoryhub.owners.models import Owner, Role
 from memoryhub.owners.removal import remove_owner
 from memoryhub.owners.scope import Actor, Scope
 
 DATA = Path(__file__).parent / "sample_data"
 ACTOR = Actor("job", "samples")
+ASSISTANT = Actor("agent", "sample assistant")
 MARK = "samples.loaded"
 
 
@@ -55,10 +58,18 @@ RELAPSES = {
 }
 
 
+# A rewrite of Maya's topic Work that reads well, and drops that she takes no early meetings.
+LOSSY_REWRITE = (
+    "demo-maya",
+    "Work",
+    ["Maya works as a landscape architect and spends Thursdays on site visits."],
+)
+
+
 def load_once() -> None:
     """For `serve --demo`: only into an empty database, and never again once they have been there."""
     with writing():
-        if not Owner.objects.exists() and not Mark.objects.filter(name=MARK).exists():
+        if not Owner.objects.exists() and not LastRun.objects.filter(name=MARK).exists():
             load()
 
 
@@ -69,7 +80,7 @@ def load() -> None:
         free = [key for key in keys if not Owner.objects.filter(key=key).exists()]
         if not free:
             raise Conflict("The sample owners' keys are taken already.")
-        Mark.objects.update_or_create(name=MARK, defaults={"at": timezone.now()})
+        LastRun.objects.update_or_create(name=MARK, defaults={"at": timezone.now()})
         for key in free:
             owner = Owner.objects.create(key=key, is_sample=True)
             enqueue(Scope(ACTOR, owner, Role.REVIEWER), "exchange.sample")
@@ -77,30 +88,45 @@ def load() -> None:
 
 def fill(scope: Scope) -> None:
     key = scope.owner.key
-    share = scope.rows(Share).first()
+    owner_import = scope.rows(OwnerImport).first()
     with writing():
-        record = share.batch if share else Import.objects.create(name=f"the sample {key}", actor=str(ACTOR))
+        record = (
+            owner_import.batch
+            if owner_import
+            else Import.objects.create(name=f"the sample {key}", actor=str(ACTOR))
+        )
     if record.status != Import.Status.DONE:
-        with importing.surveyed(DATA / key, owner=key) as found:
+        with importing.scanned(DATA / key, owner=key) as found:
             importing.run(record, found, {key: scope})
+    # Without the models, a forgetting holds every fact that shares a word with it, and no loss is flagged.
+    if local_models() is None:
+        raise RetryLater(1)
+    if key == LOSSY_REWRITE[0]:
+        _propose(scope, *LOSSY_REWRITE[1:])
     if relapse := RELAPSES.get(key):
-        # Without the models, a forgetting holds every fact that shares a word with it: here, the name.
-        if local_models() is None:
-            raise Later(1)
         _act_out(scope, relapse)
+
+
+def _propose(scope: Scope, title: str, texts: list[str]) -> None:
+    topic = topics.find(scope, title)
+    if topic and not scope.rows(Proposal).filter(author=Proposal.Author.OUTSIDE).exists():
+        agent = replace(scope, actor=ASSISTANT, role=Role.AGENT)
+        proposing.from_outside(agent, topic_id=topic.id, version=topic.version, facts=texts)
 
 
 def _act_out(scope: Scope, relapse: Relapse) -> None:
     reviewer = replace(scope, actor=Actor("person", "sample reviewer"))
-    agent = replace(scope, actor=Actor("agent", "sample assistant"), role=Role.AGENT)
+    agent = replace(scope, actor=ASSISTANT, role=Role.AGENT)
     for fact in scope.rows(Fact).filter(text=relapse.forgotten):
         if fact.status == Status.ACTIVE:
             facts.forget(reviewer, fact.id, reason=relapse.reason)
         said = scope.rows(Message).filter(session__key=relapse.session).first()
         new = [NewMessage(role="user", text=relapse.said)]
         said = said or transcripts.append(agent, relapse.session, new, imported=True)[0]
-        origin = Origin(relapse.session, said.id, quote=relapse.said.rpartition(". ")[2].rpartition("? ")[2])
-        facts.add(agent, [NewFact(topic=fact.topic, text=relapse.rewording, origins=[origin])])
+        origin = NewSource(
+            relapse.session, said.id, quote=relapse.said.rpartition(". ")[2].rpartition("? ")[2]
+        )
+        facts.add(agent, [NewFact(topic=fact.topic, text=relapse.rewording, sources=[origin])])
 
 
 def remove() -> int:
@@ -109,5 +135,5 @@ def remove() -> int:
     for owner in owners:
         remove_owner(owner)
     with writing():
-        Import.objects.filter(actor=str(ACTOR), shares=None).delete()
+        Import.objects.filter(actor=str(ACTOR), owner_imports=None).delete()
     return len(owners)

@@ -3,18 +3,18 @@
 from collections import defaultdict, deque
 from dataclasses import dataclass
 
-from memoryhub.exchange.items import Said
+from memoryhub.exchange.items import TranscriptMessage
 from memoryhub.memory import transcripts
-from memoryhub.memory.marks import marks
+from memoryhub.memory.forgetting.sieve import Sieve
+from memoryhub.memory.forgetting.tombstones import Tombstone, Tombstones
 from memoryhub.memory.models import Fact, Message, Status
-from memoryhub.memory.sieve import Sieve
-from memoryhub.memory.tombstones import Stone, Tombstones
+from memoryhub.memory.revisions import current_revision
 from memoryhub.memory.transcripts import NewMessage
 from memoryhub.owners.scope import Scope
 
 
 @dataclass(kw_only=True)
-class Blanked(NewMessage):
+class BlankedMessage(NewMessage):
     """Stands for a message that repeats an erased fact. It has that one's digest, so it is known again."""
 
     original: NewMessage
@@ -23,30 +23,30 @@ class Blanked(NewMessage):
         return self.original.digest(secret)
 
 
-class Erased:
+class ErasedFilter:
     """Tells which messages repeat an erased fact. It keeps its last answers until a tombstone changes."""
 
     def __init__(self, scope: Scope) -> None:
         self.scope, self.stamp = scope, -1
 
     def catches(self, messages: list[NewMessage]) -> list[bool]:
-        if (stamp := marks(self.scope).tombstones_changed) != self.stamp:
+        if (stamp := current_revision(self.scope).tombstones_changed) != self.stamp:
             erased = self.scope.rows(Fact).filter(status=Status.ERASED).exclude(tombstone="")
-            stones = [Stone(*row) for row in erased.values_list(*Stone._fields)]
+            tombstones = Tombstone.of_each(erased)
             # Only fingerprints are left of these, so no model runs.
-            self.sieve, self.stamp = Sieve(Tombstones(self.scope.owner.secret, stones, None)), stamp
+            self.sieve, self.stamp = Sieve(Tombstones(self.scope.owner.secret, tombstones, None)), stamp
         return self.sieve.catches([[each.text, each.calls] for each in messages])
 
 
 class Transcript:
     """Each stored message answers for one line of the file, so a line that is there twice is stored twice."""
 
-    def __init__(self, scope: Scope, first: Said, erased: Erased) -> None:
+    def __init__(self, scope: Scope, first: TranscriptMessage, erased: ErasedFilter) -> None:
         self.scope, self.session, self.file, self.erased = scope, first.session, first.file, erased
         self.unmatched: defaultdict[str, deque[str]] = defaultdict(deque)
         self.seen = 0
 
-    def merge(self, said: list[Said]) -> tuple[list[Message], list[Message]]:
+    def merge(self, said: list[TranscriptMessage]) -> tuple[list[Message], list[Message]]:
         """The rows for these messages, and those of them that are new. Call it inside `writing()`."""
         session = transcripts.open_session(self.scope, self.session)
         stored = self.scope.rows(Message).filter(session=session, number__gt=self.seen).order_by("number")
@@ -69,6 +69,6 @@ class Transcript:
         return rows
 
 
-def _blanked(message: NewMessage) -> Blanked:
+def _blanked(message: NewMessage) -> BlankedMessage:
     calls = transcripts.without_arguments(message.calls)
-    return Blanked(role=message.role, text="", calls=calls, at=message.at, original=message)
+    return BlankedMessage(role=message.role, text="", calls=calls, at=message.at, original=message)

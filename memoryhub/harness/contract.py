@@ -2,25 +2,23 @@
 
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from memoryhub.harness import modes
+from memoryhub.harness.history import History, Window
 from memoryhub.harness.models import Agent, HostedSession, Run
-from memoryhub.memory.sieve import Sieve
+from memoryhub.memory.forgetting.sieve import Sieve
 from memoryhub.owners.scope import Scope
-from memoryhub.tools.base import Tool, Use
-
-if TYPE_CHECKING:
-    from memoryhub.harness.history import History
+from memoryhub.tools.base import Tool, ToolContext
 
 
 @dataclass(frozen=True, kw_only=True)
-class Turn(Use):
+class Turn(ToolContext):
     """What hooks and tools are given. For a sub-agent, `session` is the key of the user's session."""
 
     run: Run
     definition: Agent
-    # That of the user's session, whose mode counts. None if the agent has been deleted.
+    # This is the agent of the user's session, whose mode counts. It is None if that agent has been deleted.
     top_definition: Agent | None
 
     @property
@@ -40,20 +38,12 @@ class Turn(Use):
         return state
 
 
-@dataclass(frozen=True)
-class Window:
-    """The part of a transcript that the model sees: after one message, with results collapsed up to another."""
-
-    after: int = 0
-    collapsed_to: int = 0
-
-
 @dataclass(frozen=True, kw_only=True)
 class Offer:
     instructions: str = ""
-    # Data for the model, which is not stored. It goes just before the conversation's last message.
+    # The messages are data for the model, and are not stored. They go just before the conversation's last message.
     messages: Sequence[str] = ()
-    # Put it before the whole conversation instead. Each change to it then voids the vendor's cache.
+    # Leading messages go before the whole conversation instead. Each change to them then voids the vendor's cache.
     leading: bool = False
     tools: Sequence[Tool] = ()
     # The messages have passed the sieve already.
@@ -66,7 +56,7 @@ class Erasing:
     """What is to go: whatever `sieve` catches, all of these sessions, or with `everything` the whole owner."""
 
     scope: Scope
-    # Empty, and so false, when no fact is erased.
+    # The sieve is empty, and so false, when no fact is erased.
     sieve: Sieve
     sessions: Collection[str] = ()
     everything: bool = False
@@ -96,6 +86,6 @@ class Provider:
         """The model has given its answer. Return a message to make it go on instead."""
         return ""
 
-    def make_room(self, turn: Turn, history: "History", size: int, *, refused: bool) -> bool:
+    def make_room(self, turn: Turn, history: History, size: int, *, refused: bool) -> bool:
         """A request of `size` tokens is ready, or was refused as too long. Return True to have it built again."""
         return False

@@ -3,7 +3,6 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 from copy import deepcopy
-from typing import Any
 
 from django.db.models import F
 
@@ -13,21 +12,22 @@ from memoryhub.harness.models import LIVE, Agent, HostedSession, Run
 from memoryhub.memory import transcripts
 from memoryhub.memory.models import Message
 from memoryhub.memory.transcripts import NewMessage
-from memoryhub.owners.scope import in_turn
+from memoryhub.owners.scope import owner_transaction
 
 
 class Stale(BaseException):
-    """The run was cancelled or erased from during this step. Not an Exception, so that no tool swallows it."""
+    """The run was cancelled or erased from during this step. This is no Exception, so that no tool swallows it."""
 
 
 class Step:
     def __init__(self, run: Run, definition: Agent) -> None:
-        self.run, self.hosted = run, run.hosted
+        self.run = run
+        self.hosted = run.hosted
         self.turn = Turn(
-            runs.acting(run),
+            runs.agent_scope(run),
             session=self.hosted.top.session.key,
             agent=self.hosted.agent,
-            above=tuple(self.hosted.above),
+            parent_agents=tuple(self.hosted.above),
             run=run,
             definition=definition,
             top_definition=agents.find(self.hosted.top.agent) if self.hosted.root_id else definition,
@@ -46,16 +46,16 @@ class Step:
             self._states = deepcopy(self.hosted.states)
 
     @contextmanager
-    def saving(self, **fields: Any) -> Iterator[None]:
+    def saving(self, **fields: object) -> Iterator[None]:
         """One transaction for these fields of the run, the providers' states, and what the block writes."""
-        with in_turn(self.run.owner_id):
+        with owner_transaction(self.run.owner_id):
             fields = {"status": Run.Status.RUNNING} | fields
             if not Run.objects.filter(pk=self.run.pk, status__in=LIVE).update(**fields):
                 raise Stale
             self.save_states()
             yield
 
-    def save(self, **fields: Any) -> None:
+    def save(self, **fields: object) -> None:
         with self.saving(**fields):
             pass
 

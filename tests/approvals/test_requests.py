@@ -5,7 +5,7 @@ from django.db import connection
 from django.test.utils import CaptureQueriesContext
 from django.utils import timezone
 
-from memoryhub.approvals import deciding, requests, rules, settling, tasks, verdicts
+from memoryhub.approvals import deciding, handlers, requests, resolving, rules, verdicts
 from memoryhub.approvals.matching.rules import RESERVED, Call
 from memoryhub.approvals.models import Approval, Effect, Rule
 from memoryhub.core.errors import Forbidden
@@ -16,7 +16,7 @@ from memoryhub.owners.scope import Actor, Scope
 from tests.support import Api, fresh
 
 BODY = {"action": "t", "arguments": {"a": 1, "b": 2}, "session": "s", "call_id": "c"}
-RESUME = requests.Then("memory.recheck", {"run": "r1"}, key="r1")
+RESUME = requests.FollowUpJob("memory.recheck", {"run": "r1"}, key="r1")
 
 
 def decide(api, approval, decision="allow", **more):
@@ -154,14 +154,14 @@ def test_a_request_whose_time_is_up_is_denied_even_before_the_sweep(ask, api, ru
 @pytest.mark.parametrize("way", ["person", "rule", "expiry", "withdrawal"])
 def test_however_it_is_settled_its_job_is_queued_once_as_the_requester(alice, agent, way):
     life = timedelta(microseconds=1) if way == "expiry" else None
-    approval = requests.request(agent, Call("plan.approve", {}), then=RESUME, life=life)
+    approval = requests.request(agent, Call("plan.approve", {}), follow_up=RESUME, life=life)
     assert not Job.objects.exists()
     if way == "person":
         deciding.decide(alice, approval.id, decision="allow")
     elif way == "rule":
         rules.create(alice, action="plan.*", effect="allow")
-    tasks.expire_approvals()
-    settling.withdraw(Approval.objects.all())
+    handlers.expire_approvals()
+    resolving.withdraw(Approval.objects.all())
     job = Job.objects.get()
     assert fresh(approval).decided_by == way
     assert (job.arguments, job.key, job.role) == ({"run": "r1", "approval_id": approval.id}, "r1", "agent")

@@ -11,16 +11,16 @@ from memoryhub.core.errors import Conflict, NotFound, TooLarge
 from memoryhub.harness.files import paths, text
 from memoryhub.harness.models import File, FileVersion
 from memoryhub.memory.models import Session
-from memoryhub.owners.scope import Can, Scope, in_turn
+from memoryhub.owners.scope import Can, Scope, owner_transaction
 
-LONGEST = 10_000_000
+MAX_LENGTH = 10_000_000
 
 
 def _under(rows: QuerySet[File], prefix: str) -> QuerySet[File]:
     if not prefix:
         return rows
     if connection.vendor == "sqlite":
-        # Its `startswith` ignores case and reads every row. A prefix ends in "/", and "0" comes next.
+        # SQLite's `startswith` ignores case and reads every row. A prefix ends in "/", and "0" comes next.
         return rows.filter(path__gte=prefix, path__lt=f"{prefix[:-1]}0")
     return rows.filter(path__startswith=prefix)
 
@@ -31,11 +31,11 @@ class Folder:
 
     scope: Scope
     session: Session | None = None
-    # Noted on what is written.
+    # The run is noted on each version that is written.
     run_id: str | None = None
 
     def rows(self) -> QuerySet[File]:
-        """Deleted ones too."""
+        """Return the files, with the deleted ones."""
         rows = self.scope.rows(File).filter(session=self.session)
         return rows.select_related("current").defer("current__content")
 
@@ -46,9 +46,10 @@ class Folder:
         return paths.valid(path, flat=self.session is not None)
 
     def get(self, path: str) -> File:
-        for file in self.scope.checked(self.files().filter(path=self._valid(path))):
-            return file
-        raise NotFound("No such file.")
+        found = self.scope.checked(self.files().filter(path=self._valid(path)))
+        if not found:
+            raise NotFound("No such file.")
+        return found[0]
 
     def read(self, path: str) -> str:
         return content_of(self.get(path))
@@ -59,10 +60,10 @@ class Folder:
         """Store the next version. A `description` of None leaves the one that it has."""
         self.scope.require(Can.WRITE)
         path = self._valid(path)
-        limits.checked(content, "file", LONGEST, required=False)
+        limits.checked(content, "file", MAX_LENGTH, required=False)
         limits.checked(description or "", "description", limits.SUMMARY, required=False)
-        self.scope.create_owner()
-        with in_turn(self.scope.owner.id):
+        self.scope.lock_owner()
+        with owner_transaction(self.scope.owner.id):
             file = self.rows().filter(path=path).first()
             if file and file.current and not overwrite:
                 raise Conflict(
@@ -71,26 +72,28 @@ class Folder:
             if not (file and file.current):
                 self._check_place(path)
             file = file or File.objects.create(owner=self.scope.owner, session=self.session, path=path)
-            file.description = file.description if description is None else description
-            # Excel reads UTF-8 only behind a byte order mark.
-            marked = file.current and file.current.encoding != "utf-8"
-            encoding = encoding or ("utf-8-sig" if marked else "utf-8")
+            if description is not None:
+                file.description = description
+            if not encoding:
+                # A file in another encoding probably came from Excel, which reads UTF-8 only behind a byte order mark.
+                needs_mark = file.current and file.current.encoding != "utf-8"
+                encoding = "utf-8-sig" if needs_mark else "utf-8"
             return self._add(file, content=content, size=len(content), encoding=encoding)
 
     def upload(self, path: str, data: bytes, *, overwrite: bool, encoding: str = "") -> File:
-        if len(data) > LONGEST:
-            raise TooLarge(f"The file has {len(data):,} bytes; the limit is {LONGEST:,}.")
+        if len(data) > MAX_LENGTH:
+            raise TooLarge(f"The file has {len(data):,} bytes; the limit is {MAX_LENGTH:,}.")
         content, encoding = text.decoded(data, encoding)
         return self.write(path, content, overwrite=overwrite, encoding=encoding)
 
     def edit(self, path: str, change: Callable[[str], str]) -> File:
         """Read, change and write with no other writer in between."""
-        with in_turn(self.scope.owner.id):
+        with owner_transaction(self.scope.owner.id):
             return self.write(path, change(self.read(path)), overwrite=True)
 
     def delete(self, path: str) -> File:
         self.scope.require(Can.WRITE)
-        with in_turn(self.scope.owner.id):
+        with owner_transaction(self.scope.owner.id):
             return self._add(self.get(path), deleted=True)
 
     def _check_place(self, path: str) -> None:
@@ -120,18 +123,21 @@ def content_of(file: File) -> str:
 
 
 def version_of(scope: Scope, file_id: str, number: int | None = None) -> FileVersion:
-    """That version, or the last that had content. History is closed to agents."""
+    """Return that version, or the last that had content. History is closed to agents."""
     scope.require(Can.READ)
     versions = scope.get(File, file_id).versions.filter(deleted=False).order_by("-number")
-    for version in scope.checked((versions if number is None else versions.filter(number=number))[:1]):
-        return version
-    raise NotFound("No such version.")
+    if number is not None:
+        versions = versions.filter(number=number)
+    found = scope.checked(versions[:1])
+    if not found:
+        raise NotFound("No such version.")
+    return found[0]
 
 
 def restore(scope: Scope, file_id: str, number: int | None = None) -> File:
     """Make an earlier version the next one. This also brings back a deleted file."""
     scope.require(Can.REVIEW)
-    with in_turn(scope.owner.id):
+    with owner_transaction(scope.owner.id):
         old = version_of(scope, file_id, number)
         folder = Folder(scope, old.file.session)
         return folder.write(old.file.path, old.content, overwrite=True, encoding=old.encoding)

@@ -1,6 +1,5 @@
 """An owner's settings and members, and the installation's people and models."""
 
-from typing import Any
 from urllib.parse import urlsplit
 
 from django.conf import settings
@@ -12,10 +11,9 @@ from django.urls import reverse
 from django.utils import timezone
 from django.views.decorators.http import require_http_methods
 
-from memoryhub import llm
+from memoryhub import hosted_model, llm
 from memoryhub.core.errors import Conflict, Invalid, NotFound, Unavailable
 from memoryhub.core.paging import paged
-from memoryhub.jobs import language_model
 from memoryhub.jobs.queue import live_workers
 from memoryhub.meaning.loader import DEFAULT_ENTAILMENT, DEFAULT_SIMILARITY
 from memoryhub.owners import people, policy
@@ -44,7 +42,7 @@ def owner_settings(request: Request, scope: Scope) -> HttpResponse:
 @owned(get=Can.ADMINISTER, post=Can.ADMINISTER)
 def members(request: Request, scope: Scope) -> HttpResponse:
     form = request.POST
-    context: dict[str, Any] = {"roles": people.ROLES}
+    context: dict[str, object] = {"roles": people.ROLES}
     if form.get("do") == "invite":
         context["link"] = address(request) + reverse(
             "join", args=[people.invite(scope, role=form.get("role", ""))]
@@ -68,7 +66,7 @@ def members(request: Request, scope: Scope) -> HttpResponse:
 
 @require_http_methods(["GET", "HEAD", "POST"])
 @installation_admin
-def persons(request: Request) -> HttpResponse:
+def manage_people(request: Request) -> HttpResponse:
     if request.method != "POST":
         rows = User.objects.prefetch_related(
             Prefetch("memberships", Member.objects.select_related("owner")[:5], "shown")
@@ -107,7 +105,7 @@ def persons(request: Request) -> HttpResponse:
 def models(request: Request) -> HttpResponse:
     if request.method == "POST":
         try:
-            llm.check(language_model.config())
+            llm.check(hosted_model.config())
         except llm.ModelError as error:
             raise Unavailable(str(error)) from None
         return done(request, "The model answered, in the form that memoryhub needs.")

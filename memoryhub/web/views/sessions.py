@@ -4,17 +4,19 @@ from django.shortcuts import redirect, render
 from django.urls import reverse
 
 from memoryhub.core.paging import cursor_at
+from memoryhub.core.text import counted
 from memoryhub.harness.models import Run
 from memoryhub.memory import transcripts, undoing
+from memoryhub.memory.forgetting.sieve import Sieve
 from memoryhub.memory.models import Fact, Message, Session, Source
-from memoryhub.memory.sieve import Sieve
+from memoryhub.memory.undoing import writers
 from memoryhub.owners.scope import Can, Scope
 from memoryhub.web.access import ROWS, Request, owned
+from memoryhub.web.presenters import withheld
 from memoryhub.web.replies import done
-from memoryhub.web.showing import withheld
 
 MESSAGES = 50
-TAUGHT = 50
+FACTS = 50
 
 
 @owned(get=Can.READ)
@@ -31,43 +33,45 @@ def listing(request: Request, scope: Scope) -> HttpResponse:
 def detail(request: Request, scope: Scope, session_id: str) -> HttpResponse:
     session = scope.get(Session, session_id)
     if request.method == "POST":
-        undone = undoing.undo_session(scope, session.key)
-        said = (
-            "Undid what this session wrote." if undone.change else "This session has no write left to undo."
-        )
-        left = (
-            f" Left alone, since others have changed or also written them: {undone.skipped}."
-            if undone.skipped and undone.change
-            else ""
-        )
-        return done(request, said + left, undo=undone.change)
+        return _undo(request, scope, session)
     page = scope.page(
         session.messages.all(), order="number", cursor=request.GET.get("cursor"), limit=MESSAGES
     )
     sourced = scope.rows(Source).filter(session=session.key, via="").values("fact_id")
-    taught = scope.checked(
+    facts = scope.checked(
         Fact.objects.filter(pk__in=sourced)
         .select_related("topic")
         .defer("vector")
-        .order_by("id")[: TAUGHT + 1]
+        .order_by("id")[: FACTS + 1]
     )
+    runs = scope.rows(Run).filter(hosted__session=session, into=None)
     context = {
         "session": session,
-        "run_id": scope.rows(Run)
-        .filter(hosted__session=session, into=None)
-        .aggregate(last=Max("id"))["last"],
+        "run_id": runs.aggregate(last=Max("id"))["last"],
         "page": page,
-        "judged": withheld.judge(Sieve.of(scope), page.items),
-        "taught": taught[:TAUGHT],
-        "more_taught": len(taught) > TAUGHT,
+        "sifted": withheld.sift(Sieve.of(scope), page.items),
+        "facts": facts[:FACTS],
+        "more_facts": len(facts) > FACTS,
+        "forgotten": scope.checked(writers.forgotten_by_session(scope, session.key)[:FACTS]),
+        "kept": writers.reasons(writers.left_by(writers.sources_of_session(scope, session.key))[:FACTS]),
     }
     return render(request, "memory/session.html", context)
 
 
+def _undo(request: Request, scope: Scope, session: Session) -> HttpResponse:
+    undone = undoing.undo_session(scope, session.key, restore=request.POST.getlist("restore"))
+    message = "Undid what this session wrote." if undone.change else "This session has no write left to undo."
+    if undone.kept:
+        message += f" Left as before: {counted(len(undone.kept), 'fact')}, listed on the session's page."
+    return done(request, message, undo=undone.change)
+
+
 @owned(get=Can.READ)
 def message(request: Request, scope: Scope, message_id: str) -> HttpResponse:
-    """To the page of the transcript that has this message."""
+    """Redirect to the page of the transcript that has this message."""
     found = scope.get(Message, message_id)
     earlier = (found.number - 1) // MESSAGES * MESSAGES
-    query = f"?cursor={cursor_at(earlier, 'number')}" if earlier else ""
-    return redirect(f"{reverse('session', args=[scope.owner.id, found.session_id])}{query}#m{found.number}")
+    query = {"cursor": cursor_at(earlier, "number")} if earlier else {}
+    return redirect(
+        reverse("session", args=[scope.owner.id, found.session_id], query=query, fragment=f"m{found.number}")
+    )

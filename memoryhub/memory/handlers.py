@@ -1,0 +1,70 @@
+from datetime import timedelta
+
+from django.conf import settings
+from django.db.models import Q
+from django.utils import timezone
+
+from memoryhub.core.errors import Conflict
+from memoryhub.core.transactions import drop, writing
+from memoryhub.jobs.models import Job
+from memoryhub.jobs.registry import RetryLater, every, job
+from memoryhub.meaning.models import Models
+from memoryhub.memory.forgetting import copies
+from memoryhub.memory.model_loader import local_models
+from memoryhub.memory.models import Cause, ChangeKind, Fact, Message, Status
+from memoryhub.memory.revisions import invalidate_caches
+from memoryhub.memory.write import Draft, commit
+from memoryhub.owners.models import Role
+from memoryhub.owners.scope import Scope
+
+
+@job("memory.recheck")
+def recheck(job: Job) -> dict[str, int]:
+    """Do what was put off while the models were missing."""
+    models = local_models()
+    if models is None:
+        raise RetryLater(2)
+    scope = Scope(job.scope.actor, job.scope.owner, Role.REVIEWER)
+    embedded = embed_missing(scope, models) if job.arguments.get("embed") else 0
+    facts = scope.rows(Fact)
+    unswept = list(facts.filter(status=Status.FORGOTTEN, unswept=True).exclude(tombstone=""))
+    draft = Draft(scope, ChangeKind.RECHECK)
+    try:
+        # The sweep comes first. It may find a tombstone contested, which then holds nothing.
+        commit(Draft(scope, ChangeKind.RECHECK, sweep=unswept))
+        idle = facts.filter(status=Status.FORGOTTEN, cause=Cause.CONTESTED).values("id")
+        for fact in facts.filter(Q(unsure=True) | Q(held_by__in=idle), status=Status.HELD):
+            draft.edit(fact, **copies.released_fields(fact))
+        commit(draft)
+    except Conflict:
+        raise RetryLater(1) from None
+    return {"embedded": embedded, "rechecked": len(draft.fact_edits) + len(unswept)}
+
+
+def embed_missing(scope: Scope, models: Models) -> int:
+    """Give a vector to each fact that has none, or one from another model."""
+    count, last = 0, ""
+    rows = scope.rows(Fact).exclude(text="").order_by("id").only("text", "vector", "version")
+    while batch := list(rows.filter(id__gt=last)[:500]):
+        _, present = models.unpack([fact.vector for fact in batch])
+        lacking = [fact for fact, has in zip(batch, present, strict=True) if not has]
+        vectors = models.embed([fact.text for fact in lacking])
+        with writing():
+            for fact, vector in zip(lacking, vectors, strict=True):
+                count += Fact.objects.filter(pk=fact.pk, text=fact.text).update(vector=models.pack(vector))
+        last = batch[-1].id
+    # The caches are rebuilt even if no vector was made now, since an interrupted attempt may have made them all.
+    invalidate_caches(scope)
+    return count
+
+
+@every(3600)
+def drop_old_messages() -> None:
+    if settings.KEEP_TRANSCRIPTS_DAYS:
+        # Whole sessions are dropped, so that no conversation loses its beginning.
+        oldest = timezone.now() - timedelta(days=settings.KEEP_TRANSCRIPTS_DAYS)
+        old = Message.objects.filter(session__updated_at__lt=oldest)
+        drop(old.filter(erased=False))
+        # An erased one keeps its digest, which stops an import from bringing it back.
+        with writing():
+            old.filter(erased=True).exclude(text="", calls=[]).update(text="", folded="", calls=[])
