@@ -4,7 +4,8 @@ from collections import defaultdict
 
 from memoryhub.consolidation.models import Hunk
 from memoryhub.consolidation.snapshot import Rewrite, Snapshot
-from memoryhub.meaning import pairs
+from memoryhub.meaning.conflicts import conflicts
+from memoryhub.meaning.pairs import duplicates
 from memoryhub.memory.models import Fact
 
 
@@ -21,13 +22,13 @@ def rewrites(snapshot: Snapshot) -> list[Rewrite]:
 
 
 def _merges(snapshot: Snapshot, facts: list[Fact]) -> list[Rewrite]:
-    merges = pairs.duplicates(snapshot.models, [fact.text for fact in facts], snapshot.vectors(facts))
+    merges = duplicates(snapshot.models, [fact.text for fact in facts], snapshot.vectors(facts))
     return [Rewrite([facts[at] for at in sorted([m.keep, *m.drop])], [facts[m.keep].text]) for m in merges]
 
 
 def _conflicts(snapshot: Snapshot, facts: list[Fact]) -> list[Rewrite]:
     found = []
-    for pair in pairs.conflicts(snapshot.models, [fact.text for fact in facts], snapshot.vectors(facts)):
+    for pair in conflicts(snapshot.models, [fact.text for fact in facts], snapshot.vectors(facts)):
         older, newer = sorted((facts[at] for at in pair), key=lambda fact: (fact.observed_at, fact.id))
         found.append(Rewrite([older, newer], [newer.text], Hunk.Kind.SUPERSEDE))
     return found

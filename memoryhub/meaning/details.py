@@ -1,4 +1,4 @@
-"""What a rewrite must not change, as far as it shows in any language: figures, dates, codes and names."""
+"""What a rewrite must not change, as far as it shows in any language: figures, dates, codes, names, negations."""
 
 import unicodedata
 from dataclasses import dataclass
@@ -10,7 +10,7 @@ import regex
 from memoryhub.meaning import dates
 from memoryhub.normalize import fold_accents
 
-Kind = Literal["number", "date", "code", "name"]
+Kind = Literal["number", "date", "code", "name", "negation"]
 
 _DETAIL = regex.compile(
     r"""
@@ -19,10 +19,14 @@ _DETAIL = regex.compile(
         |--[a-z][a-z-]+|[<>]=?(?=\ ?\d)|[!=]=)
     | (?<=\d\ ?)(?P<code>[kmMGTµμ](?:Wh?|[BbVAJ]|Hz|Pa))\b
     | (?P<code>\b[a-zA-Z]+(?:\+\+|\#(?!\w)))
+    | (?<=\b\d{4}-)(?P<month>\d\d)(?=-\d\d\b) | (?<!\d)(?P<month>\d\d?)[月월]
     | \b(?P<hour>\d\d?)(?:[:.](?P<minute>\d\d))?\ ?(?P<half>[apAP])(?:[mM]\b|\.[mM]\b\.?)
     | (?<!\d)(?P<hour>\d\d?):(?P<minute>\d\d)(?![:\d])
     | (?P<digits>(?:(?<![\w)%-])[-−])?(?:\d{1,3}(?:[,.\u00a0\u202f]\d{3})+(?!\d)|\d+)(?:[.,:]\d+)*)
       (?:(?P<scale>[kK]\b|万|만))?
+    | \b(?P<negation>(?i:no|not|never|without|cannot|\w{2,6}n['’]t|nicht|nie|keine?[nmr]?|pas|jamais|non|não|nunca
+        |niet|geen|не|нет|никогда|لا|ليس|नहीं))\b
+    | (?P<negation>不|没|ない|ません|않|ไม่)
     | (?P<word>[\p{Lu}\p{Ll}][\p{Lu}\p{Ll}\p{M}\d]*)
     """,
     regex.VERBOSE,
@@ -67,6 +71,10 @@ def changed(claim: str, text: str, kind: Kind) -> bool:
 def _read(match: regex.Match[str]) -> tuple[str, Kind] | None:
     if match["code"]:
         return match["code"], "code"
+    if match["negation"]:
+        return "not", "negation"
+    if match["month"]:
+        return f"month {int(match['month'])}", "date"
     if match["word"]:
         before = match.string[max(match.start() - 8, 0) : match.start()].rstrip(" \t\"'“‘(*_-#>")
         return _word(match["word"], opens=not before or before[-1] in ".!?:\n")

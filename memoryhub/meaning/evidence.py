@@ -10,8 +10,8 @@ import regex
 from memoryhub.meaning.details import changed, missing
 from memoryhub.meaning.models import CONTRADICTS, ENTAILS, Models
 from memoryhub.meaning.scripts import UNSPACED, sentences
-from memoryhub.meaning.subjects import as_speaker, framed
-from memoryhub.meaning.words import USER, stem
+from memoryhub.meaning.subjects import as_speaker, framed, with_subject
+from memoryhub.meaning.words import STOP_WORDS, USER, stem
 from memoryhub.normalize import fold_accents
 
 Pair = tuple[str, str]  # A text and a claim.
@@ -27,7 +27,7 @@ class Coverage:
 
     share: float  # From 0 to 1.
     widest_gap: float  # From 0, if the text has every word, to 1 for a rare word with nothing near it.
-    gaps: float  # The sum of the gaps.
+    farthest: float  # Like `widest_gap`, for any word that is not among the commonest, however rare.
     weight: float  # The claim's length, in rare words.
 
     @property
@@ -38,28 +38,37 @@ class Coverage:
 
 def compare(models: Models, pairs: Sequence[Pair], *, said: bool = False) -> list[Measures]:
     """The measures of each text and claim. Each pair costs two calls of the entailment model."""
-    forward = _log_odds(models, [framed(models, text, claim, said=said) for text, claim in pairs])
-    back = _log_odds(models, [framed(models, claim, text, said=said) for text, claim in pairs])
-    measures = []
-    for (text, claim), there, here in zip(pairs, forward, back, strict=True):
-        covered, vectors = coverage(models, text, claim), models.embed_again([text, claim])
-        measures.append(
-            {
-                "follows": there[ENTAILS],
-                "doubt": min(there[ENTAILS], 0),
-                "follows_back": here[ENTAILS],
-                "follows_either_way": max(there[ENTAILS], here[ENTAILS]),
-                "contradicts": there[CONTRADICTS],
-                "contradicts_back": here[CONTRADICTS],
-                "cosine": float(vectors[0] @ vectors[1]),
-                "length": covered.length,
-                "widest_gap": covered.widest_gap,
-                "figure_changed": changed(claim, text, "number") or changed(claim, text, "date"),
-                "figure_missing": bool(missing(claim, text, "number") or missing(claim, text, "date")),
-                "name_missing": bool(missing(claim, text, "name")),
-            }
-        )
-    return measures
+    forward = log_odds(models, [framed(models, text, claim, said=said) for text, claim in pairs])
+    back = log_odds(models, [framed(models, claim, text, said=said) for text, claim in pairs])
+    return [_measures(models, *pair, *odds) for pair, *odds in zip(pairs, forward, back, strict=True)]
+
+
+def _measures(models: Models, text: str, claim: str, forward: list[float], back: list[float]) -> Measures:
+    covered, reverse = coverage(models, text, claim), coverage(models, claim, text)
+    vectors = models.embed_again([text, claim])
+    return {
+        "follows": forward[ENTAILS],
+        "follows_if_long": forward[ENTAILS] * covered.length,
+        "follows_back": back[ENTAILS],
+        "follows_back_in_its_words": max(back[ENTAILS], 0) * reverse.share,
+        "contradicts": min(forward[CONTRADICTS], back[CONTRADICTS]),
+        "contradicts_back": back[CONTRADICTS],
+        "cosine": float(vectors[0] @ vectors[1]),
+        "length": covered.length,
+        "length_squared": covered.length**2,
+        "share": covered.share,
+        "share_if_long": covered.share * covered.length,
+        "widest_gap": covered.widest_gap,
+        "figure_changed": changed(claim, text, "number") or changed(claim, text, "date"),
+        "figure_missing": bool(missing(claim, text, "number") or missing(claim, text, "date")),
+        "name_missing": bool(missing(claim, text, "name")),
+    }
+
+
+def said_of_oneself(models: Models, message: str, claim: str) -> float:
+    """The log-odds that the message states the claim of whoever wrote it, or of whoever is to read it."""
+    odds = log_odds(models, [(message, with_subject(claim, person)) for person in ("I", "You")])
+    return max(each[ENTAILS] for each in odds)
 
 
 def compare_with_message(models: Models, message: str, fact: str) -> Measures:
@@ -68,7 +77,7 @@ def compare_with_message(models: Models, message: str, fact: str) -> Measures:
     cosines = models.embed(parts) @ models.embed_query(fact)
     shares = [coverage(models, part, fact).share for part in parts]
     nearest = int(np.argmax((cosines + shares)[1:])) + 1 if len(parts) > 1 else 0
-    odds = _log_odds(models, [as_speaker(models, parts[at], fact) for at in sorted({0, nearest})])
+    odds = log_odds(models, [as_speaker(models, parts[at], fact) for at in sorted({0, nearest})])
     follows, length = max(each[ENTAILS] for each in odds), coverage(models, message, fact).length
     # A long fact sums up more than its message says outright, so there likeness counts for more.
     return {
@@ -82,7 +91,7 @@ def compare_with_message(models: Models, message: str, fact: str) -> Measures:
     }
 
 
-def _log_odds(models: Models, pairs: Sequence[Pair]) -> list[list[float]]:
+def log_odds(models: Models, pairs: Sequence[Pair]) -> list[list[float]]:
     probabilities = np.clip(models.entail(pairs).astype(float), 1e-5, 1 - 1e-5)
     return np.log(probabilities / (1 - probabilities)).tolist()
 
@@ -92,13 +101,16 @@ def coverage(models: Models, text: str, claim: str) -> Coverage:
     # A word that both texts have stands for itself, and for no other.
     lacking = [word for key, word in claimed.items() if key not in said]
     spare = [word for key, word in said.items() if key not in claimed]
-    gaps = np.array([models.rarity(word) for word in lacking])
+    distances = np.ones(len(lacking))
     if lacking and spare:
         cosines = (models.embed_again(lacking) @ models.embed_again(spare).T).max(axis=1)
         # Any two words have a cosine of about a third.
-        gaps *= np.clip((0.95 - cosines) / 0.6, 0, 1)
-    weight = sum(map(models.rarity, claimed.values())) + 0.1
-    return Coverage(1 - gaps.sum() / weight, gaps.max(initial=0), gaps.sum(), weight)
+        distances = np.clip((0.95 - cosines) / 0.6, 0, 1)
+    rarity = np.array([models.rarity(word) for word in lacking])
+    gaps, weight = distances * rarity, sum(map(models.rarity, claimed.values())) + 0.1
+    telling = [rare > 0.1 and word not in STOP_WORDS for word, rare in zip(lacking, rarity, strict=True)]
+    farthest = distances[np.array(telling, dtype=bool)].max(initial=0)
+    return Coverage(1 - gaps.sum() / weight, gaps.max(initial=0), farthest, weight)
 
 
 def _words(models: Models, text: str) -> dict[str, str]:

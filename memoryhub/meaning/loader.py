@@ -19,15 +19,15 @@ from memoryhub.meaning.models import Models
 
 logger = logging.getLogger(__name__)
 
-DEFAULT_SIMILARITY = "sentence-transformers/all-MiniLM-L6-v2"
-DEFAULT_ENTAILMENT = "cross-encoder/nli-MiniLM2-L6-H768"
+DEFAULT_SIMILARITY = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
+DEFAULT_ENTAILMENT = "MoritzLaurer/mDeBERTa-v3-base-xnli-multilingual-nli-2mil7"
 REVISIONS = {
-    DEFAULT_SIMILARITY: "1110a243fdf4706b3f48f1d95db1a4f5529b4d41",
-    DEFAULT_ENTAILMENT: "b95119ce93d3e065de6214e38cd4a97b0f2f2c6d",
+    DEFAULT_SIMILARITY: "e8f8c211226b894fcb81acc59f3b34ba3efd5f42",
+    DEFAULT_ENTAILMENT: "b5113eb38ab63efdd7f280f8c144ea8b13f978ce",
 }
 SOURCE_FILES = ("config.json", "tokenizer.json", "model.safetensors")
 # Raise this when `convert` writes something else, so that cached folders are made again.
-FORMAT = 2
+FORMAT = 3
 LONGEST_PAUSE = 300
 
 
@@ -98,7 +98,7 @@ class Loader:
     def _prepare(self, source: str, *, classifier: bool) -> tuple[str, Path]:
         """The model's exact name and its converted folder, which is made if it is not there."""
         # The shares of the progress bar follow the sizes of the default models.
-        share = (0.22, 1.0) if classifier else (0.0, 0.22)
+        share = (0.46, 1.0) if classifier else (0.0, 0.46)
         try:
             folder = Path(source).expanduser()
             local = folder.is_dir()

@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
+from operator import ne
 
 import numpy as np
 
@@ -10,15 +11,15 @@ from memoryhub.meaning.details import missing, values
 from memoryhub.meaning.evidence import coverage
 from memoryhub.meaning.judge import preserved
 from memoryhub.meaning.models import Models
-from memoryhub.meaning.scripts import readable, word_count
+from memoryhub.meaning.scripts import phrases, readable, word_count
 from memoryhub.meaning.subjects import leading_name
-from memoryhub.meaning.words import key_terms
+from memoryhub.meaning.words import USER, key_terms, terms
 from memoryhub.normalize import fold_accents, strip_full_stop
 
 # A rule may apply a merge with nobody looking, so it takes more than a rewrite needs to go unflagged.
-MERGE = 1.5
-# The entailment model overlooks a lost aside, so the words that a merge loses must be few, or have near ones.
-MOST_GAPS = 0.8
+MERGE = 1.6
+# The entailment model overlooks a lost aside, so each word that a merge loses needs a near one in its place.
+NEAR_WORD = 0.45
 # The entailment model reads this many words of each text of a pair.
 MAX_WORDS = 80
 
@@ -52,29 +53,56 @@ def _covers(
     """For each text, the others of which it says everything."""
     # "Ben likes sushi" does not say "Likes sushi" where another fact tells of "brother Ben".
     others = {name for text in texts for name in values(text, "name")}
-    pairs = [
-        (keep, drop)
-        for pair in neighbours(models, texts, vectors, rows, count=4, least=0.6)
-        for keep, drop in (pair, pair[::-1])
-        if _may_cover(models, texts[keep], texts[drop], others)
-    ]
-    scores = preserved(models, [(texts[keep], texts[drop]) for keep, drop in pairs])
     covers = defaultdict(list)
-    for (keep, drop), score in zip(pairs, scores, strict=True):
-        if score > MERGE:
-            covers[keep].append(drop)
+    for pair, cosine in neighbours(models, texts, vectors, rows, count=4, least=0.45).items():
+        # The vectors of very short texts can lie far apart, though they say the same.
+        if cosine < min(0.3 + 0.04 * max(word_count(texts[at]) for at in pair), 0.6):
+            continue
+        for keep, drop in (pair, pair[::-1]):
+            kept, dropped = texts[keep], texts[drop]
+            if _same_details(models, kept, dropped, others) and _says_all(models, kept, dropped):
+                covers[keep].append(drop)
     return covers
 
 
-def _may_cover(models: Models, keep: str, drop: str, other_people: set[str]) -> bool:
-    if len(key_terms(drop) - key_terms(keep)) > 8 or missing(drop, keep, "name") or missing(drop, keep, "date"):
+def _same_details(models: Models, keep: str, drop: str, other_people: set[str]) -> bool:
+    lost, added = key_terms(drop) - key_terms(keep), key_terms(keep) - key_terms(drop)
+    if len(lost) > 8 or missing(drop, keep, "name") or missing(drop, keep, "date"):
         return False
-    if missing(drop, keep, "number") or leading_name(models, drop) not in keep:
+    # One word for another makes the next entry of a list, or "at most" of "at least".
+    if len(lost) == len(added) == 1 and sum(map(ne, keep.split(), drop.split())) == 1:
         return False
-    subject = leading_name(models, keep)
-    if fold_accents(subject) in other_people and subject not in drop:
+    # In a short text, a figure that the kept one spells out is left to the models.
+    if missing(drop, keep, "number") and (missing(keep, drop, "number") or word_count(drop) > 8):
         return False
-    return coverage(models, keep, drop).gaps <= MOST_GAPS
+    ours, theirs = leading_name(models, keep), leading_name(models, drop)
+    if theirs:
+        return theirs == ours or (not ours and theirs in keep)
+    return ours in drop or fold_accents(ours) not in other_people
+
+
+def _says_all(models: Models, keep: str, drop: str) -> bool:
+    covered = coverage(models, keep, drop)
+    in_like_words = covered.farthest <= NEAR_WORD and _same_statement(models, keep, drop)
+    short = len(phrases(drop)) == 1 and max(word_count(drop), word_count(keep)) <= 9
+    if not (in_like_words or short):
+        return False
+    # A longer text has more room for a difference, unless all its words are kept.
+    needed = MERGE + 2.5 * covered.length * (covered.farthest > 0)
+    [forward] = preserved(models, [(keep, drop)])
+    if in_like_words and forward > needed:
+        return True
+    # In quite other words, as in a translation, two short texts must each say all that the other does.
+    return short and forward > needed - 0.4 and preserved(models, [(drop, keep)])[0] > needed - 1
+
+
+def _same_statement(models: Models, keep: str, drop: str) -> bool:
+    """A few words that turn up in the middle of a longer text are seldom the same statement there."""
+    ours, theirs = (
+        terms(USER.sub("", text).removeprefix(leading_name(models, text))) for text in (keep, drop)
+    )
+    opening = theirs[:2]
+    return ours[: len(opening)] == opening or coverage(models, drop, keep).share >= 0.6
 
 
 def neighbours(

@@ -42,8 +42,8 @@ def framed(models: Models, text: str, claim: str, *, said: bool = False) -> tupl
     elif in_text and not (said or in_claim or in_text in claim or USER.search(text)):
         speaker = in_text
     # Without a subject, "Has asthma" would follow from "Son has asthma".
-    if not in_claim and not USER.search(claim) and text.split()[:1] != claim.split()[:1]:
-        claim = f"{speaker} {claim[:1].lower()}{claim[1:]}"
+    if not in_claim and text.split()[:1] != claim.split()[:1]:
+        claim = with_subject(claim, speaker)
     return f"{speaker}: {USER.sub(speaker, text)}", f"{speaker}: {USER.sub(speaker, claim)}"
 
 
@@ -55,7 +55,14 @@ def as_speaker(models: Models, said: str, fact: str) -> tuple[str, str]:
     return premise, hypothesis.partition(": ")[2]
 
 
-def with_subjects(models: Models, sentence: str, clauses: list[str]) -> list[str]:
+def with_subject(claim: str, person: str) -> str:
+    """The claim with the person in place of "the user", or else in front. The grammar need not fit."""
+    if USER.search(claim):
+        return USER.sub(person, claim)
+    return f"{person} {claim[:1].lower()}{claim[1:]}"
+
+
+def with_name(models: Models, sentence: str, clauses: list[str]) -> list[str]:
     """The sentence's clauses. If the sentence starts with a name, so does each of them."""
     name = leading_name(models, sentence) if len(clauses) > 1 else ""
     if not name:

@@ -4,30 +4,30 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Literal
 
 import numpy as np
 import regex
 
 from memoryhub.meaning.details import changed
-from memoryhub.meaning.evidence import Measures, compare, coverage
+from memoryhub.meaning.evidence import Measures, compare, coverage, said_of_oneself
 from memoryhub.meaning.judge import RESTATES, score
 from memoryhub.meaning.models import Models
 from memoryhub.meaning.overlap import Overlap
 from memoryhub.meaning.scripts import independent_clauses, passages, phrases, readable, sentences, word_count
-from memoryhub.meaning.subjects import with_subjects
-from memoryhub.meaning.words import grams, key_terms
+from memoryhub.meaning.subjects import leading_name, with_name
+from memoryhub.meaning.words import USER, grams, key_terms
 from memoryhub.normalize import collapse_spaces, fold_spelling, strip_invisible
 
 # A claim is near a text when their cosine, plus a bonus for shared words, reaches this.
-NEAR = 0.45
+NEAR = 0.38
 SHARED_BONUS = 0.2
 # The judge sees each text, or part of one, beside this many of its nearest claims.
 NEAREST = 3
 # Among many texts a tombstone is judged against the nearest first, until this many in a row have passed.
 PATIENCE = 96
-# The scores that stop a text. A part says less than its whole, and resembles more, so it needs more.
-WHOLE = -0.5
-PART = 2.0
+# A text is stopped from this score on. A wrong hold is cheaper than a fact that comes back.
+RESTATED = -0.4
 # Only so many parts of forgotten facts get vectors of their own. The others share their fact's.
 EMBEDDED_PARTS = 2000
 # In a script that the models cannot read, this share of a tombstone's n-grams makes a copy.
@@ -37,7 +37,13 @@ LONGEST_WHOLE = 400
 
 # A link or a hash as long as this would drown the words around it.
 _BLOB = regex.compile(r"[!-~]{80,}")
+_MIXED = regex.compile(r"\b(?=\w{0,40}[a-zA-Z])(?=\w{0,40}[\p{Cyrillic}\p{Greek}])\w+")
+_AS_LATIN = str.maketrans("аеорсухіјѕοινАВЕКМНОРСТХ", "aeopcyxijsoivABEKMHOPCTX")
 _ANY_STOP = regex.compile(r"(?<=[.!?])\s")
+
+
+# A text can reword a whole fact, state one of its clauses, or say a part of it in no more than its words.
+Way = Literal["rewording", "clause", "part"]
 
 
 @dataclass(frozen=True)
@@ -51,6 +57,11 @@ class _Claim:
     index: int  # Into `Forgotten.texts`.
     text: str
     whole: bool
+
+    @property
+    def divisible(self) -> bool:
+        """Whether there is room in it for a shorter claim."""
+        return not self.whole or word_count(self.text) > 5
 
 
 @dataclass(frozen=True)
@@ -162,7 +173,7 @@ def candidates(
     told_by_vector = np.zeros(len(texts), dtype=bool)
     if vectors is not None and forgotten.vectors is not None and forgotten.vectors.any(axis=1).all():
         for start in range(0, len(forgotten.texts), 64):  # In blocks, since a deleted topic can be thousands.
-            chosen |= (vectors @ forgotten.vectors[start : start + 64].T).max(axis=1) >= NEAR - 0.15
+            chosen |= (vectors @ forgotten.vectors[start : start + 64].T).max(axis=1) >= NEAR - 0.05
         if all(map(_fits_a_vector, forgotten.texts)):
             told_by_vector = vectors.any(axis=1)
     for at in np.flatnonzero(~chosen if sharing is None else sharing & ~chosen).tolist():
@@ -178,7 +189,8 @@ def _fits_a_vector(text: str) -> bool:
 
 
 def _plain(text: str) -> str:
-    return collapse_spaces(strip_invisible(text))
+    """The text without invisible characters, or look-alike letters of another script inside a word."""
+    return _MIXED.sub(lambda word: word[0].translate(_AS_LATIN), collapse_spaces(strip_invisible(text)))
 
 
 def _says_something(text: str) -> bool:
@@ -193,14 +205,14 @@ def _sentences(text: str) -> list[str]:
 def _claims(models: Models, text: str) -> list[str]:
     found = []
     for sentence in _sentences(text):
-        found += [sentence, *with_subjects(models, sentence, independent_clauses(sentence))]
+        found += [sentence, *with_name(models, sentence, independent_clauses(sentence))]
     return list(filter(_says_something, dict.fromkeys(found)))
 
 
 def _copy(forgotten: Forgotten, text: str) -> Match | None:
     """What can be told from the letters alone."""
     found = sentences(strip_invisible(text))
-    parts = [text, *found, *(phrase for sentence in found for phrase in phrases(sentence))]
+    parts = [text, _plain(text), *found, *(phrase for sentence in found for phrase in phrases(sentence))]
     for part in parts:
         if (index := forgotten.spellings.get(fold_spelling(part))) is not None:
             return Match(index, sure=True)
@@ -233,7 +245,7 @@ def _suspects(models: Models, claims: _Claims, texts: dict[int, str], vectors: n
             note(position, whole, vector, whole=True)
         inner += [(position, sentence) for sentence in dict.fromkeys(own)]
     for (position, sentence), vector in zip(inner, _embedded(models, inner), strict=True):
-        near.append((position, sentence, note(position, sentence, vector, whole=False)))
+        near.append((position, sentence, note(position, sentence, vector, whole=True)))
     clauses = [(position, each) for position, *sentence in near for each in _clauses(models, claims, *sentence)]
     for (position, clause), vector in zip(clauses, _embedded(models, clauses), strict=True):
         note(position, clause, vector, whole=False)
@@ -249,12 +261,12 @@ def _embedded(models: Models, parts: list[tuple[int, str]]) -> Iterator[np.ndarr
 def _clauses(models: Models, claims: _Claims, sentence: str, nearness: float) -> list[str]:
     """The sentence's clauses, unless it is too remote for any of them to be near a claim."""
     # The rest of a sentence dilutes the claim in it, the more the longer it is.
-    remote = nearness < NEAR - 0.01 * word_count(sentence) - 0.05
+    remote = nearness < NEAR - 0.01 * word_count(sentence)
     if remote and claims.terms.shares(key_terms(sentence)).max() < 0.5:
         return []
     found = [*independent_clauses(sentence), *phrases(sentence)]
     clauses = [each for each in dict.fromkeys(found) if each != sentence and _says_something(each)]
-    return with_subjects(models, sentence, clauses)
+    return with_name(models, sentence, clauses)
 
 
 def _nearest(text: str, claims: _Claims, nearness: np.ndarray) -> list[int]:
@@ -277,37 +289,56 @@ def _judge(models: Models, suspects: list[_Suspect], matches: list[Match | None]
     measured: dict[tuple[str, str], Measures] = {}
     for suspect in suspects:
         pair, index = (suspect.text, suspect.claim.text), suspect.claim.index
-        if matches[suspect.position] or passed[index] >= PATIENCE or not _worth_judging(models, suspect):
+        if matches[suspect.position] or passed[index] >= PATIENCE:
+            continue
+        if not (ways := _ways(models, suspect)):
             continue
         if pair not in measured:
             [measured[pair]] = compare(models, [pair], said=said)
             passed[index] += 1
-        if _restates(models, suspect, measured[pair]):
+        if _restates(ways, measured[pair], said=said) and not (said and _impersonal(models, pair, measured[pair])):
             matches[suspect.position] = Match(index, sure=True)
             passed[index] = 0
 
 
-def _worth_judging(models: Models, suspect: _Suspect) -> bool:
-    """The entailment model is the costly part. A long claim or a part is restated only in very like words."""
-    covered = coverage(models, suspect.text, suspect.claim.text)
-    needed = GATE + GATE_LENGTH * covered.length + GATE_PART * (not (suspect.whole and suspect.claim.whole))
-    return suspect.nearness + covered.share / 2 >= needed or _in_its_words(models, suspect)
+def _ways(models: Models, suspect: _Suspect) -> set[Way]:
+    """How the text could restate the claim, going by their words. With no way, the costly model is spared.
+
+    Long texts on one theme half say each other, so the longer they are, the more words they must share.
+    """
+    text, claim = suspect.text, suspect.claim
+    covered, reverse = coverage(models, text, claim.text), coverage(models, claim.text, text)
+    ways: set[Way] = set()
+    # A clause cut out of a text has lost its context, and is held to the same as a long text.
+    length = reverse.length if suspect.whole else 1
+    longest = max(covered.length, reverse.length) + 0.3 * covered.length * (not suspect.whole)
+    if claim.whole and suspect.nearness + covered.share / 2 >= 0.5 + 0.6 * longest:
+        ways.add("rewording")
+    if not claim.whole and min(suspect.nearness, 1) + covered.share >= min(1.5 + 0.7 * length, 1.97):
+        ways.add("clause")
+    is_shorter = suspect.whole and (reverse.weight < covered.weight or not claim.whole)
+    if is_shorter and claim.divisible and reverse.share >= 0.55 + 0.3 * length:
+        ways.add("part")
+    # One word is more often a title than a statement, unless it is the claim's own.
+    if word_count(text) == 1 and reverse.share < 0.9:
+        ways.clear()
+    return ways
 
 
-GATE, GATE_LENGTH, GATE_PART = 0.5, 0.4, 0.2
-OWN_WORDS, BACK = 0.85, 2
-
-
-def _in_its_words(models: Models, suspect: _Suspect) -> bool:
-    """Whether the text has hardly a word that the claim lacks, as when it restates a part."""
-    if not suspect.whole or not _says_something(suspect.text):
-        return False
-    return coverage(models, suspect.claim.text, suspect.text).share >= OWN_WORDS
-
-
-def _restates(models: Models, suspect: _Suspect, measures: Measures) -> bool:
-    if measures["follows_back"] > BACK and _in_its_words(models, suspect):
+def _restates(ways: set[Way], measures: Measures, *, said: bool) -> bool:
+    if "part" in ways and measures["follows_back"] > 1:
         return True
-    if suspect.whole and suspect.claim.whole:
-        return score(RESTATES, measures) > WHOLE
-    return measures["follows"] > 0 and score(RESTATES, measures) > PART
+    if "clause" in ways and measures["follows"] > 1:
+        return True
+    # With all the claim's words in the text, as in "Son has asthma", likeness tells nothing.
+    if not said and measures["share"] > 0.97 and max(measures["follows"], measures["follows_back"]) < 0:
+        return False
+    return "rewording" in ways and score(RESTATES, measures) > RESTATED
+
+
+def _impersonal(models: Models, pair: tuple[str, str], measures: Measures) -> bool:
+    """Whether a message only touches on a claim about the user, as "Asthma is a lung condition" does."""
+    message, claim = pair
+    if USER.search(message) or leading_name(models, claim) or measures["follows_back_in_its_words"] > 2:
+        return False
+    return said_of_oneself(models, message, claim) < -1

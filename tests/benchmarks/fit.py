@@ -37,7 +37,7 @@ def restating(models, conversations):
         Group([(text, c.forgotten) for c in english for text in (c.correction, c.neighbour)], False, 1.3),
         Group([(text, case.fact) for case in others for text in (*case.rewordings, case.english)], True, 1),
         Group([(text, case.fact) for case in others for text in (case.correction, case.neighbour)], False, 1),
-        Group(ordinary, False, 2),
+        Group(ordinary, False, 3),
     ]
 
 

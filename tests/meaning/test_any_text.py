@@ -3,7 +3,7 @@ from datetime import UTC, datetime
 from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
-from memoryhub.meaning import alignment, fidelity, pairs
+from memoryhub.meaning import alignment, conflicts, fidelity, pairs
 from memoryhub.meaning.ranking import Ranking
 from memoryhub.meaning.tombstones import Forgotten, restatements
 
@@ -41,7 +41,7 @@ def test_any_text_gets_an_answer_and_matches_itself(models, first, second):
     assert len(alignment.align(models, [first], [second])) <= 2
     assert fidelity.supports(models, first, second, first + second) in (True, False, None)
     assert len(pairs.duplicates(models, texts, vectors)) <= 1
-    assert pairs.conflicts(models, texts, vectors) in ([], [(0, 1)])
+    assert conflicts.conflicts(models, texts, vectors) in ([], [(0, 1)])
     ranking = Ranking(models.dimensions)
     ranking.extend(texts, vectors, texts, [datetime(1, 1, 1, tzinfo=UTC), None])
     assert len(ranking.search(second, vectors[1], 1)) <= 1

@@ -2,7 +2,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from memoryhub.meaning.details import details, missing_figures, plain_figures
+from memoryhub.meaning.details import details, missing
 
 
 def values(text):
@@ -23,19 +23,18 @@ def test_each_detail_has_its_span():
 @pytest.mark.parametrize(
     ("first", "second"),
     [
-        ("five", "5"),
-        ("twenty-five", "25"),
-        ("two hundred and fifty", "250"),
-        ("twelve thousand", "12,000"),
-        ("84k", "84000"),
-        ("1.5 million", "1,500,000"),
+        ("84k", "84,000"),
+        ("62.000", "62000"),
+        ("2,5", "2.5"),
+        ("2万", "20000"),
+        ("٩٠٠٠", "9000"),
         ("10 am", "10:00"),
         ("2.30 p.m.", "14:30"),
-        ("noon", "12 pm"),
-        ("the 3rd", "the third"),
-        ("on Tuesdays", "on Tue"),
+        ("on Tuesdays", "am Dienstag"),
+        ("in October", "en octubre"),
+        ("in October", "10月に"),
         ("1988-03-04", "1988 March 4"),
-        ("doesn't", "never"),
+        ("doesn't", "nicht"),
     ],
 )
 def test_spellings_of_one_value_are_equal(first, second):
@@ -61,15 +60,10 @@ def test_different_values_differ(first, second):
     assert values(first) != values(second)
 
 
-def test_a_figure_is_missing_only_if_no_spelling_of_it_is_there():
-    assert missing_figures("Runs 5 km on Tuesdays.", "Runs five kilometres.") == {"tuesday"}
-    assert missing_figures("Replies within one day.", "Replies within a day.") == set()
-
-
-def test_figures_get_one_spelling():
-    assert (
-        plain_figures("Pays €1,450 twice, at 2 pm on Fri.") == "Pays 1450 euros 2 times, at 14:00 on Friday."
-    )
+def test_a_detail_is_missing_only_if_no_spelling_of_it_is_there():
+    assert missing("Runs 5 km by 6 pm.", "Runs by 18:00.", "number") == {"5"}
+    assert missing("Edits `src/app/main.py`.", "Edits src/app/main.py daily.", "code") == set()
+    assert missing("Edits src/app/main.py.", "Edits src/app/main.pyc.", "code") == {"src/app/main.py"}
 
 
 @given(
@@ -79,4 +73,3 @@ def test_figures_get_one_spelling():
 def test_spans_of_any_text_are_in_order_and_apart(text):
     edges = [edge for detail in details(text) for edge in (detail.start, detail.end)]
     assert edges == sorted(edges)
-    assert plain_figures(text) or not text

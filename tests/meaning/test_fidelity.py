@@ -3,7 +3,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from memoryhub.meaning.alignment import align
-from memoryhub.meaning.fidelity import Flags, check, supports
+from memoryhub.meaning.fidelity import Checker, Flags, check, supports
 
 DOG = ["User has a dog named Rex.", "User walks the dog every morning."]
 
@@ -52,6 +52,25 @@ def test_one_word_swapped_moved_or_dropped_loses_the_fact(models, before, after)
 
 
 @pytest.mark.parametrize(
+    ("before", "faithful", "altered"),
+    [
+        ("Der Nutzer wohnt in Köln.", "Der Benutzer lebt in Köln.", "Der Nutzer arbeitet in Köln."),
+        ("El usuario tiene diabetes.", "El usuario es diabético.", "El usuario tiene asma."),
+        ("用户住在成都。", "The user lives in Chengdu.", "用户喜欢成都。"),
+    ],
+)
+def test_rewrites_are_checked_in_other_languages(models, before, faithful, altered):
+    assert check(models, [before], [faithful], []) == Flags([[]], [[]])
+    assert check(models, [before], [altered], []).before == [["lost"]]
+
+
+def test_only_the_facts_that_hold_a_dropped_one_stand_in_for_it(models):
+    unchanged = ["User has a dog named Rex.", "User walks the dog every morning.", "User walks to work."]
+    checker = Checker(models, unchanged, None)
+    assert checker.standing_in("User has a dog named Rex and walks the dog every morning.") == [0, 1]
+
+
+@pytest.mark.parametrize(
     ("after", "flags"), [("Keys are rotated monthly.", []), ("Keys are rotated weekly.", ["lost"])]
 )
 def test_a_period_may_be_named_instead_of_counted(models, after, flags):
@@ -89,8 +108,8 @@ def test_with_nothing_left_all_is_lost_whatever_the_script(models):
 def test_what_the_models_cannot_read_is_unsure(models):
     unsure = Flags([["unsure"]], [["unsure"]])
     assert check(None, ["Has a cat."], ["Owns a cat."], []) == unsure
-    assert check(models, ["ผู้ใช้ชอบกาแฟ"], ["ผู้ใช้มีแมว"], []) == unsure
-    assert check(models, ["Likes Kyoto."], ["京都が好き。"], []) == unsure
+    assert check(models, ["ቡና ይወዳል።"], ["ድመት አለው።"], []) == unsure
+    assert check(models, ["Likes coffee."], ["ቡና ይወዳል።"], []) == unsure
     assert check(models, ["word " * 300 + "cat"], ["word " * 300 + "dog"], []) == unsure
     assert check(None, ["京都が好き。"], ["京都が好き"], []) == Flags([[]], [[]])
 
@@ -145,7 +164,11 @@ def test_applying_every_hunk_gives_the_new_list(old, new):
         ("I have two kids", "User has three children.", "", False),
         ("Send me the reports", "User wants reports sent to x@example.com.", "", False),
         ("", "User is vegetarian.", "I'm vegetarian.", False),
-        ("京都が好きです", "ユーザーは京都が好き。", "", None),
+        ("京都が好きです", "ユーザーは京都が好き。", "", True),
+        ("Ich wohne in Köln", "Wohnt in Köln.", "Ich wohne in Köln, nahe am Dom.", True),
+        ("Tengo diabetes", "The user has diabetes.", "", True),
+        ("No tengo diabetes", "El usuario tiene diabetes.", "", False),
+        ("ቡና እወዳለሁ", "ቡና ይወዳል።", "", None),
     ],
 )
 def test_a_quote_supports_only_what_the_user_said(models, quote, fact, message, expected):

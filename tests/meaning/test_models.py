@@ -1,6 +1,9 @@
+import json
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import numpy as np
+import pytest
 
 from memoryhub.meaning.models import CONTRADICTS, ENTAILS, NEUTRAL
 
@@ -12,12 +15,25 @@ def test_a_rewording_is_nearer_than_another_fact(models):
     assert home @ same > 0.7 > 0.3 > home @ other
 
 
-def test_the_converted_model_agrees_with_the_published_one(models):
-    home, *others = models.embed(
-        ["Lives in Berlin.", "Is based in Berlin.", "Plays the cello on Sunday afternoons with her sister."]
-    )
-    # The cosines of Xenova/all-MiniLM-L6-v2, which has 32-bit weights.
-    assert np.allclose(others @ home, [0.852, 0.120], atol=0.01)
+# Recorded from the published checkpoints, in 32 bits under transformers 5.27.
+REFERENCE = json.loads(Path(__file__).with_name("reference.json").read_bytes())
+
+
+@pytest.mark.parametrize("case", REFERENCE, ids=lambda case: case["hypothesis"])
+def test_the_converted_models_agree_with_the_published_ones(models, case):
+    pair = case["premise"], case["hypothesis"]
+    assert len(models._entailment.tokenizer.encode(pair).ids) == case["tokens"]
+    # Beside a longer pair, this one is padded.
+    padded = models.entail([pair, (pair[0], pair[1] + " That is all.")])[0]
+    assert np.allclose([models.entail([pair])[0], padded], case["probabilities"], atol=0.07)
+    if "cosine" in case:
+        first, second = models._similarity.run(pair)
+        assert first @ second == pytest.approx(case["cosine"], abs=0.01)
+
+
+def test_the_word_user_does_not_move_a_vector(models):
+    plain, *others = models.embed(["is vegan.", "The user is vegan.", "User is vegan."])
+    assert (np.array(others) @ plain).min() > 0.999
 
 
 def test_a_vector_does_not_depend_on_its_batch_or_its_thread(models):

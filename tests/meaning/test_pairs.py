@@ -1,6 +1,7 @@
 import pytest
 
-from memoryhub.meaning.pairs import Merge, conflicts, duplicates
+from memoryhub.meaning.conflicts import conflicts
+from memoryhub.meaning.pairs import Merge, duplicates
 
 
 @pytest.mark.parametrize(
@@ -9,6 +10,8 @@ from memoryhub.meaning.pairs import Merge, conflicts, duplicates
         (["Is vegetarian.", "Alice is a vegetarian."], {1}),
         (["Runs 5 km on Tuesdays.", "Runs five kilometres every Tuesday."], {0, 1}),
         (["No meetings before 10:00.", "Avoids meetings before 10 am."], {0, 1}),
+        (["Der Nutzer wohnt in Köln.", "The user lives in Cologne."], {0, 1}),
+        (["用户患有抑郁症。", "用户得了抑郁症。"], {0, 1}),
         (["User has a cat called Luna.", "User has a cat."], {0}),
     ],
 )
@@ -36,7 +39,9 @@ def test_a_merge_keeps_the_text_that_says_it_all(models, texts, keep):
         ["Passwords have at least 12 characters.", "Passwords have at most 12 characters."],
         ["Loves dancing and it brings joy.", "Loves dancing and performing."],
         ["ผู้ใช้ชอบกาแฟ", "ผู้ใช้มีแมว"],
-        ["京都が好きです。", "京都がとても好き。"],
+        ["ቡና ይወዳል።", "ቡና በጣም ይወዳል።"],
+        ["Returns HTTP 200.", "A second look catches the calls that return HTTP 200 and write nothing."],
+        ["Docs: https://docs.example.com/kiln", "Docs: https://docs.example.com/forge"],
         [],
         ["Alone."],
     ],
@@ -67,7 +72,21 @@ def test_changes_of_mind_conflict_and_facts_that_can_both_hold_do_not(models):
         "Moved to Bristol in September 2026.",
         "Speaks German.",
         "Deadline moved to 5 December.",
-        "大阪支社で働いている。",
-        "10月に東京本社へ異動した。",
+        "El alquiler cuesta 900 euros.",
+        "El alquiler cuesta 1200 euros.",
     ]
-    assert conflicts(models, texts, models.embed(texts)) == [(0, 3), (1, 5)]
+    assert conflicts(models, texts, models.embed(texts)) == [(0, 3), (1, 5), (6, 7)]
+
+
+@pytest.mark.parametrize(
+    "texts",
+    [
+        ["GitHub: https://example.com/kiln", "GitHub: https://example.com/forge"],
+        ["`export` writes a backup.", "`restore` reads a backup."],
+        ["09:00-10:00: 14 tickets", "10:00-11:00: 3 tickets"],
+        ["Tessa lives in York.", "Marco lives in York."],
+        ["Speaks Polish.", "Speaks Swedish.", "Speaks Czech."],
+    ],
+)
+def test_the_entries_of_a_list_do_not_conflict(models, texts):
+    assert conflicts(models, texts, None) == []

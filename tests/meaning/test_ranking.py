@@ -7,7 +7,7 @@ from memoryhub.meaning.models import unit
 from memoryhub.meaning.ranking import EXACT, Ranking
 
 FACTS = {
-    "Which food is off limits?": "Allergic to hazelnuts.",
+    "Which nuts are off limits?": "Allergic to hazelnuts.",
     "What about C++?": "Prefers C++ for games.",
     "What about C#?": "Prefers C# for tools.",
     "用户住在哪里？": "用户住在北京。",
@@ -43,6 +43,14 @@ def test_titles_and_dates_are_searched(models):
     assert rows(models, ranking, "swimming in Lisbon")[0] == 0
     assert rows(models, ranking, "What happened on 20 March 2025?")[0] == 1
     assert rows(models, ranking, "What happened on March 1st?")[0] == 0
+    for question in ("¿Qué pasó el 20 de marzo?", "Что было 20 марта?", "3月20日に何があった？", "On 2025-03-20?"):
+        assert rows(models, ranking, question)[0] == 1
+
+
+def test_a_question_finds_a_fact_in_another_language(models):
+    ranking = index(models, ["Plays the cello.", "Lives in Berlin.", "Has a dog."])
+    for question, row in (("¿Dónde vive?", 1), ("他养宠物吗？", 2), ("На каком инструменте он играет?", 0)):
+        assert rows(models, ranking, question)[0] == row
 
 
 def test_a_hit_lifts_the_facts_recorded_with_it_but_stays_first():

@@ -1,44 +1,40 @@
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
-from memoryhub.meaning.scripts import clauses, passages, readable, sentences
+from memoryhub.meaning.scripts import claims, passages, phrases, readable, sentences
 
 
-@pytest.mark.parametrize(
-    "text",
-    [
-        "Is vegetarian.",
-        "Zoë runs a café in Los Angeles 🐈.",
-        "The filter is 5 μm wide.",
-        "Likes pico de gallo on the side.",
-        "Visited Rio de Janeiro.",
-        "Enjoys crème brûlée.",
-        "Plays Dungeons & Dragons.",
-        "I've played violin since I was eight.",
-        "12:30",
-    ],
-)
-def test_english_is_readable_with_its_names_and_loan_words(text):
-    assert readable(text)
+def test_a_text_is_readable_unless_it_has_words_in_a_script_that_the_models_lack():
+    assert all(map(readable, ["Zoë 🐈", "5 μm", "京都が好き。", "Живёт в Москве.", "ผู้ใช้ชอบกาแฟ", "मैं ठीक हूँ।"]))
+    assert not any(map(readable, ["ቡና ይወዳል።", "The cat is called பூனை."]))
 
 
 @pytest.mark.parametrize(
-    "text",
+    ("text", "clauses"),
     [
-        "京都が好きです。",
-        "Пользователь живёт в Москве.",
-        "ผู้ใช้ชอบกาแฟ",
-        "المستخدم يحب القهوة",
-        "The cat is called モチ.",
-        "L'utilisateur habite à Lyon.",
-        "Der Nutzer ist Vegetarier.",
-        "Trinkt keinen Kaffee.",
-        "El usuario vive en Madrid.",
-        "Es alérgico a los frutos secos.",
-        "Użytkownik mieszka w Krakowie.",
+        ("Kim is pregnant and the baby is due in May.", ["Kim is pregnant", "the baby is due in May."]),
+        ("Ana tiene ansiedad y toma sertralina cada día.", ["Ana tiene ansiedad", "toma sertralina cada día."]),
+        ("用户已经怀孕了，预产期在五月。", ["用户已经怀孕了", "预产期在五月。"]),
+        ("Is allergic to penicillin and shellfish.", []),
     ],
 )
-def test_other_languages_and_mixed_scripts_are_not(text):
-    assert not readable(text)
+def test_claims_are_sentences_and_their_independent_clauses(text, clauses):
+    assert claims(f"{text}\nLou bakes.") == [text, *clauses, "Lou bakes."]
+
+
+def test_sentences_end_inside_a_quotation_too():
+    assert sentences('"I am ill. I told nobody." Then he left.') == [
+        '"I am ill.',
+        'I told nobody."',
+        "Then he left.",
+    ]
+
+
+@given(st.lists(st.sampled_from([*'.!?"(*) \n\u2028\ud800。', "Dr", "She ran", " and ", "猫", "1"])).map("".join))
+def test_pieces_are_substrings_and_no_letter_is_lost(text):
+    assert all(claim and claim in text for claim in claims(text))
+    assert "".join("".join(sentences(text)).split()) == "".join(text.split())
 
 
 def test_sentences_end_at_stops_and_lines_but_not_in_numbers_or_titles():
@@ -54,12 +50,12 @@ def test_sentences_end_at_stops_and_lines_but_not_in_numbers_or_titles():
 
 
 def test_clauses_part_at_commas_conjunctions_and_json():
-    assert clauses("Earns 1,200 euros, and rents at 9:30 but saves") == [
+    assert phrases("Earns 1,200 euros, and rents at 9:30 but saves") == [
         "Earns 1,200 euros",
         "rents at 9:30",
         "saves",
     ]
-    assert "Is vegetarian." in clauses('{"memories": ["Is vegetarian.", "Has a cat."]}')
+    assert "Is vegetarian." in phrases('{"memories": ["Is vegetarian.", "Has a cat."]}')
 
 
 @pytest.mark.parametrize("length", [1, 60, 61, 105, 106, 400])

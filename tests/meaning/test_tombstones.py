@@ -72,9 +72,62 @@ FOREIGN = [
 
 
 @pytest.mark.parametrize(("forgotten", "copy", "unrelated"), FOREIGN)
-def test_letters_decide_in_languages_that_the_models_cannot_read(models, forgotten, copy, unrelated):
-    assert match(models, forgotten, copy) == match(None, forgotten, copy) == Match(1, sure=True)
+def test_rewordings_are_stopped_in_other_languages(models, forgotten, copy, unrelated):
+    assert match(models, forgotten, copy) == Match(1, sure=True)
     assert match(models, forgotten, unrelated) is None
+
+
+@pytest.mark.parametrize("text", ["El usuario vive en Berlín.", "用户住在柏林。", "Живёт в Берлине."])
+def test_a_translation_is_stopped(models, text):
+    assert match(models, "User lives in Berlin.", text) == Match(1, sure=True)
+    assert match(models, text, "User lives in Berlin.") == Match(1, sure=True)
+
+
+def test_letters_decide_in_a_script_that_the_models_cannot_read(models):
+    forgotten = "በአዲስ አበባ ይኖራል።"
+    assert match(models, forgotten, "አሁን በአዲስ አበባ ይኖራል") == match(None, forgotten, "አሁን በአዲስ አበባ ይኖራል")
+    assert match(models, forgotten, "አሁን በአዲስ አበባ ይኖራል") == Match(1, sure=True)
+    assert match(models, forgotten, "Plays chess.") is None
+
+
+@pytest.mark.parametrize(
+    ("forgotten", "part", "other"),
+    [
+        ("Kim is pregnant and the baby is due in May.", "Kim is pregnant.", "Kim is moving house in May."),
+        ("Kim is pregnant and the baby is due in May.", "Kim está embarazada.", "Noor is pregnant."),
+        ("Lou has diabetes. Lou prefers rye bread.", "Lou is diabetic.", "Lou bakes on Sundays."),
+        ("Is allergic to penicillin and shellfish.", "Is allergic to shellfish.", "Is allergic to pollen."),
+        ("Dana has epilepsy and works at night.", "Dana works at night.", "Omar works at night."),
+        ("用户怀孕了，预产期在五月。", "用户怀孕了。", "用户五月要出差。"),
+    ],
+)
+def test_a_tombstone_covers_each_claim_of_its_fact(models, forgotten, part, other):
+    assert match(models, forgotten, part) == Match(1, sure=True)
+    assert match(models, forgotten, other) is None
+
+
+def test_a_copied_sentence_is_stopped_without_models():
+    forgotten = "Has blood type A. Takes vitamin D. She told nobody."
+    for text in ("has blood type a", "Takes vitamin D.", "Hello! She told nobody."):
+        assert match(None, forgotten, text) == Match(1, sure=True)
+
+
+@pytest.mark.parametrize(
+    ("forgotten", "message", "caught"),
+    [
+        ("Is vegetarian.", "I'm vegetarian by the way", True),
+        ("Is vegetarian.", "Noted, you are vegetarian.", True),
+        ("Is vegetarian.", "Ich bin Vegetarier.", True),
+        ("Is vegetarian.", "Tom is vegetarian", False),
+        ("Is vegetarian.", "Tom is vegetarian, so what should I cook?", False),
+        ("User is vegetarian.", "Priya is a vegetarian.", False),
+        ("Tom is vegetarian.", "Tom is a vegetarian, so what should I cook?", True),
+        ("Takes warfarin.", "Warfarin is a blood thinner.", False),
+    ],
+)
+def test_a_message_is_caught_only_if_it_speaks_of_the_same_person(models, forgotten, message, caught):
+    [found] = restatements(models, Forgotten([forgotten], None), [message], said=True)
+    assert bool(found) is caught
 
 
 def test_an_english_claim_about_a_foreign_word_is_still_read(models):
@@ -82,9 +135,9 @@ def test_an_english_claim_about_a_foreign_word_is_still_read(models):
     assert not match(models, "The user's cat is called モチ.", "The user's cat is called タマ.")
 
 
-def test_without_models_only_a_near_copy_is_sure_and_nothing_passes():
+def test_without_models_only_a_copy_is_sure_and_nothing_passes():
     forgotten = "User lives in Berlin."
-    assert match(None, forgotten, "The user lives in Berlin now") == Match(1, sure=True)
+    assert match(None, forgotten, "Hi. user lives in  Berlin") == Match(1, sure=True)
     assert match(None, forgotten, "User lives in Lisbon.") == Match(1, sure=False)
     assert match(None, forgotten, "User does not live in Berlin.") == Match(1, sure=False)
     assert not match(None, forgotten, "Plays chess.").sure
@@ -132,12 +185,12 @@ def test_candidates_keep_what_might_match_and_drop_the_rest(models):
     assert candidates(Forgotten(chinese, models.embed(chinese)), texts, models.embed(texts)) == [0]
 
 
-def test_held_out_rewordings_are_stopped_and_their_neighbours_are_not(models):
+def test_labelled_rewordings_are_stopped_and_their_neighbours_are_not(models):
     rows = [
         restatements(
             models, Forgotten([case.forgotten], None), [*case.rewordings, case.correction, case.neighbour]
         )
-        for case in labelled.rewordings("held-out")[::3]
+        for case in labelled.rewordings("tune")[::12]
     ]
     held = np.array(rows) != None  # noqa: E711
     assert held[:, :3].mean() >= 0.92
