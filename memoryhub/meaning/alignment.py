@@ -53,9 +53,7 @@ def _links(models: Models | None, old: list[str], new: list[str]) -> list[tuple[
     old_in_new, new_in_old = _contained(old, new), _contained(new, old).T
     shared = np.maximum(old_in_new, new_in_old)
     likeness = 2 * shared
-    read = np.outer([readable(text) for text in old], [readable(text) for text in new]) & (
-        models is not None
-    )
+    read = np.outer([readable(text) for text in old], [readable(text) for text in new]) & (models is not None)
     if models is not None:
         before, after = models.embed_again(old), models.embed_again(new)
         likeness = np.where(read, shared + before @ after.T, likeness)

@@ -6,7 +6,7 @@ statements, and believed only if one changes a value of the other or tells of a 
 
 from collections.abc import Sequence
 from functools import cache
-from os.path import commonprefix
+from itertools import takewhile
 
 import numpy as np
 import regex
@@ -26,7 +26,9 @@ UNFINISHED = 2.0
 # So do two texts whose cosine is below RELATED.
 RELATED, UNRELATED = 0.25, 2.5
 # A text tells of a change if its vector lies nearer the first list than the second, by CHANGE or more.
-_CHANGES = "moved to|no longer|switched to|changed to|stopped|now instead|quit|was postponed|became|not any more"
+_CHANGES = (
+    "moved to|no longer|switched to|changed to|stopped|now instead|quit|was postponed|became|not any more"
+)
 _STATES = "lives in|likes|uses|has|is|works at|prefers|plays|runs|supports"
 CHANGE = 0.04
 
@@ -62,14 +64,19 @@ def _one_tells_of_change(first: float, second: float) -> bool:
 
 def _differ_in_a_value(first: str, second: str, topic: list[str]) -> bool:
     """Whether two texts differ in one short place, and say the same before and after it."""
-    start = regex.sub(r"[\p{Ll}\d]+$", "", commonprefix([first, second]))
-    end = commonprefix([first[len(start) :][::-1], second[len(start) :][::-1]])[::-1]
+    start = regex.sub(r"[\p{Ll}\d]+$", "", _common_start(first, second))
+    end = _common_start(first[len(start) :][::-1], second[len(start) :][::-1])[::-1]
     end = regex.sub(r"^[\p{Ll}\d]+", "", end)
     shortest = min(word_count(text[len(start) : len(text) - len(end)]) for text in (first, second))
     if not key_terms(f"{start} {end}") or shortest > min(word_count(f"{start} {end.strip('.')}"), 2):
         return False
     # Three facts that differ in the same place are a list, such as the languages that someone speaks.
     return sum(text.startswith(start) and text.endswith(end) for text in topic) == 2
+
+
+def _common_start(first: str, second: str) -> str:
+    same = takewhile(lambda letters: letters[0] == letters[1], zip(first, second, strict=False))
+    return "".join(letter for letter, _ in same)
 
 
 def _contradict(models: Models, first: str, second: str, cosine: float) -> bool:

@@ -173,11 +173,15 @@ class Deberta(Bert):
     def distance_scores(self, x: str, distances: np.ndarray) -> str:
         """At [text, head, i, j], token i's product with the vector for the distance j - i."""
         length, middle = self.length, [tokens.MAX_TOKENS]
-        used = self.op("Slice", distances, self.op("Sub", middle, length), self.op("Add", middle, length), [1])
+        used = self.op(
+            "Slice", distances, self.op("Sub", middle, length), self.op("Add", middle, length), [1]
+        )
         by_head = self.op("Transpose", self.op("Reshape", x, [0, 0, self.heads, -1]), perm=[0, 2, 1, 3])
         scores = self.op("FusedMatMul", by_head, used, domain=FUSED, transB=1)
         # Read back in rows that are one shorter, each row moves one place against the row above it.
-        flat = self.op("Slice", self.op("Reshape", scores, [0, 0, -1]), self.op("Sub", length, [1]), [-1], [2])
+        flat = self.op(
+            "Slice", self.op("Reshape", scores, [0, 0, -1]), self.op("Sub", length, [1]), [-1], [2]
+        )
         shifted = self.op("Reshape", flat, self.op("Concat", [0, 0], length, [-1], axis=0))
         return self.op("Slice", shifted, [0], length, [3])
 

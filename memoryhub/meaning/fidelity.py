@@ -57,11 +57,7 @@ class Checker:
             # The judge takes a text with no subject to be about whoever the other names.
             left = key_terms(" ".join([*after, *near]))
             for text, flags in zip(before, lost, strict=True):
-                name = (
-                    ""
-                    if flags or strip_full_stop(text) in self._standing
-                    else leading_name(models, text)
-                )
+                name = "" if flags or strip_full_stop(text) in self._standing else leading_name(models, text)
                 if name and key_terms(name) - left:
                     flags.append("lost")
         return Flags(lost, invented)
@@ -78,7 +74,8 @@ class Checker:
         if alone or not near:
             return alone
         # Erasure follows these links, so a neighbour that has none of the text's words must not be one.
-        return [near[at] for at in _together(text, [self.unchanged[at] for at in near], range(len(near)))]
+        together = _together(text, [self.unchanged[at] for at in near], range(len(near)))
+        return sorted(near[at] for at in together)
 
     def _unless_copied(self, texts: Sequence[str], others: Sequence[str], flag: str) -> list[list[str]]:
         copied = {strip_full_stop(text) for text in others}

@@ -11,9 +11,38 @@ from memoryhub.meaning.words import USER, stem
 from memoryhub.normalize import fold_accents
 
 # Many facts on one theme half say a long claim, so its length counts against a match.
-RESTATES = {"bias": -0.56, "follows": 0.88, "follows_if_long": -0.62, "follows_back": 0.37, "follows_back_in_its_words": 0.59, "contradicts": -0.07, "cosine": 2.57, "length": -1.24, "length_squared": -7.13, "share_if_long": 2.11, "figure_changed": -1.53}
-PRESERVES = {"bias": -0.69, "follows": 0.74, "follows_back": 0.1, "contradicts_back": -0.23, "widest_gap": -1.92, "figure_missing": -1.01, "name_missing": -0.64}
-SUPPORTS = {"bias": -7.07, "follows_if_short": 0.83, "follows_if_long": 0.04, "contradicts": -0.45, "share": 4.96, "share_if_long": 6.86, "cosine_if_long": 5.29, "length": -4.67}
+RESTATES = {
+    "bias": -0.56,
+    "follows": 0.88,
+    "follows_if_long": -0.62,
+    "follows_back": 0.37,
+    "follows_back_in_its_words": 0.59,
+    "contradicts": -0.07,
+    "cosine": 2.57,
+    "length": -1.24,
+    "length_squared": -7.13,
+    "share_if_long": 2.11,
+    "figure_changed": -1.53,
+}
+PRESERVES = {
+    "bias": -0.69,
+    "follows": 0.74,
+    "follows_back": 0.1,
+    "contradicts_back": -0.23,
+    "widest_gap": -1.92,
+    "figure_missing": -1.01,
+    "name_missing": -0.64,
+}
+SUPPORTS = {
+    "bias": -7.07,
+    "follows_if_short": 0.83,
+    "follows_if_long": 0.04,
+    "contradicts": -0.45,
+    "share": 4.96,
+    "share_if_long": 6.86,
+    "cosine_if_long": 5.29,
+    "length": -4.67,
+}
 
 _WORD = regex.compile(r"[\p{L}\p{M}\p{N}]+")
 

@@ -60,7 +60,7 @@ def _covers(
             continue
         for keep, drop in (pair, pair[::-1]):
             kept, dropped = texts[keep], texts[drop]
-            if _same_details(models, kept, dropped, others) and _says_all(models, kept, dropped):
+            if _same_details(models, kept, dropped, others) and _says_all(models, kept, dropped, cosine):
                 covers[keep].append(drop)
     return covers
 
@@ -81,9 +81,9 @@ def _same_details(models: Models, keep: str, drop: str, other_people: set[str]) 
     return ours in drop or fold_accents(ours) not in other_people
 
 
-def _says_all(models: Models, keep: str, drop: str) -> bool:
+def _says_all(models: Models, keep: str, drop: str, cosine: float) -> bool:
     covered = coverage(models, keep, drop)
-    in_like_words = covered.farthest <= NEAR_WORD and _same_statement(models, keep, drop)
+    in_like_words = cosine >= 0.6 and covered.farthest <= NEAR_WORD and _same_statement(models, keep, drop)
     short = len(phrases(drop)) == 1 and max(word_count(drop), word_count(keep)) <= 9
     if not (in_like_words or short):
         return False

@@ -98,14 +98,12 @@ class Tokenizer:
         room = MAX_TOKENS - len(template) + len(texts)
         first, second = self._pieces.encode(texts[0]), self._pieces.encode("".join(texts[1:]))
         first = first[: max(room - len(second), room // 2)]
-        sequences = {"A": first, "B": second[: room - len(first)]}
+        slots = {name: token["ids"] for name, token in self._template["special_tokens"].items()}
+        slots |= {"A": first, "B": second[: room - len(first)]}
         tokens = Tokens([], [])
         for step in template:
-            [(kind, slot)] = step.items()
-            if kind == "Sequence":
-                ids = sequences[slot["id"]]
-            else:
-                ids = self._template["special_tokens"][slot["id"]]["ids"]
+            [slot] = step.values()
+            ids = slots[slot["id"]]
             tokens.ids.extend(ids)
             tokens.types.extend([slot["type_id"]] * len(ids))
         return tokens

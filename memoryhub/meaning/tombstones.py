@@ -246,7 +246,9 @@ def _suspects(models: Models, claims: _Claims, texts: dict[int, str], vectors: n
         inner += [(position, sentence) for sentence in dict.fromkeys(own)]
     for (position, sentence), vector in zip(inner, _embedded(models, inner), strict=True):
         near.append((position, sentence, note(position, sentence, vector, whole=True)))
-    clauses = [(position, each) for position, *sentence in near for each in _clauses(models, claims, *sentence)]
+    clauses = [
+        (position, each) for position, *sentence in near for each in _clauses(models, claims, *sentence)
+    ]
     for (position, clause), vector in zip(clauses, _embedded(models, clauses), strict=True):
         note(position, clause, vector, whole=False)
     return found
@@ -296,7 +298,9 @@ def _judge(models: Models, suspects: list[_Suspect], matches: list[Match | None]
         if pair not in measured:
             [measured[pair]] = compare(models, [pair], said=said)
             passed[index] += 1
-        if _restates(ways, measured[pair], said=said) and not (said and _impersonal(models, pair, measured[pair])):
+        if _restates(ways, measured[pair], said=said) and not (
+            said and _impersonal(models, pair, measured[pair])
+        ):
             matches[suspect.position] = Match(index, sure=True)
             passed[index] = 0
 

@@ -43,7 +43,12 @@ def test_titles_and_dates_are_searched(models):
     assert rows(models, ranking, "swimming in Lisbon")[0] == 0
     assert rows(models, ranking, "What happened on 20 March 2025?")[0] == 1
     assert rows(models, ranking, "What happened on March 1st?")[0] == 0
-    for question in ("¿Qué pasó el 20 de marzo?", "Что было 20 марта?", "3月20日に何があった？", "On 2025-03-20?"):
+    for question in (
+        "¿Qué pasó el 20 de marzo?",
+        "Что было 20 марта?",
+        "3月20日に何があった？",
+        "On 2025-03-20?",
+    ):
         assert rows(models, ranking, question)[0] == 1
 
 

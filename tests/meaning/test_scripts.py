@@ -14,7 +14,10 @@ def test_a_text_is_readable_unless_it_has_words_in_a_script_that_the_models_lack
     ("text", "clauses"),
     [
         ("Kim is pregnant and the baby is due in May.", ["Kim is pregnant", "the baby is due in May."]),
-        ("Ana tiene ansiedad y toma sertralina cada día.", ["Ana tiene ansiedad", "toma sertralina cada día."]),
+        (
+            "Ana tiene ansiedad y toma sertralina cada día.",
+            ["Ana tiene ansiedad", "toma sertralina cada día."],
+        ),
         ("用户已经怀孕了，预产期在五月。", ["用户已经怀孕了", "预产期在五月。"]),
         ("Is allergic to penicillin and shellfish.", []),
     ],
@@ -24,14 +27,16 @@ def test_claims_are_sentences_and_their_independent_clauses(text, clauses):
 
 
 def test_sentences_end_inside_a_quotation_too():
-    assert sentences('"I am ill. I told nobody." Then he left.') == [
-        '"I am ill.',
+    assert sentences('"I am sick. I told nobody." Then he left.') == [
+        '"I am sick.',
         'I told nobody."',
         "Then he left.",
     ]
 
 
-@given(st.lists(st.sampled_from([*'.!?"(*) \n\u2028\ud800。', "Dr", "She ran", " and ", "猫", "1"])).map("".join))
+@given(
+    st.lists(st.sampled_from([*'.!?"(*) \n\u2028\ud800。', "Dr", "She ran", " and ", "猫", "1"])).map("".join)
+)
 def test_pieces_are_substrings_and_no_letter_is_lost(text):
     assert all(claim and claim in text for claim in claims(text))
     assert "".join("".join(sentences(text)).split()) == "".join(text.split())

@@ -93,8 +93,13 @@ class Tombstones:
     def is_pending(self, tombstone_id: str) -> bool:
         return any(item.id == tombstone_id and item.state == TombstoneState.PENDING for item in self.items)
 
-    def judge(self, texts: Sequence[str], vectors: np.ndarray | None = None) -> list[Restatement | None]:
-        """For each text, the tombstone that stops it: by its wording, by a code, or else by its meaning."""
+    def judge(
+        self, texts: Sequence[str], vectors: np.ndarray | None = None, *, said: bool = False
+    ) -> list[Restatement | None]:
+        """For each text, the tombstone that stops it: by its wording, by a code, or else by its meaning.
+
+        `said` is for the texts of messages, in which a person who is named is not the user.
+        """
         if not self.items:
             return [None] * len(texts)
         verdicts = [self.by_wording(text) or self.by_code(text) for text in texts]
@@ -102,7 +107,9 @@ class Tombstones:
         if not undecided or not self.with_text:
             return verdicts
         their_vectors = None if vectors is None else vectors[undecided]
-        matches = restatements(self.models, self.forgotten, [texts[at] for at in undecided], their_vectors)
+        matches = restatements(
+            self.models, self.forgotten, [texts[at] for at in undecided], their_vectors, said=said
+        )
         for at, match in zip(undecided, matches, strict=True):
             if match:
                 verdicts[at] = Restatement("held" if match.sure else "unsure", self.with_text[match.index].id)
