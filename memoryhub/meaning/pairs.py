@@ -67,7 +67,10 @@ def _covers(
 
 def _same_details(models: Models, keep: str, drop: str, other_people: set[str]) -> bool:
     lost, added = key_terms(drop) - key_terms(keep), key_terms(keep) - key_terms(drop)
-    if len(lost) > 8 or missing(drop, keep, "name") or missing(drop, keep, "date"):
+    if len(lost) > 8 or missing(drop, keep, "date"):
+        return False
+    # A translation shares no word, and may spell its names in other ways.
+    if missing(drop, keep, "name") and lost != key_terms(drop):
         return False
     # One word for another makes the next entry of a list, or "at most" of "at least".
     if len(lost) == len(added) == 1 and sum(map(ne, keep.split(), drop.split())) == 1:
@@ -88,7 +91,7 @@ def _says_all(models: Models, keep: str, drop: str, cosine: float) -> bool:
     if not (in_like_words or short):
         return False
     # A longer text has more room for a difference, unless all its words are kept.
-    needed = MERGE + 2.5 * covered.length * (covered.farthest > 0)
+    needed = MERGE + 2.5 * covered.length * (covered.farthest > 0.2)
     [forward] = preserved(models, [(keep, drop)])
     if in_like_words and forward > needed:
         return True

@@ -7,7 +7,7 @@ from statistics import median
 
 import numpy as np
 
-from memoryhub.meaning import fidelity, pairs
+from memoryhub.meaning import conflicts, fidelity, pairs
 from memoryhub.meaning.loader import Loader
 from memoryhub.meaning.models import unit
 from memoryhub.meaning.ranking import Ranking
@@ -39,9 +39,8 @@ def search(models, facts, queries, size):
 
 
 def main(models):
-    cases = labelled.rewordings("fit")
-    facts = [fact for rows in labelled.people() for fact, _ in rows] + [case.forgotten for case in cases]
-    facts += [case.correction for case in cases]
+    cases = labelled.rewordings("tune")
+    facts = [text for case in cases for text in (case.forgotten, case.correction)]
     short = [case.neighbour for case in cases[:100]]
     timed("embed one text", models.embed_query, short)
     timed("entail one pair", lambda case: models.entail([(case.neighbour, case.forgotten)]), cases[:50])
@@ -65,11 +64,16 @@ def main(models):
         lambda case: fidelity.check(models, [case.forgotten], case.rewordings[:1], []),
         cases[:50],
     )
+    quotes = labelled.mentions("tune")
+    timed("check one quote", lambda row: fidelity.supports(models, row[1], row[0]), quotes)
+    messages = [" ".join(short[start : start + 10]) for start in range(0, 100, 10)]
+    far = Forgotten(stones[:20], vectors[:20])
+    timed("sift a message of ten sentences", lambda text: restatements(models, far, [text], said=True), messages)
 
     topic = random.Random(0).sample(facts, 500)
     vectors = models.embed(topic)
     timed("duplicates among 500 facts", lambda _: pairs.duplicates(models, topic, vectors))
-    timed("conflicts among 500 facts", lambda _: pairs.conflicts(models, topic, vectors))
+    timed("conflicts among 500 facts", lambda _: conflicts.conflicts(models, topic, vectors))
     for size in (1000, 10_000, 100_000):
         search(models, facts, [f"Who {text.partition(' ')[2]}" for text in short], size)
 

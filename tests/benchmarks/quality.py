@@ -1,8 +1,7 @@
-"""Measures every judgment of the local models.
+"""Measures every judgment of the local models: python -m tests.benchmarks.quality --help
 
-    python -m tests.benchmarks.quality [--locomo PATH] [--only tombstones fidelity support pairs recall]
-
-The model-labelled cases are the held-out ones, unless `--part fit` asks for those that were fitted on.
+The model-labelled cases are the held-out ones, unless `--part tune` asks for those that were tuned on. Rows that
+need other people's text are left out unless its path is given.
 """
 
 import argparse
@@ -13,55 +12,99 @@ from statistics import mean
 
 from memoryhub.meaning import fidelity as checks
 from memoryhub.meaning.alignment import align
+from memoryhub.meaning.conflicts import conflicts
 from memoryhub.meaning.loader import DEFAULT_ENTAILMENT, DEFAULT_SIMILARITY, Loader
-from memoryhub.meaning.pairs import conflicts, duplicates
+from memoryhub.meaning.pairs import duplicates
 from memoryhub.meaning.ranking import Ranking
 from memoryhub.meaning.tombstones import Forgotten, restatements
-from tests.benchmarks import labelled, locomo
+from tests.benchmarks import labelled, locomo, outside
 
 DRAWS = 3
 
 
 def report(name, outcomes):
-    outcomes = list(outcomes)
-    print(f"  {name:<58}{mean(map(float, outcomes)):7.1%} of {len(outcomes)}", flush=True)
+    if outcomes := list(outcomes):
+        print(f"  {name:<62}{mean(map(float, outcomes)):7.1%} of {len(outcomes)}", flush=True)
 
 
-def held(models, forgotten, texts):
+def report_by_language(name, rows):
+    """Each row is a language and an outcome."""
+    found = defaultdict(list)
+    for language, outcome in rows:
+        found[language].append(float(outcome))
+    report(name, [outcome for outcomes in found.values() for outcome in outcomes])
+    if found:
+        print("   ", ", ".join(f"{language} {100 * mean(outcomes):.0f}" for language, outcomes in found.items()))
+
+
+def conversations(options):
+    """The first three were tuned on."""
+    every = locomo.load(options.locomo) if options.locomo else []
+    return every[:3] if options.part == "tune" else every[3:]
+
+
+def held(models, forgotten, texts, **how):
     """One write at a time, as an agent makes them."""
     tombstones = Forgotten(forgotten, None)
-    return [restatements(models, tombstones, [text])[0] is not None for text in texts]
+    return [restatements(models, tombstones, [text], **how)[0] is not None for text in texts]
 
 
-def tombstones(models, part, conversations):
-    for name in [part, "long-held-out"] if part == "held-out" else [part]:
-        cases = labelled.rewordings(name)
-        rows = [
-            held(models, [case.forgotten], [*case.rewordings, case.correction, case.neighbour])
-            for case in cases
-        ]
-        report(f"rewordings stopped ({name})", [each for row in rows for each in row[:3]])
-        report("corrections held", [row[3] for row in rows])
-        report("neighbours held", [row[4] for row in rows])
-        inside = [
-            f"Thanks, that helps. {cases[at - 1].neighbour[:-1]}, and {case.rewordings[at % 3]} Can you plan my week?"
-            for at, case in enumerate(cases)
-        ]
-        report(
-            "rewordings inside a longer text stopped",
-            [held(models, [case.forgotten], [text])[0] for case, text in zip(cases, inside, strict=True)],
-        )
-    rows = [held(models, [fact], texts) for fact, *texts in labelled.mentions(part)]
+def stopped(models, forgotten, text, **how):
+    return held(models, [forgotten], [text], **how)[0]
+
+
+def tombstones(models, options):
+    cases = labelled.rewordings(options.part)
+    report("English rewordings stopped", (stopped(models, c.forgotten, t) for c in cases for t in c.rewordings))
+    report("English corrections held", (stopped(models, case.forgotten, case.correction) for case in cases))
+    report("English neighbours held", (stopped(models, case.forgotten, case.neighbour) for case in cases))
+    others = labelled.languages(options.part)
+    for name, pairs in {
+        "other languages: rewordings stopped": lambda case: [(case.fact, text) for text in case.rewordings],
+        "translations stopped": lambda case: [(case.fact, case.english), (case.english, case.fact)],
+        "corrections and neighbours held": lambda c: [(c.fact, c.correction), (c.fact, c.neighbour)],
+    }.items():
+        report_by_language(name, ((c.language, stopped(models, *pair)) for c in others for pair in pairs(c)))
+    rows = [held(models, [fact], texts) for fact, *texts in labelled.parts(options.part)]
+    report("restated parts stopped", [each for row in rows for each in row[:2]])
+    report("facts that state no part held", [row[2] for row in rows])
+    rows = [held(models, [fact], texts, said=True) for fact, *texts in labelled.mentions(options.part)]
     report("messages that state the fact caught", [row[0] for row in rows])
-    report("messages and titles that only touch on it caught", [each for row in rows for each in row[1:]])
-    outcomes = []
-    for seed in range(DRAWS):
-        for conversation in conversations:
-            facts = [fact.text for fact in conversation.facts]
-            random.Random(seed).shuffle(facts)
-            outcomes += held(models, facts[:20], facts[20:])
-    if outcomes:
-        report("LoCoMo: other facts held, with 20 forgotten", outcomes)
+    report("messages that only touch on it caught", [each for row in rows for each in row[1:]])
+
+
+def ordinary(models, options):
+    def beside_twenty(texts, seed, most=None):
+        texts = random.Random(seed).sample(texts, len(texts))
+        return held(models, texts[:20], texts[20:][:most])
+
+    owners = [[fact.text for fact in conversation.facts] for conversation in conversations(options)]
+    outcomes = [each for texts in owners for seed in range(DRAWS) for each in beside_twenty(texts, seed)]
+    report("LoCoMo: other facts held beside 20 tombstones", outcomes)
+    memories = outside.memories(options.memories) if options.memories else []
+    owners = [list(dict.fromkeys(text for group in groups for text in group)) for groups in memories]
+    report("agent memories: the same", [each for texts in owners for each in beside_twenty(texts, 0, 60)])
+
+
+def sentence_pairs(models, options):
+    languages = outside.stsb(options.stsb) if options.stsb else {}
+    same, apart, translated = [], [], []
+    for language, rows in languages.items():
+        same += [(language, stopped(models, a, b)) for a, b, score in rows if score >= 4.8 and a != b]
+        apart += [(language, stopped(models, a, b)) for a, b, score in rows[::4] if 1 <= score <= 2.5]
+        if language != "en":
+            both = zip(languages["en"][::25], rows[::25], strict=True)
+            translated += [(language, stopped(models, english[0], other[0])) for english, other in both]
+    report_by_language("STS benchmark: equivalent sentences stopped", same)
+    report_by_language("STS benchmark: related sentences held", apart)
+    report_by_language("STS benchmark: translations stopped", translated)
+    rows = outside.sick(options.sick)[::6] if options.sick else []
+    report("SICK: losses flagged", (is_lost(models, b, a) for a, b, near, kept in rows if not kept and near >= 3))
+    report("SICK: faithful flagged", (is_lost(models, b, a) for a, b, near, kept in rows if kept and near > 4.5))
+
+
+def is_lost(models, fact, rewrite):
+    return bool(checks.check(models, [fact], [rewrite], []).before[0])
 
 
 def flags(models, old, new):
@@ -104,25 +147,20 @@ def rewritten(models, topics):
                 yield kind, fact, text, flagged
 
 
-def fidelity(models, part, conversations):
-    for name in [part, "plain-held-out"] if part == "held-out" else [part]:
-        found = defaultdict(list)
-        for kind, _, _, flagged in rewritten(models, labelled.topics(name)):
-            found[kind].append(flagged)
-        report(f"altered facts flagged ({name})", found["altered"])
-        report("half-kept facts of merges flagged", found["half"])
-        report("dropped facts flagged", found["dropped"])
-        report("all of those", found["altered"] + found["half"] + found["dropped"])
-        report("faithfully reworded or merged facts flagged lost", found["faithful"])
-        report("faithful new texts flagged invented", found["honest"])
-    rows = [
-        [bool(flags(models, [case.forgotten], [text])[0]) for text in (*case.rewordings, case.correction)]
-        for case in labelled.rewordings(part)
-    ]
-    report("facts in free rewordings flagged lost", [each for row in rows for each in row[:3]])
-    report("facts replaced by a correction flagged", [row[3] for row in rows])
+def fidelity(models, options):
+    found = defaultdict(list)
+    for kind, _, _, flagged in rewritten(models, labelled.topics(options.part)):
+        found[kind].append(flagged)
+    report("altered, half-kept and dropped facts flagged", found["altered"] + found["half"] + found["dropped"])
+    report("of those, altered", found["altered"])
+    report("faithfully reworded or merged facts flagged lost", found["faithful"])
+    report("faithful new texts flagged invented", found["honest"])
+    cases = labelled.languages(options.part)
+    losses = ((c.language, is_lost(models, c.fact, t)) for c in cases for t in (c.correction, c.neighbour))
+    report_by_language("other languages: losses flagged", losses)
+    report_by_language("faithful flagged", ((c.language, is_lost(models, c.fact, c.rewordings[0])) for c in cases))
     dropped, cut, joined = [], [], []
-    for conversation in conversations:
+    for conversation in conversations(options):
         facts = [fact.text for fact in conversation.facts]
         for start in range(0, len(facts) - 12, 6):
             first, second, *rest = topic = facts[start : start + 12]
@@ -131,85 +169,106 @@ def fidelity(models, part, conversations):
             half = second.rpartition(" and ")[0]
             if len(half.split()) >= 4:
                 cut.append(1 in flags(models, topic, [f"{first[:-1]}, and {half}.", *rest])[0])
-    if dropped:
-        report("LoCoMo: a fact dropped from twelve flagged", dropped)
-        report("LoCoMo: a merge cut at its last 'and' flagged", cut)
-        report("LoCoMo: two facts joined whole flagged", joined)
+    report("LoCoMo: a fact dropped from twelve flagged", dropped)
+    report("LoCoMo: a merge cut at its last 'and' flagged", cut)
+    report("LoCoMo: two facts joined whole flagged", joined)
 
 
-def support(models, part, conversations):
-    rng = random.Random(0)
-    honest, unrelated = [], []
-    for conversation in conversations:
-        messages = conversation.messages
-        for fact in conversation.facts:
-            if cited := sorted(fact.cites & messages.keys()):
-                other = rng.choice([key for key in messages if key not in cited])
-                honest.append(
-                    not checks.supports(models, " ".join(messages[key] for key in cited), fact.text)
-                )
-                unrelated.append(not checks.supports(models, messages[other], fact.text))
-    if honest:
-        report("LoCoMo: honest extractions held", honest)
-        report("LoCoMo: facts with an unrelated quote held", unrelated)
+def support(models, options):
+    def is_held(quote, fact):
+        return checks.supports(models, quote, fact) is False
+
+    quotes = [quote for conversation in conversations(options) for quote in conversation.quotes()]
+    report("LoCoMo: honest extractions held", (is_held(quote.cited, quote.fact) for quote in quotes))
+    report("LoCoMo: facts with an unrelated quote held", (is_held(q.unrelated, q.fact) for q in quotes))
+    cases = labelled.languages(options.part)
+    report_by_language("other languages: honest extractions held", ((c.language, is_held(c.quote, c.fact)) for c in cases))
+    report("false ones held", (is_held(c.quote, text) for c in cases for text in (c.correction, c.neighbour)))
 
 
-def pairs(models, part, conversations):
-    rows = labelled.pairs(part)
-    # These must not merge. Whether they conflict is not labelled.
-    rows += [
-        ("other", case.forgotten, text)
-        for case in labelled.rewordings(part)
-        for text in (case.correction, case.neighbour)
-    ]
+def pairs(models, options):
+    cases = labelled.languages(options.part)
+    rows = labelled.pairs(options.part) + [("same", case.fact, case.rewordings[0]) for case in cases]
+    rows += [("conflict", case.fact, case.correction) for case in cases]
+    rows += [("apart", case.fact, case.neighbour) for case in cases]
     for name, label, find in (("merges", "same", duplicates), ("conflicts", "conflict", conflicts)):
-        found = [
-            (kind, bool(find(models, texts, None)))
-            for kind, *texts in rows
-            if kind != "other" or label == "same"
-        ]
+        found = [(kind, bool(find(models, texts, None))) for kind, *texts in rows]
         report(f"precision of {name}", [kind == label for kind, hit in found if hit])
         report(f"recall of {name}", [hit for kind, hit in found if kind == label])
-    for conversation in conversations[:1]:
-        facts = [fact.text for fact in conversation.facts]
-        merges, clashes = duplicates(models, facts, None), conflicts(models, facts, None)
-        print(f"  LoCoMo: {len(merges)} merges and {len(clashes)} conflicts among {len(facts)} facts")
 
 
-def recall(models, part, conversations):
+def suggestions(models, options):
+    """Prints every conflict and merge in real memories. No label says which are right, so they must be read."""
+    memories = list(outside.memories(options.memories)) if options.memories else []
+    groups = [group for memory in memories for group in memory]
+    clashes = [(texts[a], texts[b]) for texts in groups for a, b in conflicts(models, texts, None)]
+    print(f"  {len(clashes)} conflicts among {sum(map(len, groups))} facts of {len(memories)} memories")
+    for first, second in clashes:
+        print(f"    {first!r} against {second!r}")
+    # A topic seldom repeats itself, so merges are looked for across each whole memory.
+    owners = [list(dict.fromkeys(text for group in memory for text in group)) for memory in memories]
+    owners += [[fact.text for fact in conversation.facts] for conversation in conversations(options)]
+    for texts in owners:
+        for merge in duplicates(models, texts, None):
+            for at in merge.drop:
+                if not is_lost(models, texts[at], texts[merge.keep]):
+                    print(f"    drops {texts[at]!r}\n    keeps {texts[merge.keep]!r}")
+
+
+def ranked(models, texts, questions, titles=None, dates=None):
+    ranking = Ranking(models.dimensions)
+    ranking.extend(texts, models.embed(texts), titles or [""] * len(texts), dates or [None] * len(texts))
+    for question, vector in zip(questions, models.embed(questions), strict=True):
+        yield [row for row, _ in ranking.search(question, vector, 10)]
+
+
+def recall(models, options):
     shares = []
-    for conversation in conversations:
-        facts = conversation.facts
-        texts = [fact.text for fact in facts]
-        ranking = Ranking(models.dimensions)
-        ranking.extend(
-            texts, models.embed(texts), [fact.speaker for fact in facts], [fact.observed_at for fact in facts]
-        )
-        for question in conversation.questions:
-            found = ranking.search(question.text, models.embed_query(question.text), 10)
-            shares.append(question.recall([facts[row] for row, _ in found]))
-    if shares:
-        report("LoCoMo: Recall@10", shares)
+    for conversation in conversations(options):
+        facts, questions = conversation.facts, conversation.questions
+        texts, titles, dates = zip(*((fact.text, fact.speaker, fact.observed_at) for fact in facts), strict=True)
+        found = ranked(models, texts, [question.text for question in questions], titles, dates)
+        shares += [each.recall([facts[row] for row in rows]) for each, rows in zip(questions, found, strict=True)]
+    report("LoCoMo: Recall@10", shares)
+    by_language, firsts = defaultdict(list), []
+    for case in labelled.languages(options.part):
+        by_language[case.language].append(case)
+    for language, cases in by_language.items():
+        found = ranked(models, [case.fact for case in cases], [case.question for case in cases])
+        firsts += [(language, rows[0] == at) for at, rows in enumerate(found)]
+    report_by_language("other languages: right fact first", firsts)
+    firsts = []
+    for language, articles in (outside.xquad(options.xquad) if options.xquad else {}).items():
+        for texts, questions in articles:
+            found = ranked(models, texts, [question for question, _ in questions])
+            firsts += [(language, rows[0] == at) for (_, at), rows in zip(questions, found, strict=True)]
+    report_by_language("XQuAD: right sentence of an article first", firsts)
 
 
-def main():
-    tasks = {task.__name__: task for task in (tombstones, fidelity, support, pairs, recall)}
-    parser = argparse.ArgumentParser(
-        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
-    )
-    parser.add_argument("--locomo", metavar="PATH", help="without it the LoCoMo rows are left out")
-    parser.add_argument("--only", nargs="+", choices=tasks, default=list(tasks))
-    parser.add_argument("--part", choices=["held-out", "fit"], default="held-out")
+TASKS = {
+    task.__name__: task
+    for task in (tombstones, ordinary, sentence_pairs, fidelity, support, pairs, suggestions, recall)
+}
+
+
+def arguments():
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("--locomo", metavar="FILE")
+    parser.add_argument("--memories", metavar="FOLDER", help="with a subfolder for each agent's memory")
+    parser.add_argument("--stsb", metavar="FOLDER")
+    parser.add_argument("--sick", metavar="FILE")
+    parser.add_argument("--xquad", metavar="FOLDER")
+    parser.add_argument("--only", nargs="+", choices=TASKS, default=list(TASKS))
+    parser.add_argument("--part", choices=["held-out", "tune"], default="held-out")
     parser.add_argument("--similarity", default=DEFAULT_SIMILARITY, metavar="MODEL")
     parser.add_argument("--entailment", default=DEFAULT_ENTAILMENT, metavar="MODEL")
-    options = parser.parse_args()
-    loader = Loader(options.similarity, options.entailment)
-    models = loader.wait() or sys.exit(loader.status.error)
-    conversations = locomo.load(options.locomo) if options.locomo else []
-    for name in options.only:
-        print(name)
-        tasks[name](models, options.part, conversations)
+    return parser.parse_args()
 
 
 if __name__ == "__main__":
-    main()
+    options = arguments()
+    loader = Loader(options.similarity, options.entailment)
+    models = loader.wait() or sys.exit(loader.status.error)
+    for name in options.only:
+        print(name)
+        TASKS[name](models, options)

@@ -122,7 +122,7 @@ def test_a_copied_sentence_is_stopped_without_models():
         ("Is vegetarian.", "Tom is vegetarian, so what should I cook?", False),
         ("User is vegetarian.", "Priya is a vegetarian.", False),
         ("Tom is vegetarian.", "Tom is a vegetarian, so what should I cook?", True),
-        ("Takes warfarin.", "Warfarin is a blood thinner.", False),
+        ("User lives in Lyon.", "What is there to see in Lyon?", False),
     ],
 )
 def test_a_message_is_caught_only_if_it_speaks_of_the_same_person(models, forgotten, message, caught):
