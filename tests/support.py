@@ -3,6 +3,7 @@
 import json
 import os
 import re
+import time
 from dataclasses import dataclass, field
 from html.parser import HTMLParser
 from pathlib import Path
@@ -12,9 +13,11 @@ import pytest
 from django.test import Client
 from django.utils import timezone
 
+from memoryhub.erasure.postgres import OLDER_TRANSACTION
 from memoryhub.jobs import runner
 from memoryhub.jobs.models import Job
 from memoryhub.memory import facts
+from memoryhub.memory.handlers import queue_linking
 from memoryhub.memory.models import RECALLED, Fact
 from memoryhub.memory.write import NewFact, NewSource
 from memoryhub.owners import tokens
@@ -55,17 +58,26 @@ def fresh(row):
     return type(row).objects.get(pk=row.pk)
 
 
-def run_jobs(most=200):
-    """Run each job that is due through the worker's own runner, until none is left."""
+def link_sources():
+    """Do what the sweeper's chore and the linking job do within seconds."""
+    queue_linking()
+    run_jobs()
+
+
+def run_jobs(most=200, *, patient=True):
+    """Run each job that is due through the worker's own runner, until none is left.
+
+    On PostgreSQL an erasure waits for the transactions of tests that run beside this one. `patient` waits with it.
+    """
     for _ in range(most):
-        job = (
-            Job.objects.filter(status="queued", run_after__lte=timezone.now())
-            .order_by("run_after", "id")
-            .first()
-        )
-        if job is None:
+        queued = Job.objects.filter(status="queued").order_by("run_after", "id")
+        job = queued.filter(run_after__lte=timezone.now()).first()
+        if job:
+            runner.run(job.id)
+        elif patient and queued.filter(waiting_for=OLDER_TRANSACTION).update(run_after=timezone.now()):
+            time.sleep(0.3)
+        else:
             return
-        runner.run(job.id)
     raise AssertionError("The jobs keep queueing more jobs.")
 
 

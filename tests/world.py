@@ -6,6 +6,7 @@ from memoryhub.approvals import requests, rules
 from memoryhub.approvals.matching.rules import Call
 from memoryhub.consolidation import deciding, proposing
 from memoryhub.erasure import requests as erasures
+from memoryhub.erasure.models import Receipt
 from memoryhub.exchange import samples, uploads
 from memoryhub.exchange.models import Import, OwnerImport
 from memoryhub.harness import runs
@@ -15,7 +16,7 @@ from memoryhub.jobs import runner
 from memoryhub.jobs.models import Job
 from memoryhub.jobs.queue import enqueue
 from memoryhub.memory import facts, transcripts
-from memoryhub.memory.models import Change, Topic
+from memoryhub.memory.models import Change, Source, Suspect, Topic
 from memoryhub.memory.transcripts import NewMessage
 from memoryhub.owners import people, tokens
 from memoryhub.owners.models import Role
@@ -58,6 +59,9 @@ def populate(scope):
         "topic_id": fact.topic_id,
         "change_id": scope.rows(Change).latest("number").id,
         "message_id": message.id,
+        "source_id": scope.rows(Source).get(fact=fact).id,
+        "suspect_id": "none",
+        "receipt_id": "none",
         "session_id": message.session_id,
         "job_id": enqueue(scope, "memory.recheck").id,
         "token_id": token.id,
@@ -123,6 +127,17 @@ def erasure_preview(scope, ids):
 
 def erasure(scope, ids):
     return {"job_id": erasures.erase_fact(scope, ids["fact_id"]).id}
+
+
+def receipt(scope, ids):
+    job = erasures.erase_fact(scope, ids["fact_id"])
+    Receipt.objects.create(id=job.id, owner=scope.owner, subject=Receipt.Subject.FACT, remaining=0)
+    return {"job_id": job.id, "receipt_id": job.id}
+
+
+def suspect(scope, ids):
+    made = Suspect.objects.create(owner=scope.owner, place="messages", row_id=ids["message_id"])
+    return {"suspect_id": made.id}
 
 
 def installation_rule(scope, ids):

@@ -21,6 +21,7 @@ from memoryhub.core.errors import Invalid
 ROUTES = (
     "owners",
     "facts",
+    "sources",
     "topics",
     "changes",
     "recall",

@@ -26,6 +26,8 @@ class Call(Generic[T]):
 class FactDetails(TypedDict, total=False):
     section: list[str]
     session: str
+    message_id: str
+    quote: str
     observed_at: datetime
     valid_from: datetime
     valid_to: datetime
@@ -115,9 +117,9 @@ def restore(fact_id: str, *, reason: str = "") -> Call[types.Fact]:
     return Call("POST", f"/facts/{segment(fact_id)}/restore", types.Fact, {"reason": reason})
 
 
-def erase(fact_id: str, *, reason: str = "") -> Call[types.Job]:
-    """Start an erasure, which cannot be undone. The job's result is the receipt."""
-    return Call("POST", f"/facts/{segment(fact_id)}/erase", types.Job, {"reason": reason})
+def erase(fact_id: str, *, reason: str = "", also: Sequence[str] = ()) -> Call[types.Job]:
+    """Start an erasure, which cannot be undone. `also` names guesses that go too. The job's result is the receipt."""
+    return Call("POST", f"/facts/{segment(fact_id)}/erase", types.Job, {"reason": reason, "also": list(also)})
 
 
 def search(query: str, *, limit: int = 10) -> Call[Page[types.Hit]]:

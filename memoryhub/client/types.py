@@ -39,12 +39,15 @@ class Topic(Answer):
 
 
 class Source(Answer):
+    id: str
     kind: str
     actor: str
     at: datetime
     session: str
     message_id: str
     quote: str
+    # Whether memoryhub chose the message from the session, and nobody named it.
+    inferred: bool = False
     ref: str
     # Whether its session or import has been undone.
     undone: bool = False
@@ -137,12 +140,54 @@ class Appended(Answer):
     ids: list[str]
 
 
+class Left(Answer):
+    """What an erasure did not remove."""
+
+    # The ids of the facts that a reviewer spared.
+    spared: list[str]
+    # How many uploads that waited to be imported had the wording.
+    uploads: int
+    # What a model suspects and nobody has decided: the ids of held facts, and of suspects.
+    suspected_facts: list[str]
+    suspected_texts: list[str]
+
+
+class Receipt(Answer):
+    id: str
+    subject: Literal["fact", "session", "suspect", "owner"]
+    subject_id: str
+    actor: str
+    stage: Literal["waiting", "removed", "off_disk"]
+    requested_at: datetime
+    removed_at: datetime | None
+    # When the text was off the disk.
+    at: datetime | None
+    counts: dict[str, int]
+    checked: list[str]
+    # In how many rows and uploads a last search still found the exact wording.
+    remaining: int | None
+    left: Left
+    # The ids of the topics that lost their titles.
+    renamed: list[str]
+
+
+class Suspect(Answer):
+    """A text that may restate an erased fact."""
+
+    id: str
+    receipt_id: str
+    place: str
+    row_id: str
+    text: str
+
+
 class Job(Answer):
     id: str
     name: str
     status: Literal["queued", "running", "done", "failed"]
     result: Any
     error: str | None
+    waiting_for: str = ""
     input_tokens: int
     output_tokens: int
 
@@ -280,3 +325,8 @@ class FileEntry(Answer):
 class FileContent(Answer):
     version: int
     content: str
+
+
+class SuspectDecided(Answer):
+    # The erasure, if that was the decision.
+    job: Job | None

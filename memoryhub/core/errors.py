@@ -41,9 +41,13 @@ class Recorded(HubError):
     """A refusal that has itself stored something. Unlike any other failure, it commits with a keyed reply."""
 
 
+def is_disk_trouble(error: Exception) -> bool:
+    return any(sign in str(error).lower() for sign in ("disk is full", "no space left", "disk i/o error"))
+
+
 def database_trouble(error: Exception) -> Unavailable:
     """What to tell a caller when the database fails for a reason outside the request."""
-    if any(sign in str(error).lower() for sign in ("disk is full", "no space left", "disk i/o error")):
+    if is_disk_trouble(error):
         return Unavailable(
             "The database's disk is full or failing, so nothing was stored. Free some space and retry."
         )

@@ -1,46 +1,65 @@
-"""Deleted text stays readable in a database's free space until the file is rewritten."""
+"""Deleted text stays readable in a database's free space until its files are rewritten."""
 
-from django.apps import apps
-from django.db import connection
+import shutil
+from pathlib import Path
 
+from django.db import OperationalError, connection
+
+from memoryhub.core.errors import is_disk_trouble
 from memoryhub.core.transactions import writing
+from memoryhub.erasure import postgres
 from memoryhub.erasure.models import Receipt
 from memoryhub.jobs.registry import RetryLater
-from memoryhub.owners.models import is_owned
 
-# Milliseconds. While a checkpoint waits for readers, it keeps every writer out.
-PATIENCE = 100
+# While a checkpoint waits for readers it keeps every writer out, so it waits only this many milliseconds.
+CHECKPOINT_PATIENCE = 100
+SECONDS_UNTIL_SPACE_IS_TRIED = 60
+NO_SPACE = "The disk has no room to rewrite the database. Free some space, and the erasure goes on by itself."
 
 
 def compact(receipt: Receipt) -> None:
-    """One rewrite serves every erasure that had removed its text before it began."""
-    waiting = list(
-        Receipt.objects.filter(rewritten=False).exclude(remaining=None).values_list("id", flat=True)
-    )
-    if receipt.id in waiting:
-        _rewrite()
-        with writing():
-            Receipt.objects.filter(pk__in=waiting).update(rewritten=True)
-    if connection.vendor == "sqlite" and not _empty_log():
-        raise RetryLater(2)  # A long read, such as an export, still needs the old pages.
-
-
-def _rewrite() -> None:
-    with connection.cursor() as cursor:
+    """Return once the receipt's text is off the disk. Until then, raise `RetryLater` with the reason."""
+    receipt.refresh_from_db()
+    try:
         if connection.vendor == "sqlite":
+            _compact_sqlite(receipt)
+        elif not receipt.rewritten:
+            postgres.rewrite(receipt)
+    except OperationalError as error:
+        if is_disk_trouble(error):
+            raise RetryLater(SECONDS_UNTIL_SPACE_IS_TRIED, NO_SPACE) from None
+        raise
+
+
+def _compact_sqlite(receipt: Receipt) -> None:
+    if not receipt.rewritten:
+        # One rewrite serves every erasure that had removed its text before it began.
+        served = list(Receipt.awaiting_rewrite().values_list("id", flat=True))
+        if not _has_room():
+            raise RetryLater(SECONDS_UNTIL_SPACE_IS_TRIED, NO_SPACE)
+        with connection.cursor() as cursor:
             cursor.execute("VACUUM")
-            return
-        # Every table, since rows that were deleted earlier may have held the text too.
-        # ANALYZE as well, since the planner's statistics hold sample values.
-        for model in filter(is_owned, apps.get_models()):
-            cursor.execute(f"VACUUM (FULL, ANALYZE) {model._meta.db_table}")
+        with writing():
+            Receipt.objects.filter(pk__in=served).update(rewritten=True)
+    if not _empty_log():
+        raise RetryLater(2, "A long read, such as an export, still needs the database's old pages.")
+
+
+def _has_room() -> bool:
+    """A rewrite makes a temporary copy, and writes it back through the log. Trying without room fills the disk."""
+    file = Path(connection.settings_dict["NAME"])
+    return shutil.disk_usage(file.parent).free > 2 * file.stat().st_size
 
 
 def _empty_log() -> bool:
     with connection.cursor() as cursor:
         (usual,) = cursor.execute("PRAGMA busy_timeout").fetchone()
-        cursor.execute(f"PRAGMA busy_timeout = {PATIENCE}")
+        cursor.execute(f"PRAGMA busy_timeout = {CHECKPOINT_PATIENCE}")
         try:
-            return any(not cursor.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()[0] for _ in range(3))
+            for _ in range(3):
+                was_blocked, *_ = cursor.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()
+                if not was_blocked:
+                    return True
+            return False
         finally:
             cursor.execute(f"PRAGMA busy_timeout = {usual}")

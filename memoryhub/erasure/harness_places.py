@@ -1,14 +1,14 @@
 """What hosted runs store, and their providers' own part in an erasure."""
 
+from collections.abc import Collection
 from typing import Any
 
-from memoryhub.erasure.scrubbing import Place, leaves, lines, whole
+from memoryhub.erasure.scrubbing import Edit, Place, leaves, lines, whole
 from memoryhub.harness import registry, runs
 from memoryhub.harness.contract import Erasing
-from memoryhub.harness.files.paths import as_words
 from memoryhub.harness.models import File, FileVersion, HostedSession, Run
-from memoryhub.memory.forgetting.sieve import Sieve
-from memoryhub.memory.models import Session
+from memoryhub.memory.forgetting.sieve import ERASED, Sieve
+from memoryhub.memory.models import Message, Session
 from memoryhub.owners.scope import Scope, owner_transaction
 
 
@@ -28,7 +28,7 @@ class _Versions(_Unfiltered):
 class _Files(_Unfiltered):
     def scrubbed(self, row: Any, sieve: Sieve | None) -> dict[str, Any]:
         changed, blank = super().scrubbed(row, sieve), f"erased-{row.pk}"
-        if row.path != blank and (sieve is None or sieve.catches([[row.path, as_words(row.path)]])[0]):
+        if row.path != blank and (sieve is None or sieve.catches([row.path])[0]):
             changed["path"] = blank
         return changed
 
@@ -43,8 +43,9 @@ def _as_it_is(value: Any, sieve: Sieve | None) -> Any:
     return value
 
 
+RUNS = Place("runs", Run, {"input": leaves, "output": leaves}, session="hosted__session__key")
 PLACES = (
-    Place("runs", Run, {"input": leaves, "output": leaves}, session="hosted__session__key"),
+    RUNS,
     _States(
         "todos, summaries and tasks",
         HostedSession,
@@ -92,3 +93,13 @@ def tell_providers(what: Erasing) -> None:
     """Every installed one, whichever agents use it now."""
     for provider in registry.installed().values():
         provider.erase(what)
+
+
+def copies_in_runs(scope: Scope, messages: Collection[Message]) -> list[Edit]:
+    """A run's input and output are copies of messages of its session."""
+    texts = {message.text for message in messages} - {""}
+    edits = []
+    for run in scope.rows(Run).filter(hosted__session_id__in={message.session_id for message in messages}):
+        if columns := {name: ERASED for name in ("input", "output") if getattr(run, name) in texts}:
+            edits.append(Edit(RUNS, run.id, columns))
+    return edits

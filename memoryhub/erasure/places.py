@@ -3,15 +3,16 @@
 from collections.abc import Collection, Iterator
 from typing import Any
 
-from django.apps import apps
 from django.db.models import F, QuerySet
 
 from memoryhub.approvals.models import Approval, Effect, Rule, RuleVersion
 from memoryhub.consolidation.models import Hunk, Proposal
 from memoryhub.erasure import harness_places
-from memoryhub.erasure.scrubbing import Place, leaves, named, spelled, whole
+from memoryhub.erasure.scrubbing import Place, leaves, whole
+from memoryhub.exchange.models import OwnerImport
 from memoryhub.jobs.models import Job
-from memoryhub.memory.forgetting.sieve import ERASED, Sieve, strings
+from memoryhub.memory.forgetting.sieve import ERASED, Sieve
+from memoryhub.memory.forgetting.strings import strings
 from memoryhub.memory.models import Change, FactVersion, Message, Source, TopicVersion, fact_fields
 from memoryhub.memory.models.fact_fields import Content
 from memoryhub.memory.transcripts import without_arguments
@@ -40,19 +41,14 @@ def _kept(value: Any, sieve: Sieve | None) -> Any:
 
 def _skips(skipped: list[list[str]], sieve: Sieve | None) -> list[list[str]]:
     return [
-        [named(place, sieve) or ERASED, cause, *(whole(text, sieve) for text in quoted)]
+        [whole(place, sieve) or ERASED, cause, *(whole(text, sieve) for text in quoted)]
         for place, cause, *quoted in skipped
     ]
 
 
-class _Sources(Place):
-    def said(self, row: Any) -> list[Any]:
-        return [row.quote, spelled(row.ref)]
-
-
 class _Reports(Place):
     def said(self, row: Any) -> list[Any]:
-        return [[spelled(place), *quoted] for place, _, *quoted in row.skipped]
+        return [[place, *quoted] for place, _, *quoted in row.skipped]
 
 
 class _Replies(Place):
@@ -73,19 +69,19 @@ class RulePlace(Place):
         return {"conditions": intact, "effect": Effect.ASK, "version": F("version") + 1}
 
 
+MESSAGES = Place(
+    "messages",
+    Message,
+    {"text": whole, "folded": whole, "calls": _calls},
+    searched=("text", "calls"),
+    together=True,
+    marks={"erased": True, "unextracted": False},
+    session="session__key",
+)
+QUOTES = Place("source quotes", Source, {"quote": whole, "ref": whole}, session="session")
+
 PLACES = (
-    Place(
-        "messages",
-        Message,
-        {"text": whole, "folded": whole, "calls": _calls},
-        searched=("text", "calls"),
-        together=True,
-        marks={"erased": True, "unextracted": False},
-        session="session__key",
-    ),
-    _Sources("source quotes", Source, {"quote": whole, "ref": named}, session="session"),
-    # By label, since `exchange` is in this package's own row.
-    _Reports("import reports", apps.get_model("exchange.OwnerImport"), {"skipped": _skips}),
+    _Reports("import reports", OwnerImport, {"skipped": _skips}),
     Place("proposal hunks", Hunk, {"before": _sides, "after": _sides}),
     Place("proposal comments", Proposal, {"comment": whole}),
     Place(
@@ -100,21 +96,29 @@ PLACES = (
     Place("job results", Job, {"result": _kept, "error": whole}),
     _Replies("stored replies", Reply, {"body": _kept}),
     *harness_places.PLACES,
+    # These come last, since an interrupted erasure finds the copies elsewhere by their texts.
+    QUOTES,
+    MESSAGES,
 )
 
+FACT_VERSIONS = Place("fact versions", FactVersion, {"text": whole})
+TOPIC_VERSIONS = Place("topic versions", TopicVersion, {"title": whole, "summary": whole})
 # A fact that stays loses only the heading that has the erased words.
 SECTIONS = Place("fact sections", FactVersion, {"section": leaves})
 
 # The chain covers these, so they are scrubbed in one transaction with the change that says so.
 CHAINED = (
-    Place("fact versions", FactVersion, {"text": whole}),
-    Place("topic versions", TopicVersion, {"title": whole, "summary": whole}),
+    FACT_VERSIONS,
+    TOPIC_VERSIONS,
     Place("change reasons", Change, {"reason": whole}),
     SECTIONS,
 )
 
 # These go through the write path, in that same change.
 CURRENT = {"memory.Fact": fact_fields.holding(Content.TEXT), "memory.Topic": ("title", "summary")}
+
+# An erasure deletes these rows.
+DELETED = {"erasure.ExtraWord": ("text",)}
 
 # Ids, keys, names that people or programs chose for themselves, digests and counts. All go with their owner.
 HARMLESS = {
@@ -123,16 +127,25 @@ HARMLESS = {
     "approvals.RuleVersion": ("action", "session", "agent", "actor"),
     "consolidation.Hunk": ("decided_by",),
     "consolidation.Proposal": ("actor",),
-    "erasure.Receipt": ("actor", "counts", "returning"),
+    "erasure.Receipt": (
+        "actor",
+        "counts",
+        "checked",
+        "spared",
+        "held",
+        "renamed",
+        "returning",
+        "rewritten_tables",
+    ),
     "exchange.Import": ("name", "formats", "actor", "owner_key", "skipped", "error"),
-    "jobs.Job": ("name", "arguments", "key", "actor"),
+    "jobs.Job": ("waiting_for", "name", "arguments", "key", "actor"),
     "jobs.LastRun": ("name",),
     "jobs.Worker": ("slots",),
     "memory.Change": ("actor", "session", "detail"),
     "memory.Fact": fact_fields.holding(Content.IDS),
     "memory.FactVersion": fact_fields.holding(Content.IDS, versioned=True),
     "memory.Session": ("key",),
-    "memory.Source": ("actor", "session"),
+    "memory.Source": ("actor", "session", "other_messages"),
     "memory.TopicVersion": ("detail",),
     "memory.TopicSession": ("session",),
     "owners.Event": ("actor", "detail"),

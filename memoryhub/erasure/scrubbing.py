@@ -1,13 +1,11 @@
 """Finding the rows of a place that state something, and taking the text out of them."""
 
-import re
 from collections.abc import Callable, Collection, Iterator, Mapping
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
 
 from django.db.models import Model, QuerySet
 
-from memoryhub.harness.files.paths import as_words
 from memoryhub.memory.forgetting.sieve import ERASED, Sieve
 from memoryhub.owners.scope import Scope
 
@@ -27,16 +25,6 @@ def lines(text: str, sieve: Sieve | None) -> str:
 
 def leaves(value: Any, sieve: Sieve | None) -> Any:
     return sieve.value(value, ERASED) if sieve else type(value)()
-
-
-def spelled(name: str) -> list[str]:
-    """A name, and if it is a file's, perhaps with a line number, the claim that it makes."""
-    file = re.fullmatch(r"(.+\.\w{1,8})(?::\d+)?", name)
-    return [name, as_words(file[1])] if file else [name]
-
-
-def named(name: str, sieve: Sieve | None) -> str:
-    return name if sieve and not sieve.catches([spelled(name)])[0] else ""
 
 
 @dataclass(frozen=True)
@@ -66,8 +54,9 @@ class Place:
             batch = list(ordered.filter(pk__gt=batch[-1].pk)[: self.batch])
 
     def of_sessions(self, rows: QuerySet[Any], keys: Collection[str]) -> Iterator[Any]:
-        for batch in self.batches(rows.filter(**{f"{self.session}__in": keys})) if self.session else ():
-            yield from batch
+        if self.session:
+            for batch in self.batches(rows.filter(**{f"{self.session}__in": keys})):
+                yield from batch
 
     def said(self, row: Any) -> list[Any]:
         return [getattr(row, name) for name in self.searched or self.columns]
@@ -84,3 +73,11 @@ class Place:
         }
         changed = {name: value for name, value in cleaned.items() if value != getattr(row, name)}
         return changed and changed | dict(self.marks)
+
+
+class Edit(NamedTuple):
+    """The new values of one row's columns."""
+
+    place: Place
+    row_id: str
+    columns: dict[str, Any]

@@ -1,136 +1,145 @@
-"""Which facts an erasure takes, and the sieve that finds their text elsewhere."""
+"""Which facts an erasure takes. It takes only those that are certain, and never asks a model."""
 
-from collections.abc import Collection, Iterable
-from dataclasses import dataclass
+from collections.abc import Collection, Iterable, Iterator
+from dataclasses import dataclass, field
+from enum import StrEnum
 
-from django.db.models import Exists, OuterRef
-
-from memoryhub.erasure import merges
-from memoryhub.meaning.models import Models
-from memoryhub.meaning.tombstones import candidates
-from memoryhub.memory import digests
+from memoryhub.erasure.order import Order
+from memoryhub.meaning.scripts import claims, sentences
+from memoryhub.memory import digests, merges
 from memoryhub.memory.forgetting.codes import find_codes
-from memoryhub.memory.forgetting.copies import descendants
 from memoryhub.memory.forgetting.sieve import Sieve
-from memoryhub.memory.forgetting.tombstones import Tombstone, Tombstones, quotes_of
+from memoryhub.memory.forgetting.tombstones import Tombstone, Tombstones, let_in_parts, quotes_of
 from memoryhub.memory.forgetting.verbatim import Wordings
-from memoryhub.memory.model_loader import vectors_of
-from memoryhub.memory.models import Fact, FactVersion, Source, Status, TombstoneState
+from memoryhub.memory.models import Fact, FactVersion, Link, Source, Status, TombstoneState
 from memoryhub.normalize import fold_wording
-from memoryhub.owners.scope import Scope
 
-BATCH = 2000
-# Older ones are found word for word only.
-EARLIER_WORDINGS = 100
-# Why a fact is among the targets. The first two cannot be spared.
-ASKED, SAME = "asked for", "same wording"
-FIXED = (ASKED, SAME)
-CONTAINS, CODE = "contains the wording", "contains its code"
-MERGED, HELD, REWORDING = "merged", "held rewording", "rewording"
+FACTS_AT_ONCE = 2000
 
 
-@dataclass(frozen=True)
-class Choice:
-    """What a reviewer said of a preview's facts. With `ticked`, no other goes on a guess about its meaning."""
-
-    spare: Collection[str] = ()
-    ticked: Collection[str] | None = None
-
-    def among(self, found: dict[str, str]) -> dict[str, str]:
-        def takes(key: str, why: str) -> bool:
-            wanted = self.ticked is None or key in self.ticked or why in (CONTAINS, CODE)
-            return why in FIXED or (wanted and key not in self.spare)
-
-        return {key: why for key, why in found.items() if takes(key, why)}
+class Why(StrEnum):
+    ASKED = "asked for"
+    SAME = "same wording"
+    MERGED = "merged"
+    CONTAINS = "contains the wording"
+    CODE = "contains its code"
 
 
-def _stones(
-    scope: Scope, wordings: Iterable[tuple[str, bytes | memoryview | None]], models: Models | None
-) -> Tombstones:
-    secret = scope.owner.secret
-    tombstones = {
-        text: Tombstone("", text, digests.fingerprint(secret, text), TombstoneState.CONFIRMED, vector)
-        for text, vector in wordings
-        if text
-    }
-    return Tombstones(secret, list(tombstones.values()), models)
+# A fact that goes for one of these reasons cannot be spared.
+FIXED = (Why.ASKED, Why.SAME)
 
 
-def nothing(scope: Scope) -> Tombstones:
-    return _stones(scope, (), None)
+@dataclass
+class Targets:
+    # The facts that go, by id.
+    going: dict[str, Why] = field(default_factory=dict)
+    # The ids of those among them that say nothing but what is erased. Their links and codes are followed.
+    followed: set[str] = field(default_factory=set)
+    # The facts that lose some sentences, by id, each with the text that it keeps.
+    trimmed: dict[str, str] = field(default_factory=dict)
+    # The ids of the spared facts that have the wording.
+    spared_with_wording: set[str] = field(default_factory=set)
 
 
-def taught_only_by(scope: Scope, session: str) -> list[Fact]:
-    elsewhere = Source.objects.filter(fact=OuterRef("pk")).exclude(session=session)
-    taught = scope.rows(Source).filter(session=session).values("fact_id")
-    return list(scope.rows(Fact).filter(~Exists(elsewhere), pk__in=taught).exclude(status=Status.ERASED))
-
-
-def facts_stating(scope: Scope, roots: list[Fact], models: Models | None) -> dict[str, str]:
-    """The ids of these facts and of all that hold their claim, each with the reason."""
-    facts = scope.rows(Fact).exclude(status=Status.ERASED)
-    root_ids = {fact.id for fact in roots}
-    found = dict.fromkeys([*descendants(scope, root_ids), *merges.ancestors(root_ids)], MERGED)
-    held = Fact.objects.filter(held_by__gt="", held_by__in=root_ids, unsure=False)
-    # A fact with a section may be held only for its heading. If its own text restates one, it is found below.
-    waiting = held.filter(section_digest="").values_list("id", flat=True)
-    found |= dict.fromkeys(waiting, HELD)
-
-    tombstones = _stones(scope, ((fact.text, fact.vector) for fact in roots), models)
-    last = ""
-    while tombstones and (
-        batch := list(facts.filter(id__gt=last).order_by("id").values_list("id", "text", "vector")[:BATCH])
-    ):
-        ids, texts, blobs = zip(*batch, strict=True)
-        vectors = vectors_of(models, texts, blobs)
-        assert vectors is not None
-        near = candidates(tombstones.forgotten, texts, vectors)
-        for at, verdict in zip(
-            near, tombstones.judge([texts[at] for at in near], vectors[near]), strict=True
-        ):
-            if verdict:
-                found.setdefault(ids[at], SAME if verdict.kind == "refused" else REWORDING)
-        last = ids[-1]
-    found |= facts_quoting(scope, roots) | dict.fromkeys(root_ids, ASKED)
-    left = scope.each(Fact.objects.exclude(status=Status.ERASED).only("owner"), found)
-    return {key: why for key, why in found.items() if key in left}
-
-
-def _own_quotes(fact_ids: Collection[str]) -> list[str]:
-    """Not those that a merged fact inherited, which belong to its parts."""
-    own = set(Source.objects.filter(fact_id__in=fact_ids, via="").values_list("quote", flat=True))
-    return [quote for quote in quotes_of(Fact.objects.filter(pk__in=fact_ids)) if quote in own]
-
-
-def facts_quoting(scope: Scope, roots: list[Fact]) -> dict[str, str]:
-    """The facts in which the wording of one of these stands, or its quote, or a code that it has or had.
-
-    Within a sentence only with its own capitals: "Her brother is vegetarian." is not "Is vegetarian.".
-    """
-    tombstones = _stones(scope, ((fact.text, None) for fact in roots), None)
-    said = [
-        *(tombstone.text for tombstone in tombstones.with_text),
-        *_own_quotes([fact.id for fact in roots]),
-    ]
-    ever = set(FactVersion.objects.filter(fact__in=roots).values_list("text", flat=True))
-    codes = {code for text in ever for code in find_codes(fold_wording(text))}
-    sieve, coded, found = Sieve(tombstones, also=[*said, *codes]), Wordings(codes), {}
-    for fact_id, text in scope.rows(Fact).exclude(text="").values_list("id", "text") if sieve else ():
-        if sieve.quotes(text):
-            if tombstones.by_wording(text):
-                found[fact_id] = SAME
-            elif any(each.rstrip(".!。") in text for each in said):
-                found[fact_id] = CONTAINS
-            elif coded.stand_in(text):
-                found[fact_id] = CODE
+def find(order: Order) -> Targets:
+    scope = order.scope
+    asked = {fact.id for fact in order.facts}
+    parts = merges.ancestors(scope, asked) - order.spare
+    heirs = merges.descendants(scope, asked).keys() - order.spare
+    found = Targets(dict.fromkeys(parts | heirs, Why.MERGED), asked | parts)
+    for fact_id, text, why, sieve in _with_wording(order):
+        if why == Why.SAME:
+            found.going[fact_id] = why
+            found.followed.add(fact_id)
+        elif fact_id in order.spare:
+            found.spared_with_wording.add(fact_id)
+        elif fact_id in found.going or fact_id in asked:
+            continue
+        elif fact_id not in order.whole and (rest := _rest_of(text, sieve)):
+            found.trimmed[fact_id] = rest
+        else:
+            found.going[fact_id] = why
+    found.going |= dict.fromkeys(asked, Why.ASKED)
+    left = scope.each(Fact.objects.exclude(status=Status.ERASED).only("owner"), found.going)
+    found.going = {fact_id: why for fact_id, why in found.going.items() if fact_id in left}
     return found
 
 
-def sieve_for(scope: Scope, targets: Collection[str], roots: list[Fact], models: Models | None) -> Sieve:
-    """Catches what the asked-for facts say or said, in any wording, and the other targets' texts as they stand."""
-    versions = FactVersion.objects.filter(fact_id__in=targets).exclude(text="").order_by("-number")
-    texts = list(dict.fromkeys(versions.values_list("fact_id", "text")))
-    asked = {fact.id for fact in roots}
-    earlier = [(text, None) for fact_id, text in texts if fact_id in asked][:EARLIER_WORDINGS]
-    tombstones = _stones(scope, [*earlier, *((fact.text, fact.vector) for fact in roots)], models)
-    return Sieve(tombstones, also=[*(text for _, text in texts), *_own_quotes(targets)])
+def _with_wording(order: Order) -> Iterator[tuple[str, str, Why, Sieve]]:
+    """The facts in which an erased wording stands, or its quote, a code that it has or had, or an added word."""
+    scope = order.scope
+    asked = [fact.id for fact in order.facts]
+    ever_said = FactVersion.objects.filter(fact_id__in=asked).values_list("text", flat=True)
+    codes = {code for text in ever_said for code in find_codes(fold_wording(text))}
+    others = [*codes, *_given_quotes(asked), *order.words]
+    tombstones = _literal_tombstones(order, [Tombstone.of(fact) for fact in order.facts], others)
+    sieve, coded = Sieve(tombstones), Wordings((), anywhere=codes)
+    if not sieve:
+        return
+    # Most facts are ruled out by one pass over their text. Of a fact that is erased already, no text is left for that.
+    hints = Wordings(
+        (), anywhere=[*others, *(claim for fact in order.facts for claim in (fact.text, *claims(fact.text)))]
+    )
+    read_all = bool(order.fingerprints) or not all(fact.text for fact in order.facts)
+    facts = scope.rows(Fact).exclude(text="").values_list("id", "text", "fingerprint")
+    for fact_id, text, fingerprint in facts.iterator(FACTS_AT_ONCE):
+        if tombstones.has_fingerprint(fingerprint) or fingerprint in order.fingerprints:
+            yield fact_id, text, Why.SAME, sieve
+        elif (read_all or hints.stand_in(text) or tombstones.by_code(text)) and sieve.catches([text])[0]:
+            has_only_code = not tombstones.by_wording(text) and (
+                coded.stand_in(text) or tombstones.by_code(text)
+            )
+            yield fact_id, text, Why.CODE if has_only_code else Why.CONTAINS, sieve
+
+
+def _rest_of(text: str, sieve: Sieve) -> str:
+    """The text without the sentences that the sieve catches. Empty if nothing clean is left."""
+    found = sentences(text)
+    for sentence, caught in zip(found, sieve.catches(found), strict=True):
+        if caught:
+            before, _, after = text.partition(sentence)
+            text = before + after.lstrip(" ")
+    rest = text.strip()
+    if not any(character.isalnum() for character in rest) or sieve.catches([rest])[0]:
+        return ""
+    return rest
+
+
+def _given_quotes(fact_ids: Collection[str]) -> list[str]:
+    """The quotes that writers gave for these facts themselves. A chosen quote may be about something else."""
+    return quotes_of(Source.objects.filter(fact_id__in=fact_ids, via="", link=Link.GIVEN))
+
+
+def _literal_tombstones(order: Order, items: Iterable[Tombstone], anywhere: Collection[str]) -> Tombstones:
+    literal = [item._replace(literal=True, state=TombstoneState.CONFIRMED) for item in items]
+    return Tombstones(
+        order.scope.owner.secret,
+        literal,
+        None,
+        quotes=anywhere,
+        let_in=let_in_parts([fact.id for fact in order.facts]),
+        suspects=order.fingerprints,
+    )
+
+
+def tombstones_for(order: Order, fact_ids: Collection[str]) -> list[Tombstone]:
+    """A tombstone for each wording that these facts have or had, the latest first."""
+    secret = order.scope.owner.secret
+    found = {fact.fingerprint: Tombstone.of(fact) for fact in order.scope.each(Fact, fact_ids).values()}
+    versions = FactVersion.objects.filter(fact_id__in=fact_ids).exclude(text="").order_by("-number")
+    for fact_id, text in versions.values_list("fact_id", "text"):
+        fingerprint = digests.fingerprint(secret, text)
+        found.setdefault(fingerprint, Tombstone(fact_id, text, fingerprint, TombstoneState.CONFIRMED, None))
+    return list(found.values())
+
+
+def certain_sieve(order: Order, targets: Targets, messages: Iterable[str]) -> Sieve:
+    """Catches the exact wordings, quotes and codes of what goes, and whole copies of these messages."""
+    others = FactVersion.objects.filter(fact_id__in=targets.going.keys() - targets.followed)
+    anywhere = [
+        *others.exclude(text="").values_list("text", flat=True),
+        *_given_quotes(targets.followed),
+        *messages,
+        *order.words,
+    ]
+    return Sieve(_literal_tombstones(order, tombstones_for(order, targets.followed), anywhere))

@@ -14,6 +14,7 @@ FORMAT, VERSION = "memoryhub", 1
 # These tables belong to an installation rather than to a memory, or are made again.
 LEFT_OUT = {
     "approvals.rulebook",
+    "erasure.extraword",
     "exchange.import",
     "exchange.importedmessages",
     "exchange.ownerimport",

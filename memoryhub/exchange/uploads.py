@@ -80,9 +80,9 @@ def receive(user: User, *, name: str, chunks: Iterable[bytes], owner: str = "", 
         owner_key=owner,
         format=format,
     )
-    _file(record).parent.mkdir(parents=True)
+    path_of(record).parent.mkdir(parents=True)
     try:
-        with _file(record).open("wb") as stream:
+        with path_of(record).open("wb") as stream:
             stream.writelines(chunks)
         with writing():
             record.save()
@@ -133,7 +133,7 @@ def _queue(record: Import, job: str, arguments: dict[str, int] | None = None) ->
     enqueue(None, job, {"import": record.id, **(arguments or {})}, key=f"import:{record.id}")
 
 
-def _file(record: Import) -> Path:
+def path_of(record: Import) -> Path:
     return root() / record.id / "file" / record.name
 
 
@@ -148,13 +148,13 @@ def delete_upload(import_id: str) -> None:
 @contextmanager
 def _scanned(record: Import) -> Iterator[tuple[Scan | Restore, dict[str, Scope]]]:
     """What the upload holds, with the uploader's scope for each owner as it is now."""
-    if not _file(record).exists():
+    if not path_of(record).exists():
         raise NotFound(
             "The upload is not in this worker's data folder. Web and worker processes must owner_import one."
         )
     user = record.user
     with importing.scanned(
-        _file(record),
+        path_of(record),
         owner=record.owner_key or None,
         format=record.format,
         may_restore=bool(user and user.is_active and user.is_superuser),

@@ -76,7 +76,7 @@ def extract(job: Job) -> dict[str, int]:
     outcomes: Counter[str] = Counter()
     failed: Failed = {}
     while batch := list(waiting[:BATCH]):
-        turns = reading.turns(session, batch, Sieve.of(scope))
+        turns = reading.turns(scope, session, batch)
         titles = _titles(scope)
         found: list[NewFact] = []
         for piece in reading.pieces(turns):

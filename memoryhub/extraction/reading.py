@@ -9,8 +9,10 @@ import regex
 from memoryhub.meaning.scripts import sentences
 from memoryhub.memory import layout
 from memoryhub.memory.forgetting import phrases
-from memoryhub.memory.forgetting.sieve import Sieve
+from memoryhub.memory.forgetting.messages import MessageSieve
+from memoryhub.memory.forgetting.sieve import WITHHELD, Sieve
 from memoryhub.memory.models import Message, Session
+from memoryhub.owners.scope import Scope
 
 PROMPT_CHARACTERS = 6000
 LEAD_IN = 400
@@ -39,9 +41,14 @@ class UserTurn:
     may_take_back: bool = False
 
 
-def turns(session: Session, messages: Sequence[Message], sieve: Sieve) -> list[UserTurn]:
+def turns(scope: Scope, session: Session, messages: Sequence[Message]) -> list[UserTurn]:
     numbers = [message.number - 1 for message in messages]
     earlier = {row.number: row for row in session.messages.filter(number__in=numbers)}
+    sieve = Sieve.of(scope)
+    read = [*messages, *earlier.values()]
+    sieves = MessageSieve(scope, sieve, read)
+    for message in read:
+        message.text = sieves.unlinked_text(message).replace(WITHHELD, "")
     found = [_user_turn(message, earlier.get(message.number - 1), sieve) for message in messages]
     for previous, turn in pairwise(found):
         if not (turn.takes_back or turn.may_take_back):

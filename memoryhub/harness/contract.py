@@ -9,6 +9,7 @@ from memoryhub.harness import modes
 from memoryhub.harness.history import History, Window
 from memoryhub.harness.models import Agent, HostedSession, Run
 from memoryhub.memory.forgetting.sieve import Sieve
+from memoryhub.memory.models import Message
 from memoryhub.owners.scope import Scope
 from memoryhub.tools.base import Tool, ToolContext
 
@@ -29,6 +30,14 @@ class Turn(ToolContext):
     @property
     def restricted(self) -> bool:
         return modes.restricts(self.top_definition, self.hosted.top.mode)
+
+    def message_behind(self) -> str:
+        """A run knows the user's latest message. A sub-agent's facts come from that of the run that it serves."""
+        run = self.run.origin or self.run
+        latest = Message.objects.filter(
+            session_id=self.hosted.top.session_id, number=max(run.current, default=0)
+        )
+        return latest.filter(erased=False).values_list("id", flat=True).first() or ""
 
     def permits(self, tool: Tool) -> bool:
         return tool.runs_when_restricted or not self.restricted

@@ -8,8 +8,10 @@ from django.db.models import Q
 
 from memoryhub.harness.text import as_text, cut, sifted, tokens
 from memoryhub.llm import Usage
+from memoryhub.memory.forgetting.messages import MessageSieve
 from memoryhub.memory.forgetting.sieve import ERASED, Sieve
 from memoryhub.memory.models import Message
+from memoryhub.owners.scope import Scope
 from memoryhub.tools import titles
 
 if TYPE_CHECKING:
@@ -99,11 +101,16 @@ class Group:
         return Rendered(messages, size)
 
 
+def _sifted_text(message: Message, sieves: MessageSieve) -> str:
+    return sifted(sieves.sieve_for(message), sieves.unlinked_text(message))
+
+
 class History:
     """Reads and sifts each message once. Make a new one when the tombstones or these arguments change."""
 
     def __init__(
         self,
+        scope: Scope,
         session_id: str,
         sieve: Sieve,
         *,
@@ -113,6 +120,7 @@ class History:
         hidden_titles: Collection[str],
     ):
         """The `pinned` messages stay whatever the window, and the `unsifted` ones pass as the user typed them."""
+        self.scope = scope
         self.sieve = sieve
         self.pinned = pinned
         self.unsifted = unsifted
@@ -124,39 +132,54 @@ class History:
         self._rows = Message.objects.filter(session_id=session_id).order_by("number")
         self._unread = Q(number__gt=after) | Q(number__in=pinned)
         self._last_with_calls: Group | None = None
+        self._current: dict[int, Message] = {}
 
     def catch_up(self) -> None:
-        rows = self._rows.filter(self._unread).values_list("number", "role", "text", "calls", "erased")
-        for number, role, text, calls, erased in rows:
-            self._unread = Q(number__gt=max(number, self.window.after))
-            if erased:
-                text = ERASED
-            if role == Message.Role.TOOL and calls:
-                self._add_result(calls[0], text)
-            elif calls or text.strip():
-                self._add_group(number, role, text, calls)
+        messages = list(self._rows.filter(self._unread).defer("folded"))
+        sieves = MessageSieve(self.scope, self.sieve, messages)
+        for message in messages:
+            self._unread = Q(number__gt=max(message.number, self.window.after))
+            if message.erased:
+                message.text = ERASED
+            if message.role == Message.Role.TOOL and message.calls:
+                self._add_result(message, sieves)
+            elif message.calls or message.text.strip():
+                self._add_group(message, sieves)
 
-    def _add_result(self, call: dict[str, Any], text: str) -> None:
+    def sifted_text(self, group: Group) -> str:
+        """A group's text for a summary, which outlasts the run. So the user's current message is sifted too."""
+        if group.number not in self._current:
+            return group.text
+        message = self._current[group.number]
+        return _sifted_text(message, MessageSieve(self.scope, self.sieve, [message]))
+
+    def _add_result(self, message: Message, sieves: MessageSieve) -> None:
         if self._last_with_calls:
-            text = titles.hide_in_result(self.hidden_titles, call.get("name", ""), text)
-            self._last_with_calls.add_result(
-                call["call_id"], sifted(self.sieve, cut(text, MAX_RESULT_LENGTH))
+            call = message.calls[0]
+            text = titles.hide_in_result(
+                self.hidden_titles, call.get("name", ""), sieves.unlinked_text(message)
             )
+            text = sifted(sieves.sieve_for(message), cut(text, MAX_RESULT_LENGTH))
+            self._last_with_calls.add_result(call["call_id"], text)
 
-    def _add_group(self, number: int, role: str, text: str, calls: list[dict[str, Any]]) -> None:
-        if number not in self.unsifted:
-            text = sifted(self.sieve, text)
-        calls = [call | {"arguments": self._sifted_arguments(call)} for call in calls]
-        group = Group(number, role, text, calls)
+    def _add_group(self, message: Message, sieves: MessageSieve) -> None:
+        if message.number in self.unsifted:
+            self._current[message.number] = message
+            text = message.text
+        else:
+            text = _sifted_text(message, sieves)
+        sieve = sieves.sieve_for(message)
+        calls = [call | {"arguments": self._sifted_arguments(call, sieve)} for call in message.calls]
+        group = Group(message.number, message.role, text, calls)
         self.groups.append(group)
         if calls:
             self._last_with_calls = group
 
-    def _sifted_arguments(self, call: dict[str, Any]) -> object:
+    def _sifted_arguments(self, call: dict[str, Any], sieve: Sieve) -> object:
         arguments = titles.hide_in_arguments(
             self.hidden_titles, call["name"], _trimmed(call.get("arguments"))
         )
-        return self.sieve.value(arguments)
+        return sieve.value(arguments)
 
     def rendered(self, group: Group) -> Rendered:
         """Render a group as the window shows it."""

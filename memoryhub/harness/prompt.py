@@ -123,6 +123,7 @@ class Prompter:
             sieve = Sieve.of(turn.scope)
             self._sifted = cache(partial(sifted, sieve))
             self._history = History(
+                turn.scope,
                 turn.hosted.session_id,
                 sieve,
                 after=window.after,

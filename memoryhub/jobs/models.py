@@ -32,6 +32,8 @@ class Job(Row):
     progress = models.FloatField(null=True)
     result = models.JSONField(null=True)
     error = models.TextField(default="")
+    # Why a job that has begun is queued again, if it said.
+    waiting_for = models.TextField(default="")
     input_tokens = models.BigIntegerField(default=0)
     output_tokens = models.BigIntegerField(default=0)
     created_at = models.DateTimeField(default=timezone.now)

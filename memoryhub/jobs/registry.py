@@ -24,10 +24,11 @@ class JobType:
 
 
 class RetryLater(Exception):
-    """Raised by a handler to give up its slot and run again after a pause."""
+    """Raised by a handler to give up its slot and run again after a pause. People see the reason meanwhile."""
 
-    def __init__(self, seconds: float = 0) -> None:
+    def __init__(self, seconds: float = 0, reason: str = "") -> None:
         self.seconds = seconds
+        self.reason = reason
 
 
 _job_types: dict[str, JobType] = {}

@@ -70,7 +70,8 @@ def _attempt(job: Job) -> None:
             result = registry.named(job.name).run(job)
         _release(job, status=Job.Status.DONE, result=result, finished_at=timezone.now())
     except registry.RetryLater as later:
-        _release(job, status=Job.Status.QUEUED, run_after=timezone.now() + timedelta(seconds=later.seconds))
+        run_after = timezone.now() + timedelta(seconds=later.seconds)
+        _release(job, status=Job.Status.QUEUED, run_after=run_after, waiting_for=later.reason)
     except LeaseLost:
         log.warning("The job was taken over by another attempt.")
     except HubError as error:
@@ -95,6 +96,6 @@ def fail(job: Job, cause: str) -> None:
             registry.named(job.name).on_failure(job, cause)
 
 
-def _release(job: Job, **fields: Any) -> bool:
+def _release(job: Job, *, waiting_for: str = "", **fields: Any) -> bool:
     with writing():
-        return bool(this_attempt(job).update(lease_until=None, **fields))
+        return bool(this_attempt(job).update(lease_until=None, waiting_for=waiting_for, **fields))

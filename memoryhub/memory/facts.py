@@ -7,9 +7,10 @@ from typing import Any
 from memoryhub.core import limits
 from memoryhub.core.errors import Conflict, Invalid, NotFound, TooLarge
 from memoryhub.memory import validation
+from memoryhub.memory.citations import linking
 from memoryhub.memory.forgetting import actions as forgetting
 from memoryhub.memory.models import LIVE, RECALLED, Cause, ChangeKind, Fact, Status, fact_fields
-from memoryhub.memory.write import Committed, Draft, NewFact, Result, commit, commit_all
+from memoryhub.memory.write import Committed, Draft, NewFact, NewSource, Result, commit, commit_all
 from memoryhub.memory.write.draft import FactEdit, Fields
 from memoryhub.owners.scope import Can, Scope
 
@@ -27,6 +28,16 @@ def get(scope: Scope, fact_id: str) -> Fact:
     if fact.status not in RECALLED and not scope.can(Can.READ):
         raise NotFound("No such fact.")
     return fact
+
+
+def source_from(scope: Scope, *, session: str = "", message_id: str = "", quote: str = "") -> NewSource:
+    """The source that a caller describes. A message that it names tells the session."""
+    if message_id:
+        message = linking.named_message(scope, message_id, session=session, quote=quote)
+        return NewSource(session=message.session.key, message_id=message.id, quote=quote.strip())
+    if quote:
+        raise Invalid("A quote needs the message_id of the message that it stands in.")
+    return NewSource(session=session)
 
 
 def add(scope: Scope, new_facts: Sequence[NewFact]) -> list[Result]:
@@ -51,24 +62,39 @@ def _session_of(new_fact: NewFact) -> str:
 
 
 def edit(
-    scope: Scope, fact_id: str, *, version: int | None, session: str = "", reason: str = "", **changes: Any
+    scope: Scope,
+    fact_id: str,
+    *,
+    version: int | None,
+    session: str = "",
+    message_id: str = "",
+    reason: str = "",
+    **changes: Any,
 ) -> Result:
     """Change one fact, as `edit_all` does, if it still has this version."""
     _require_right_to_edit(scope, changes)
     fact = get(scope, fact_id)
     if version not in (None, fact.version):
         raise Conflict(f"The fact is at version {fact.version}, not {version}. Read it again.")
-    return edit_all(scope, [fact], changes, session=session, reason=reason).edited[fact.id]
+    return edit_all(scope, [fact], changes, session=session, message_id=message_id, reason=reason).edited[
+        fact.id
+    ]
 
 
 def edit_all(
-    scope: Scope, facts: Sequence[Fact], changes: Fields, *, session: str = "", reason: str = ""
+    scope: Scope,
+    facts: Sequence[Fact],
+    changes: Fields,
+    *,
+    session: str = "",
+    message_id: str = "",
+    reason: str = "",
 ) -> Committed:
     """Give these facts new values, as one change. `changes` has editable fields, and "topic" for a title."""
     _require_right_to_edit(scope, changes)
     edits = {fact.id: _checked_edit(fact, changes) for fact in facts}
     kind = _kind_of(list(edits.values()))
-    return commit(Draft(scope, kind, session=session, reason=reason, fact_edits=edits))
+    return commit(Draft(scope, kind, session=session, message_id=message_id, reason=reason, fact_edits=edits))
 
 
 def _require_right_to_edit(scope: Scope, changes: Fields) -> None:

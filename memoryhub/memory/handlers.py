@@ -9,13 +9,16 @@ from memoryhub.core.transactions import drop, writing
 from memoryhub.jobs.models import Job
 from memoryhub.jobs.registry import RetryLater, every, job
 from memoryhub.meaning.models import Models
+from memoryhub.memory.citations import linking
 from memoryhub.memory.forgetting import copies
 from memoryhub.memory.model_loader import local_models
-from memoryhub.memory.models import Cause, ChangeKind, Fact, Message, Status
+from memoryhub.memory.models import Cause, ChangeKind, Fact, Message, Source, Status
 from memoryhub.memory.revisions import invalidate_caches
 from memoryhub.memory.write import Draft, commit
-from memoryhub.owners.models import Role
-from memoryhub.owners.scope import Scope
+from memoryhub.owners.models import Owner, Role
+from memoryhub.owners.scope import Actor, Scope
+
+SOURCES_AT_ONCE = 200
 
 
 @job("memory.recheck")
@@ -56,6 +59,25 @@ def embed_missing(scope: Scope, models: Models) -> int:
     # The caches are rebuilt even if no vector was made now, since an interrupted attempt may have made them all.
     invalidate_caches(scope)
     return count
+
+
+@job(linking.JOB)
+def link_sources(job: Job) -> None:
+    """Choose, with the models, the message behind each source that waits for that."""
+    models = local_models()
+    if models is None:
+        raise RetryLater(30)
+    if linking.complete(job.scope, job.scope.rows(Source), models, limit=SOURCES_AT_ONCE):
+        raise RetryLater  # Other jobs get a turn before the next batch.
+
+
+@every(5)
+def queue_linking() -> None:
+    """A write queues no job of its own, which would slow it."""
+    waiting = Source.objects.filter(needs_link=True).values("owner_id")
+    busy = Job.objects.filter(name=linking.JOB, status__in=[Job.Status.QUEUED, Job.Status.RUNNING])
+    for owner in Owner.objects.filter(pk__in=waiting).exclude(pk__in=busy.values("owner_id")):
+        linking.queue_job(Scope(Actor("job", "linking"), owner, Role.AGENT))
 
 
 @every(3600)

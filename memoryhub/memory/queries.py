@@ -14,9 +14,10 @@ from memoryhub.core.paging import Page
 from memoryhub.core.sql import select
 from memoryhub.core.text import shorten
 from memoryhub.memory import history, sections, topics
-from memoryhub.memory.forgetting.sieve import Sieve
+from memoryhub.memory.forgetting.messages import MessageSieve
+from memoryhub.memory.forgetting.sieve import WITHHELD, Sieve
 from memoryhub.memory.forgetting.tombstones import with_tombstones
-from memoryhub.memory.models import RECALLED, Fact, Source, Status, Topic, TopicSession
+from memoryhub.memory.models import RECALLED, Fact, Message, Source, Status, Topic, TopicSession
 from memoryhub.owners.scope import Can, Scope
 
 SUMMARY_FACTS = 2
@@ -27,7 +28,9 @@ UNTITLED = "[title withheld]"
 _FIRST_SOURCES = """id IN (
     SELECT id FROM (
         SELECT id, ROW_NUMBER() OVER (PARTITION BY fact_id ORDER BY id) AS place FROM (
-            SELECT id, fact_id, ROW_NUMBER() OVER (PARTITION BY fact_id, key, via ORDER BY undone, id) AS choice
+            SELECT id, fact_id, ROW_NUMBER() OVER (
+                PARTITION BY fact_id, key, message_id, via ORDER BY undone, id
+            ) AS choice
             FROM memory_source WHERE fact_id IN (%s)
         ) AS ranked WHERE choice = 1
     ) AS numbered WHERE place <= %s
@@ -180,19 +183,32 @@ def sources_of(scope: Scope, fact_ids: Sequence[str], *, quotes: bool = True) ->
         for source in found:
             source.quote = ""
     elif not scope.can(Can.READ) and any(source.quote for source in found):
-        sifted = Sieve.of(scope).texts([source.quote for source in found])
-        for source, quote in zip(found, sifted, strict=True):
-            source.quote = quote
+        _sift_quotes(scope, found)
     by_fact: dict[str, list[Source]] = defaultdict(list)
     for source in found:
         by_fact[source.fact_id].append(source)
     return by_fact
 
 
+def _sift_quotes(scope: Scope, sources: list[Source]) -> None:
+    """A quote is withheld if it states something forgotten, or if its message is."""
+    sieve = Sieve.of(scope)
+    if not sieve:
+        return
+    messages = scope.each(Message, {source.message_id for source in sources})
+    message_sieve = MessageSieve(scope, sieve, list(messages.values()))
+    for source, quote in zip(sources, sieve.texts([source.quote for source in sources]), strict=True):
+        source.quote = quote
+        if message := messages.get(source.message_id):
+            shown = message_sieve.unlinked_text(message)
+            if shown != message.text and quote not in shown:
+                source.quote = WITHHELD
+
+
 def source_count(fact_id: str, shown: Sequence[Source]) -> int:
     if len(shown) < SOURCES_SHOWN:
         return len(shown)
-    return Source.objects.filter(fact_id=fact_id).values("key", "via").distinct().count()
+    return Source.objects.filter(fact_id=fact_id).values("key", "message_id", "via").distinct().count()
 
 
 def tombstones(scope: Scope) -> QuerySet[Fact]:

@@ -17,7 +17,9 @@ from memoryhub.core.sql import insert, update
 from memoryhub.core.transactions import writing
 from memoryhub.jobs.queue import enqueue
 from memoryhub.memory import digests, validation
-from memoryhub.memory.forgetting.sieve import Sieve
+from memoryhub.memory.citations import linking
+from memoryhub.memory.forgetting.messages import MessageSieve
+from memoryhub.memory.forgetting.sieve import WITHHELD, Sieve
 from memoryhub.memory.models import Message, Session
 from memoryhub.normalize import fold_case
 from memoryhub.owners.scope import Can, Scope
@@ -95,6 +97,8 @@ def append(
         row.length, row.updated_at = row.length + len(rows), now
         row.unconsolidated |= not imported
         update([row], ("length", "updated_at", "unconsolidated"))
+        if any(message.role == Message.Role.USER for message in rows):
+            linking.after_user_messages(scope, session)
         if any(message.unextracted for message in rows):
             _queue_extraction(scope, row.id)
     return rows
@@ -125,13 +129,19 @@ def matching(scope: Scope, query: str, *, session: str | None = None) -> QuerySe
 def search(
     scope: Scope, query: str, *, session: str | None = None, cursor: str | None = None, limit: int = 20
 ) -> Page[Message]:
-    """Newest first, without messages that state something forgotten: even a blanked hit would confirm it."""
+    """The messages that match, newest first, without what states something forgotten."""
     rows, sieve = matching(scope, query, session=session), Sieve.of(scope)
     found: list[Message] = []
     while True:
         page = scope.page(rows, order="-id", cursor=cursor, limit=limit)
-        caught = sieve.catches([message.text for message in page.items])
-        found += [message for message, hit in zip(page.items, caught, strict=True) if not hit]
+        for message, text in zip(
+            page.items, MessageSieve(scope, sieve, page.items).texts(page.items), strict=True
+        ):
+            # A hit on the withheld part alone would confirm what it says.
+            rest = fold_case(text.replace(WITHHELD, " "))
+            if text == message.text or all(word in rest for word in fold_case(query).split()):
+                message.text = text
+                found.append(message)
         if len(found) > limit:
             return Page(found[:limit], cursor_at(found[limit - 1].id, "-id"))
         if page.next is None:

@@ -23,6 +23,12 @@ class ToolContext:
     agent: str = ""
     # A sub-agent is also bound by the rules for the agents that it works for.
     parent_agents: tuple[str, ...] = ()
+    # The user's message that the call answers, if the caller named it.
+    message_id: str = ""
+
+    def message_behind(self) -> str:
+        """The id of the message that a fact written now comes from, if that is known."""
+        return self.message_id
 
 
 @dataclass(frozen=True)

@@ -10,6 +10,7 @@ from memoryhub.approvals.models import Approval, Decision, Effect
 from memoryhub.approvals.requests import FollowUpJob
 from memoryhub.core.errors import Conflict, Forbidden, NotFound, Recorded
 from memoryhub.core.transactions import one_transaction, writing
+from memoryhub.memory import facts
 from memoryhub.memory.write import Outcome
 from memoryhub.owners.models import Role
 from memoryhub.owners.scope import Actor, Can, Scope
@@ -122,15 +123,23 @@ def _blank_if_refused(tool: Tool, approval: Approval, result: object) -> None:
             Approval.objects.filter(pk=approval.pk).update(arguments={}, edited_arguments=None, erased=True)
 
 
-def call(scope: Scope, name: str, given: dict[str, Any], *, session: str = "") -> object:
+def call(
+    scope: Scope, name: str, given: dict[str, Any], *, session: str = "", message_id: str = ""
+) -> object:
     """Call a memory tool for an agent that runs elsewhere, and so cannot be parked."""
     if name not in TOOLS:
         raise NotFound(f"No such tool. The tools are {', '.join(TOOLS)}.")
     scope.require(Can.WRITE)
     tool = TOOLS[name]
+    source = facts.source_from(scope, session=session, message_id=message_id)
     for _ in range(verdicts.ATTEMPTS):
         # A model is behind every tool call, so the call has an agent's rights, whatever the token's role.
-        context = ToolContext(Scope(scope.actor, scope.owner, Role.AGENT), session, scope.actor.name)
+        context = ToolContext(
+            Scope(scope.actor, scope.owner, Role.AGENT),
+            source.session,
+            scope.actor.name,
+            message_id=source.message_id,
+        )
         with suppress(_VerdictChanged):
             with one_transaction():
                 approval, result = _attempt(tool, context, given)

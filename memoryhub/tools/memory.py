@@ -150,7 +150,11 @@ def search_memory(context: ToolContext, arguments: Question) -> str:
 @tool(Writing, consent=_consent_with_stored_title)
 def write_memory(context: ToolContext, arguments: Writing) -> dict[str, str]:
     """Remember one lasting fact about the user, under a topic. The topic is created if it is new."""
-    new = NewFact(topic=arguments.topic, text=arguments.memory, sources=[NewSource(session=context.session)])
+    new = NewFact(
+        topic=arguments.topic,
+        text=arguments.memory,
+        sources=[NewSource(session=context.session, message_id=context.message_behind())],
+    )
     return _write_answer(facts.add(context.scope, [new])[0])
 
 
@@ -158,7 +162,12 @@ def write_memory(context: ToolContext, arguments: Writing) -> dict[str, str]:
 def update_memory(context: ToolContext, arguments: Correction) -> dict[str, str]:
     """Correct one stored fact. Its earlier wording stays in the history."""
     result = facts.edit(
-        context.scope, arguments.fact_id, version=None, session=context.session, text=arguments.text
+        context.scope,
+        arguments.fact_id,
+        version=None,
+        session=context.session,
+        message_id=context.message_behind(),
+        text=arguments.text,
     )
     return _write_answer(result)
 
@@ -167,8 +176,11 @@ def update_memory(context: ToolContext, arguments: Correction) -> dict[str, str]
 def forget_memory(context: ToolContext, arguments: OneFact) -> dict[str, str]:
     """Forget one fact when the user asks for that. It is then not learned again, in any wording.
     For a fact that is merely out of date, use update_memory."""
-    facts.forget(context.scope, arguments.fact_id, session=context.session)
-    return {"outcome": "forgotten", "message": "Forgotten. Do not repeat it or write it again."}
+    fact = facts.forget(context.scope, arguments.fact_id, session=context.session)
+    message = "Forgotten. Do not repeat it or write it again."
+    if fact.cause == Cause.CONTESTED:
+        message += " A fact that a person verified seems to say the same, and stays until a person decides."
+    return {"outcome": "forgotten", "message": message}
 
 
 @tool(Titled, destructive=True, consent=_consent_to_delete_topic)

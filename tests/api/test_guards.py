@@ -50,6 +50,7 @@ MEMORY = [
     patch("/facts/<fact_id>", REVIEWER, {"version": 1, "verified": True}),
     post("/facts/<fact_id>/forget", AGENT),
     post("/facts/<fact_id>/restore", REVIEWER, given=world.forgotten_fact),
+    patch("/sources/<source_id>", REVIEWER, {"message_id": None}),
     get("/tombstones", REVIEWER),
     delete("/tombstones/<fact_id>", REVIEWER, given=world.forgotten_fact, status=204),
     get("/topics", AGENT),
@@ -82,6 +83,11 @@ ERASURE = [
     post("/sessions/erase", REVIEWER, SESSION),
     post("/sessions/erase/preview", REVIEWER, SESSION),
     post("/owner/erase", REVIEWER, {"confirm": "<owner_key>"}),
+    get("/receipts", REVIEWER, given=world.receipt),
+    get("/receipts/<receipt_id>", REVIEWER, given=world.receipt),
+    get("/suspects", REVIEWER, given=world.suspect, shows=MARKER),
+    post("/suspects/<suspect_id>/decision", REVIEWER, {"decision": "keep"}, given=world.suspect),
+    post("/suspects/<suspect_id>/decision", REVIEWER, {"decision": "erase"}, given=world.suspect),
 ]
 RULES = [
     get("/rules", REVIEWER),

@@ -8,7 +8,7 @@ from django.db import connection, models
 
 from memoryhub.approvals import requests as approvals
 from memoryhub.approvals.matching.rules import Call
-from memoryhub.erasure import erasing, places, requests
+from memoryhub.erasure import erasing, places, previewing, requests
 from memoryhub.erasure.models import Receipt
 from memoryhub.exchange.importing import import_path
 from memoryhub.harness.providers.todos import Todos
@@ -35,13 +35,19 @@ def everything():
     return rows.lower()
 
 
-def erase(api, fact):
-    job = api.post(f"/facts/{fact.id}/erase", {"reason": f"Because of: {fact.text}"})
+def erase(api, fact, **choices):
+    job = api.post(f"/facts/{fact.id}/erase", {"reason": f"Because of: {fact.text}", **choices})
     run_jobs()
     job = api.get(f"/jobs/{job['id']}")
     assert job["status"] == "done", job["error"]
     assert [problem for owner in Owner.objects.all() for problem in problems(owner)] == []
     return job["result"]
+
+
+def erase_with_guesses(api, scope, fact):
+    """As a reviewer who ticks every guess of the preview."""
+    guesses = previewed(scope, fact)["guesses"]
+    return erase(api, fact, also=[*guesses["facts"], *guesses["messages"], *guesses["texts"]])
 
 
 def previewed(scope, fact):
@@ -58,7 +64,7 @@ def test_every_text_column_is_listed_as_scrubbed_or_harmless():
     }
     listed |= {
         (label, name)
-        for group in (places.CURRENT, places.HARMLESS)
+        for group in (places.CURRENT, places.DELETED, places.HARMLESS)
         for label, names in group.items()
         for name in names
     }
@@ -102,7 +108,7 @@ def test_erasure_reaches_every_place_and_leaves_the_rest(alice, api, agent):
     facts.forget(alice, fact.id)
     assert write(agent, REWORDING, "Health").outcome == "held"
 
-    receipt = erase(api, fact)
+    receipt = erase_with_guesses(api, alice, fact)
     assert b"quervain" not in everything()
     assert (receipt["remaining"], receipt["counts"]["facts"], receipt["counts"]["messages"]) == (0, 2, 2)
     assert recalled(alice) == ["Likes tea."]
@@ -130,10 +136,10 @@ def test_a_merged_descendant_is_previewed_and_erased_and_another_owner_keeps_the
 
 
 def test_a_reviewer_can_spare_a_rewording_but_not_the_wording(alice):
-    fact, rewording, longer = remember(alice, SECRET, REWORDING, f"{SECRET} It hurts.")
-    requests.erase_fact(alice, fact.id, spare=[rewording.id, longer.id])
+    fact, rewording, same = remember(alice, SECRET, REWORDING, SECRET.upper())
+    requests.erase_fact(alice, fact.id, choice=requests.Choice(spare=[rewording.id, same.id]))
     run_jobs()
-    assert (fresh(rewording).text, fresh(longer).text) == (REWORDING, "")
+    assert (fresh(rewording).text, fresh(same).text) == (REWORDING, "")
 
 
 def test_a_fact_that_one_erasure_spares_still_meets_the_other_tombstones(alice):
@@ -142,7 +148,7 @@ def test_a_fact_that_one_erasure_spares_still_meets_the_other_tombstones(alice):
     )
     facts.forget(alice, home.id)
     facts.forget(alice, illness.id)
-    requests.erase_fact(alice, home.id, spare=[both.id])
+    requests.erase_fact(alice, home.id, choice=requests.Choice(spare=[both.id]))
     run_jobs()
     assert (fresh(both).text, fresh(both).held_by, recalled(alice)) == (both.text, illness.id, [])
 
@@ -150,7 +156,7 @@ def test_a_fact_that_one_erasure_spares_still_meets_the_other_tombstones(alice):
 def test_importing_again_does_not_bring_erased_text_back(alice, api):
     import_path(DATA / "maf-store", actor=alice.actor)
     run_jobs()
-    assert erase(api, Fact.objects.get(text="Is vegetarian."))["counts"]["messages"] == 5
+    assert erase_with_guesses(api, alice, Fact.objects.get(text="Is vegetarian."))["counts"]["messages"] == 5
     import_path(DATA / "maf-store", actor=alice.actor)
     assert b"vegetarian" not in everything()
 
@@ -214,7 +220,7 @@ def test_codes_and_rewordings_of_earlier_versions_go_too(alice, api):
     said = ("I live in Frobtown these days.", "Checked in with K7Z991100.")
     transcripts.append(alice, "s", [NewMessage(role="user", text=text) for text in said])
     api.post("/rules", {"action": "*", "effect": "allow"})
-    erase(api, fact)
+    erase_with_guesses(api, alice, fact)
     again = api.post("/tools/write_memory", {"arguments": {"topic": "Papers", "memory": fact.text}})
     assert again["result"]["outcome"] == "refused"
     assert b"frobtown" not in everything() and b"k7z991100" not in everything()
@@ -267,8 +273,8 @@ def test_erasing_a_session_blanks_the_stored_replies_that_hold_its_text(alice, a
     assert [reply.status_code for reply in again] == [200] * 3 and again[2].json() == first[2].json()
 
 
-def test_a_cut_preview_says_so_and_lists_first_what_can_be_spared(alice, reviewer, monkeypatch):
-    monkeypatch.setattr(erasing, "LISTED", 2)
+def test_a_cut_preview_says_so_and_still_lists_the_guesses(alice, reviewer, monkeypatch):
+    monkeypatch.setattr(previewing, "LISTED", 2)
     for text in ("Likes tea.", "Owns a kite.", SECRET):
         write(alice, text, session="s")
     write(alice, REWORDING, session="other")
@@ -276,7 +282,7 @@ def test_a_cut_preview_says_so_and_lists_first_what_can_be_spared(alice, reviewe
     url = reviewer.post(f"/owners/{alice.owner.id}/erasures/", form)["Location"]
     run_jobs()
     page = reviewer.get(url).text
-    assert REWORDING in page and "2 more are not listed" in page
+    assert REWORDING in page and "1 more is not listed" in page
 
 
 def test_the_page_erases_no_rewording_that_it_did_not_show(alice, reviewer):
@@ -284,9 +290,10 @@ def test_the_page_erases_no_rewording_that_it_did_not_show(alice, reviewer):
     url = reviewer.post(f"/owners/{alice.owner.id}/erasures/", {"fact": fact.id})["Location"]
     run_jobs()
     unseen, copy = remember(alice, "The user was diagnosed with Quervain syndrome.", f"{SECRET} It hurts.")
-    reviewer.post(url, {"erase": [shown.id]})
+    reviewer.post(url, {"also": [shown.id]})
     run_jobs()
-    assert [fresh(each).status for each in (shown, unseen, copy)] == ["erased", "held", "erased"]
+    assert [fresh(each).status for each in (shown, unseen)] == ["erased", "held"]
+    assert fresh(copy).text == "It hurts."
 
 
 @pytest.fixture
@@ -329,7 +336,7 @@ def test_a_fact_that_is_spared_over_rest_is_recalled_and_keeps_its_evidence(alic
         path, body = f"/facts/{fact.id}/erase", {}
     preview = api.post(f"{path}/preview", body)
     run_jobs()
-    assert api.get(f"/jobs/{preview['id']}")["result"]["facts"][spared.id] == "rewording"
+    assert api.get(f"/jobs/{preview['id']}")["result"]["guesses"]["facts"] == [spared.id]
     api.post(path, body | {"spare": [spared.id]})
     run_jobs()
     assert (fresh(fact).status, recalled(alice)) == ("erased", [REWORDING])
@@ -338,7 +345,7 @@ def test_a_fact_that_is_spared_over_rest_is_recalled_and_keeps_its_evidence(alic
 
 def test_a_copy_written_meanwhile_goes_even_if_the_erasure_is_interrupted(alice, api, monkeypatch):
     fact = write(alice, "Passport number is K7Z991100.").fact
-    history, erase_facts = erasing.Erasure._history, erasing.Erasure._erase_facts
+    history, erase_facts = erasing.Erasure.history, erasing.Erasure._erase_facts
     late = [NewMessage(role="user", text="Checked in with K7Z991100.")]
 
     def written_meanwhile(*arguments):
@@ -351,7 +358,7 @@ def test_a_copy_written_meanwhile_goes_even_if_the_erasure_is_interrupted(alice,
         monkeypatch.undo()
         raise RetryLater
 
-    monkeypatch.setattr(erasing.Erasure, "_history", written_meanwhile)
+    monkeypatch.setattr(erasing.Erasure, "history", written_meanwhile)
     monkeypatch.setattr(erasing.Erasure, "_erase_facts", interrupted)
     assert erase(api, fact)["remaining"] == 0
     assert not late and b"k7z991100" not in everything()

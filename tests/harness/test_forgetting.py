@@ -7,6 +7,7 @@ from memoryhub.erasure import requests
 from memoryhub.harness import loop
 from memoryhub.harness.models import FileVersion, HostedSession
 from memoryhub.memory import transcripts
+from tests.erasure.test_erasing import previewed
 from tests.harness.scripts import aside, by_input, call, calls, is_summary, start_task, wait_for
 from tests.harness.support import define
 from tests.support import remember, run_jobs
@@ -96,13 +97,14 @@ def test_a_run_waits_for_the_local_models_once_something_is_forgotten(bench, ali
 
 
 @pytest.mark.django_db(transaction=True)
-def test_erasure_covers_all_that_runs_store_and_files_lose_only_their_lines(bench, fact):
+def test_erasure_covers_all_that_runs_store_and_files_lose_only_their_lines(bench, alice, fact):
     bench.api.post("/rules", {"action": "file_access_write", "effect": "ask"})
     parked = bench.run(call("file_access_write", file_name="late.md", content=FACT), session="s")
     assert {"harness.Run", "harness.HostedSession", "harness.File", "harness.FileVersion"} <= set(
         stored("diabetes")
     )
-    job = bench.api.post(f"/facts/{fact.id}/erase")
+    guesses = previewed(alice, fact)["guesses"]
+    job = bench.api.post(f"/facts/{fact.id}/erase", {"also": [*guesses["messages"], *guesses["texts"]]})
     assert bench.settled(parked)["status"] == "done" and "late.md" not in bench.shared()
     assert bench.api.get(f"/jobs/{job['id']}")["status"] == "done" and stored("diabetes") == []
     kept = (
@@ -171,3 +173,31 @@ def test_the_title_of_a_topic_that_forgetting_emptied_leaves_the_earlier_calls(b
     run_jobs()
     bench.run(session="s")
     assert "diabetes" not in bench.last.text.lower()
+
+
+@pytest.mark.django_db(transaction=True)
+def test_a_run_knows_the_message_behind_a_fact_and_forgetting_takes_its_whole_turn(bench, agent_api):
+    """No model would match the message with the fact, so only the link can find it."""
+    bench.run("The 9:15.", input="Which train goes to Leeds?", session="s")
+    noting = calls(
+        ("write_memory", {"topic": "Health", "memory": "Broke a wrist while skiing in Norway."}),
+        ("todos_add", {"todos": [{"title": "Ask how the wrist is"}]}),
+    )
+    bench.run(
+        noting, "Good news about the cast!", input="The cast came off today, at long last.", session="s"
+    )
+    (fact,) = agent_api.items("/facts")
+    assert [(source["quote"], source["inferred"]) for source in fact["sources"]] == [
+        ("The cast came off today, at long last.", False)
+    ]
+    agent_api.post(f"/facts/{fact['id']}/forget")
+    bench.run(session="s")
+    assert "Leeds" in bench.last.text
+    assert [word for word in ("cast ", "cast!", "wrist", "Norway") if word in bench.last.text] == []
+    assert agent_api.items("/messages/search", q="cast") == []
+    bench.api.post(f"/facts/{fact['id']}/erase")
+    run_jobs()
+    assert stored("cast came") == stored("norway") == []
+    assert [suspect["text"] for suspect in bench.api.items("/suspects")] == ["Ask how the wrist is"]
+    bench.run(session="s")
+    assert "wrist" not in bench.last.text

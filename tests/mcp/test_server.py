@@ -76,3 +76,14 @@ def test_tools_say_whether_they_only_read_or_destroy(server):
 def test_a_call_needs_a_token_an_owner_and_an_allowed_host(server, query, headers, status):
     headers = {"Authorization": f"Bearer {server.agent_token}"} | headers
     assert httpx.post(f"{server.url}/mcp{query}", json={}, headers=headers).status_code == status
+
+
+def test_a_written_fact_cites_the_message_of_its_session_that_arrives_later(server):
+    call(server, "/mcp?owner=mcp-cy&session=s", "write_memory", topic="Music", memory="Plays the cello.")
+    api = server.api(server.agent_token, "mcp-cy")
+    said = ["Which train goes to Leeds?", "Hello again. I took up the cello last spring.", "Thank you."]
+    api.ok(
+        "POST", "/messages", {"session": "s", "messages": [{"role": "user", "text": text} for text in said]}
+    )
+    ((source,),) = [fact["sources"] for fact in api.items("/facts")]
+    assert (source["quote"], source["inferred"]) == ("I took up the cello last spring.", True)

@@ -77,6 +77,8 @@ MEMORY = [
     get(OWNER + "facts/<fact_id>/edit", REVIEWER),
     post(OWNER + "facts/<fact_id>/edit", REVIEWER, {"version": 1, "topic": "Notes", "text": "Keeps carp."}),
     get(OWNER + "facts/<fact_id>/copies", VIEWER, given=world.forgotten_fact),
+    get(OWNER + "sources/<source_id>", REVIEWER),
+    post(OWNER + "sources/<source_id>", REVIEWER, {"cited": "<message_id>"}),
     get(OWNER + "tombstones", VIEWER),
     get(OWNER + "activity", VIEWER),
     get(OWNER + "changes/<change_id>", VIEWER),
@@ -105,7 +107,12 @@ ERASURE = [
     get(OWNER + "erasures/<job_id>", REVIEWER, given=world.erasure_preview),
     post(OWNER + "erasures/<job_id>", REVIEWER, given=world.erasure_preview),
     post(OWNER + "erase", REVIEWER, {"confirm": "<owner_key>"}),
+    get("/receipts/", FILTERED, given=world.receipt, shows="Fact erased"),
     get("/receipts/<job_id>", VIEWER, given=world.erasure),
+    get("/receipts/<job_id>", VIEWER, given=world.receipt),
+    get("/receipts/<job_id>/download", VIEWER, given=world.receipt),
+    post(OWNER + "suspects/<suspect_id>", REVIEWER, {"do": "keep"}, given=world.suspect),
+    post(OWNER + "suspects/<suspect_id>", REVIEWER, {"do": "erase"}, given=world.suspect),
 ]
 RULES = [
     get(OWNER + "rules/", VIEWER),

@@ -2,7 +2,7 @@ from collections.abc import Sequence
 from datetime import datetime
 
 from ninja import Query, Router
-from pydantic import StrictBool
+from pydantic import Field, StrictBool
 
 from memoryhub.api.common import NO_REASON, Body, Paging, Reason
 from memoryhub.api.middleware import Request
@@ -11,7 +11,8 @@ from memoryhub.core.errors import Invalid, TooLarge
 from memoryhub.core.paging import Page
 from memoryhub.memory import facts, queries
 from memoryhub.memory.models import Fact, FactState, Source, fact_fields
-from memoryhub.memory.write import NewFact, NewSource, Result
+from memoryhub.memory.revisions import current_revision
+from memoryhub.memory.write import NewFact, Result
 from memoryhub.owners.scope import Can, Scope
 
 router = Router()
@@ -24,15 +25,19 @@ class FactIn(Body):
     text: str
     section: list[str] = []
     session: str | None = None
+    message_id: str | None = Field(
+        None, description="The message that it came from. Otherwise one is chosen."
+    )
+    quote: str | None = Field(None, description="That message's words which state it.")
     observed_at: datetime | None = None
     valid_from: datetime | None = None
     valid_to: datetime | None = None
     confidence: float | None = None
 
-    def new(self) -> NewFact:
-        return NewFact(
-            sources=[NewSource(session=self.session or "")], **self.model_dump(exclude={"session"})
-        )
+    def new(self, scope: Scope) -> NewFact:
+        about_source = {"session", "message_id", "quote"}
+        source = facts.source_from(scope, **self.model_dump(include=about_source, exclude_none=True))
+        return NewFact(sources=[source], **self.model_dump(exclude=about_source))
 
 
 class Batch(Body):
@@ -61,9 +66,13 @@ def _answer(fact: FactState, sources: dict[str, list[Source]]) -> types.Fact:
     return types.Fact.model_validate(vars(fact) | derived)
 
 
+def _may_quote(scope: Scope) -> bool:
+    """Whether a write's answer has quotes. Sifting them for an agent would run the models under the write's lock."""
+    return scope.can(Can.READ) or not current_revision(scope).tombstones_changed
+
+
 def _sources(scope: Scope, fact_ids: list[str]) -> dict[str, list[Source]]:
-    """For a write's answer. Sifting quotes for an agent would run the models while a keyed write holds the lock."""
-    return queries.sources_of(scope, fact_ids, quotes=scope.can(Can.READ))
+    return queries.sources_of(scope, fact_ids, quotes=_may_quote(scope)) if fact_ids else {}
 
 
 def _changed(scope: Scope, fact: Fact) -> types.Fact:
@@ -77,6 +86,10 @@ def _written(scope: Scope, results: Sequence[Result]) -> list[types.Written]:
     sources |= {
         result.fact.id: result.sources for result in results if result.fact and result.sources is not None
     }
+    quoted = [source for own in sources.values() for source in own if source.quote]
+    if quoted and not _may_quote(scope):
+        for source in quoted:
+            source.quote = ""
     written = []
     for result in results:
         fact = _answer(result.fact, sources) if result.fact else None
@@ -105,7 +118,7 @@ def list_facts(
 @router.post("/facts", response=types.Written)
 def write_fact(request: Request, body: FactIn) -> types.Written:
     """The fact is searchable when this returns, unless it was held or refused."""
-    return _written(request.scope, facts.add(request.scope, [body.new()]))[0]
+    return _written(request.scope, facts.add(request.scope, [body.new(request.scope)]))[0]
 
 
 @router.post("/facts/batch", response=types.Page[types.Written])
@@ -114,7 +127,7 @@ def write_facts(request: Request, body: Batch) -> Page[types.Written]:
     new = []
     for at, item in enumerate(body.facts):
         try:
-            new.append(item.new())
+            new.append(item.new(request.scope))
         except (Invalid, TooLarge) as error:
             raise type(error)(f"facts.{at}: {error}") from None
     return Page(_written(request.scope, facts.add(request.scope, new)))

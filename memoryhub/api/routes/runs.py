@@ -9,7 +9,9 @@ from memoryhub.harness import runs
 from memoryhub.harness.models import Run
 from memoryhub.harness.text import sifted
 from memoryhub.memory import validation
+from memoryhub.memory.forgetting.messages import MessageSieve
 from memoryhub.memory.forgetting.sieve import Sieve
+from memoryhub.memory.models import Message
 from memoryhub.owners.scope import Can, Scope
 
 router = Router()
@@ -29,12 +31,21 @@ class NewMode(Body):
     mode: str
 
 
+def _sifted_output(scope: Scope, run: Run) -> str:
+    """An agent's token may hand the answer to another model, so it is sifted like the reply that it copies."""
+    if not run.output:
+        return ""
+    number = max([run.number or 0, *run.current]) + 1
+    reply = Message(
+        session_id=run.hosted.session_id, number=number, role=Message.Role.ASSISTANT, text=run.output
+    )
+    sieves = MessageSieve(scope, Sieve.of(scope), [reply])
+    return sifted(sieves.sieve_for(reply), sieves.unlinked_text(reply))
+
+
 def shown(scope: Scope, run: Run) -> dict[str, Any]:
     host = run.host
-    output = host.output
-    if output and not scope.can(Can.READ):
-        # An agent's token may hand the answer to another model.
-        output = sifted(Sieve.of(scope), output)
+    output = host.output if scope.can(Can.READ) else _sifted_output(scope, host)
     mode = run.hosted.top.mode
     if run.number is None and run.mode:
         mode = run.mode

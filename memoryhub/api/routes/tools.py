@@ -1,6 +1,7 @@
 from typing import Any
 
 from ninja import Query, Router
+from pydantic import Field
 
 from memoryhub.api.common import Body, Paging
 from memoryhub.api.middleware import Request
@@ -15,6 +16,7 @@ router = Router()
 class ToolCall(Body):
     arguments: dict[str, Any] = {}
     session: str | None = None
+    message_id: str | None = Field(None, description="The user's message that the call answers.")
 
 
 @router.get("/tools", response=types.Page[types.Tool])
@@ -31,4 +33,8 @@ def list_tools(request: Request, paging: Query[Paging]) -> object:
 @router.post("/tools/{name}", response=types.ToolResult)
 def call_tool(request: Request, name: str, body: ToolCall) -> object:
     """Call one as a model would: with an agent's rights, after the rules. A denied call is a 403."""
-    return {"result": gate.call(request.scope, name, body.arguments, session=body.session or "")}
+    return {
+        "result": gate.call(
+            request.scope, name, body.arguments, session=body.session or "", message_id=body.message_id or ""
+        )
+    }

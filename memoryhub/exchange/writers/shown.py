@@ -7,6 +7,7 @@ from itertools import islice
 from django.utils import timezone
 
 from memoryhub.memory import queries
+from memoryhub.memory.forgetting.messages import MessageSieve
 from memoryhub.memory.forgetting.sieve import Sieve
 from memoryhub.memory.models import RECALLED, Fact, Message, Session, Status
 from memoryhub.owners.models import Role
@@ -63,8 +64,9 @@ def messages(scope: Scope, session: Session) -> Iterator[Message]:
     rows = Message.objects.filter(session=session).order_by("number").iterator(STEP)
     sieve = Sieve.of(scope)
     while batch := scope.checked(islice(rows, STEP)):
-        for message, text in zip(batch, sieve.texts([each.text for each in batch]), strict=True):
+        sieves = MessageSieve(scope, sieve, batch)
+        for message, text in zip(batch, sieves.texts(batch), strict=True):
             message.text = text
             for call in message.calls:
-                call["arguments"] = sieve.value(call.get("arguments", {}))
+                call["arguments"] = sieves.sieve_for(message).value(call.get("arguments", {}))
             yield message

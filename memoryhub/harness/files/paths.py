@@ -30,8 +30,3 @@ def prefix(directory: str | None) -> str:
     if (directory := (directory or "").strip()) in ("", "."):
         return ""
     return valid(directory.rstrip("/\\") or directory) + "/"
-
-
-def as_words(path: str) -> str:
-    """The claim that a name such as notes/has_diabetes.md makes."""
-    return re.sub(r"[-_\s]+", " ", re.sub(r"\.\w{1,8}$", "", path)).replace("/", ": ")

@@ -48,7 +48,7 @@ class View:
         self.sieve = Sieve.of(folder.scope)
 
     def _hidden(self, names: Sequence[str]) -> list[bool]:
-        return self.sieve.catches([[path, paths.as_words(path)] for path in names])
+        return self.sieve.catches(names)
 
     def shown(self, files: Sequence[File]) -> list[File]:
         """Return the files whose names state nothing forgotten, with sifted descriptions. Do not save them."""

@@ -81,8 +81,7 @@ def _summarise(turn: Turn, history: History, budget: int, min_saving: float) -> 
     room = budget * COLLAPSE_AT
     # The summary covers as much as one request takes. What is left gets a step of its own.
     for group in old:
-        # The user's current message is the one text that has not passed the sieve, and a summary outlasts it.
-        text = sifted(history.sieve, group.text) if group.number in history.unsifted else group.text
+        text = history.sifted_text(group)
         parts.append(_as_transcript(group, text, budget // 2))
         room -= tokens(parts[-1])
         state["after"] = group.number

@@ -1,6 +1,7 @@
 """Forgetting: tombstones, and all that keeps a forgotten fact out of memory and away from models.
 
-`actions` forgets and restores facts. `tombstones` checks a text against an owner's tombstones, with the help of
-`codes` and `verbatim`. `copies` finds the stored facts and summaries that say what a new tombstone covers.
-`sieve` and `titles` withhold forgotten text from models. `phrases` recognises a user's request to forget.
+- `actions` forgets and restores facts, and `phrases` recognises a user's request to forget.
+- `tombstones` checks a text against an owner's tombstones, with `claims`, `codes`, `spellings` and `verbatim`.
+- `copies` finds the stored facts and summaries that a new tombstone covers, and `lineage` the linked messages.
+- `sieve`, `messages` and `titles` withhold forgotten text from models, and `strings` takes JSON apart for them.
 """

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from memoryhub.meaning.tombstones import candidates
-from memoryhub.memory import index, sections
+from memoryhub.memory import index, merges, sections
 from memoryhub.memory.forgetting.sieve import Sieve
 from memoryhub.memory.forgetting.tombstones import Restatement, Tombstones
 from memoryhub.memory.model_loader import vectors_of
@@ -37,7 +37,7 @@ def find(scope: Scope, tombstones: Tombstones) -> Copies:
     suspect_ids = {entry.id for row in near if (entry := entries[row])}
     by_section = _in_stopped_sections(tombstones, [entry for entry in entries if entry and entry.section])
     same_wording = scope.rows(Fact).filter(fingerprint__in=[each.fingerprint for each in tombstones.items])
-    heirs = descendants(scope, own_ids)
+    heirs = merges.descendants(scope, own_ids)
     suspect_ids |= {*heirs, *by_section, *same_wording.values_list("id", flat=True)}
     # A recalled fact that still names one of these tombstones has been let in by a person.
     suspects = [
@@ -78,17 +78,6 @@ def _topics_stating(scope: Scope, tombstones: Tombstones, summaries: dict[str, s
     caught = Sieve(tombstones).catches([summaries[topic_id] for topic_id in suspects])
     topic_ids = [topic_id for topic_id, hit in zip(suspects, caught, strict=True) if hit]
     return list(scope.each(Topic, topic_ids).values())
-
-
-def descendants(scope: Scope, fact_ids: set[str]) -> dict[str, str]:
-    """Each fact that one of these was merged into, at any remove, with the one that it descends from."""
-    found: dict[str, str] = {}
-    level = {fact_id: fact_id for fact_id in fact_ids}
-    while level:
-        parents = scope.each(Fact.objects.only("owner", "merged_into"), level).values()
-        level = {heir: level[fact.id] for fact in parents for heir in fact.merged_into if heir not in found}
-        found |= level
-    return found
 
 
 def held_fields(restatement: Restatement) -> dict[str, Any]:

@@ -1,10 +1,11 @@
 """An owner's tombstones, and the check of a text against them."""
 
 import threading
-from collections.abc import Iterable, Sequence
+from collections import defaultdict
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 import regex
@@ -12,13 +13,16 @@ from cachetools import LRUCache
 from django.db.models import QuerySet
 
 from memoryhub.meaning.models import Models
-from memoryhub.meaning.scripts import sentences
+from memoryhub.meaning.scripts import claims
 from memoryhub.meaning.tombstones import Forgotten, restatements
 from memoryhub.memory import digests
+from memoryhub.memory.forgetting.claims import claim_fingerprints, unsettled_claims
 from memoryhub.memory.forgetting.codes import code_keys, find_codes
+from memoryhub.memory.forgetting.lineage import carried_lines
+from memoryhub.memory.forgetting.spellings import spelled_out
 from memoryhub.memory.forgetting.verbatim import Wordings
 from memoryhub.memory.model_loader import vectors_of
-from memoryhub.memory.models import Cause, Fact, Source, Status, TombstoneState
+from memoryhub.memory.models import RECALLED, Cause, Fact, Source, Status, Suspect, TombstoneState
 from memoryhub.memory.revisions import Revision
 from memoryhub.normalize import fold_wording
 from memoryhub.owners.scope import Scope
@@ -32,20 +36,31 @@ SHORTEST_QUOTE = 15
 class Tombstone(NamedTuple):
     # The id of the forgotten fact.
     id: str
-    # The text is empty once the fact is erased.
+    # The text is empty once the fact is erased. The fingerprints of its sentences and clauses are kept instead.
     text: str
     fingerprint: str
     state: str
     vector: bytes | memoryview | None
+    claim_fingerprints: Sequence[str] = ()
+    # A literal tombstone stops only its own wording and codes, and is never put to the models.
+    literal: bool = False
 
     @classmethod
     def of(cls, fact: Fact, state: str = "") -> "Tombstone":
         """Give a `state` for a fact that is only about to get its tombstone."""
-        return cls(fact.id, fact.text, fact.fingerprint, state or fact.tombstone, fact.vector)
+        return cls(
+            fact.id,
+            fact.text,
+            fact.fingerprint,
+            state or fact.tombstone,
+            fact.vector,
+            fact.claim_fingerprints,
+        )
 
     @classmethod
     def of_each(cls, facts: QuerySet[Fact]) -> list["Tombstone"]:
-        return [cls(*row) for row in facts.values_list("id", "text", "fingerprint", "tombstone", "vector")]
+        columns = ("id", "text", "fingerprint", "tombstone", "vector", "claim_fingerprints")
+        return [cls(*row) for row in facts.values_list(*columns)]
 
 
 @dataclass(frozen=True)
@@ -59,32 +74,65 @@ class Restatement:
 
 class Tombstones:
     def __init__(
-        self, secret: str, items: Sequence[Tombstone], models: Models | None, quotes: Iterable[str] = ()
+        self,
+        secret: str,
+        items: Sequence[Tombstone],
+        models: Models | None,
+        *,
+        quotes: Collection[str] = (),
+        let_in: Mapping[str, Sequence[str]] | None = None,
+        suspects: Collection[str] = (),
     ) -> None:
-        """`quotes` are the users' own words for these facts, which the sieve also catches."""
+        """The sieve also catches the `quotes`, and the texts that have the fingerprints in `suspects`.
+
+        `let_in` has, by the id of a tombstone, the texts that it held and that a person let in.
+        """
         self.secret = secret
         self.items = list(items)
         self.models = models
         self.quotes = quotes
+        self.let_in = let_in or {}
+        self.suspects = suspects
         # Where two tombstones share a wording, the confirmed one decides.
         confirmed_last = sorted(items, key=lambda item: item.state == TombstoneState.CONFIRMED)
         self._by_fingerprint = {item.fingerprint: item for item in confirmed_last}
         self.with_text = [item for item in items if item.text]
-        texts = [item.text for item in self.with_text]
-        self.forgotten = Forgotten(texts, vectors_of(models, texts, [item.vector for item in self.with_text]))
-        # The sieve's answers, by digest. They hold for as long as these tombstones do.
-        self.answers: LRUCache[str, bool] = LRUCache(20_000)
+        # What the models compare a text with. A tombstone with a settled part has an entry for each other part.
+        self._compared = [
+            part for item in self.with_text if not item.literal for part in self._unsettled(item)
+        ]
+        texts = [item.text for item in self._compared]
+        self.forgotten = Forgotten(texts, vectors_of(models, texts, [item.vector for item in self._compared]))
+        # The sieve's answers, by a text's digest and whether it was said. They hold for as long as these tombstones do.
+        self.answers: LRUCache[tuple[str, bool], bool] = LRUCache(20_000)
         self.answers_lock = threading.Lock()
 
+    def _unsettled(self, item: Tombstone) -> list[Tombstone]:
+        if item.id not in self.let_in:
+            return [item]
+        rest = unsettled_claims(self.models, item.text, self.let_in[item.id])
+        return [item._replace(text=claim, vector=None) for claim in rest] or [item]
+
     def __bool__(self) -> bool:
-        return bool(self.items)
+        return bool(self.items or self.suspects or self.quotes)
 
     @cached_property
     def wordings(self) -> Wordings:
         """What gives these facts away word for word: their texts, their quotes, and the codes in them."""
-        texts = {fold_wording(item.text) for item in self.with_text}
-        codes = (code for text in texts for code in find_codes(text))
-        return Wordings([*texts, *map(fold_wording, self.quotes), *codes])
+        texts = {item.text for item in self.with_text}
+        codes = [code for text in texts for code in find_codes(fold_wording(text))]
+        return Wordings(texts, anywhere=[*self.quotes, *codes])
+
+    @cached_property
+    def _by_claim(self) -> dict[str, Tombstone]:
+        """The tombstones by the fingerprints of their sentences and clauses, but for those that were let in."""
+        found: dict[str, Tombstone] = {}
+        for item in self.items:
+            own = {*item.claim_fingerprints, *claim_fingerprints(self.secret, item.text)}
+            if item.id in self.let_in:
+                own -= {digests.fingerprint(self.secret, text) for text in self.let_in[item.id]}
+            found |= dict.fromkeys(own, item)
+        return found
 
     @cached_property
     def codes(self) -> dict[str, Tombstone]:
@@ -92,6 +140,10 @@ class Tombstones:
 
     def is_pending(self, tombstone_id: str) -> bool:
         return any(item.id == tombstone_id and item.state == TombstoneState.PENDING for item in self.items)
+
+    def has_fingerprint(self, fingerprint: str) -> bool:
+        """Whether this is the fingerprint of a tombstone's wording, or of one of its claims."""
+        return fingerprint in self._by_fingerprint or fingerprint in self._by_claim
 
     def judge(
         self, texts: Sequence[str], vectors: np.ndarray | None = None, *, said: bool = False
@@ -102,9 +154,23 @@ class Tombstones:
         """
         if not self.items:
             return [None] * len(texts)
+        verdicts = self._judge_as_written(texts, vectors, said)
+        names = [
+            (at, name) for at, text in enumerate(texts) if not verdicts[at] for name in spelled_out(text)
+        ]
+        of_names = self._judge_as_written([name for _, name in names], None, said)
+        for (at, _), verdict in zip(names, of_names, strict=True):
+            # A name is never refused, since it is not the same wording.
+            if verdict and not verdicts[at]:
+                verdicts[at] = Restatement("unsure" if verdict.kind == "unsure" else "held", verdict.by)
+        return verdicts
+
+    def _judge_as_written(
+        self, texts: Sequence[str], vectors: np.ndarray | None, said: bool
+    ) -> list[Restatement | None]:
         verdicts = [self.by_wording(text) or self.by_code(text) for text in texts]
         undecided = [at for at, verdict in enumerate(verdicts) if verdict is None]
-        if not undecided or not self.with_text:
+        if not undecided or not self._compared:
             return verdicts
         their_vectors = None if vectors is None else vectors[undecided]
         matches = restatements(
@@ -112,7 +178,7 @@ class Tombstones:
         )
         for at, match in zip(undecided, matches, strict=True):
             if match:
-                verdicts[at] = Restatement("held" if match.sure else "unsure", self.with_text[match.index].id)
+                verdicts[at] = Restatement("held" if match.sure else "unsure", self._compared[match.index].id)
         return verdicts
 
     def judge_sections(self, sections: Sequence[Sequence[str]]) -> list[Restatement | None]:
@@ -133,12 +199,21 @@ class Tombstones:
         if same := self._by_fingerprint.get(digests.fingerprint(self.secret, text)):
             return Restatement("refused" if same.state == TombstoneState.CONFIRMED else "held", same.id)
         pieces = set()
-        for part in (*text.splitlines(), *sentences(text)):
+        for part in (text, *text.splitlines(), *claims(text)):
             pieces |= {part, *_LEAD_IN.split(part)}
-        for piece in pieces - {text, ""}:
-            if contained := self._by_fingerprint.get(digests.fingerprint(self.secret, piece)):
+        for piece in sorted(pieces - {""}):
+            fingerprint = digests.fingerprint(self.secret, piece)
+            if contained := self._by_fingerprint.get(fingerprint) or self._by_claim.get(fingerprint):
                 return Restatement("held", contained.id)
         return None
+
+    def is_suspect(self, text: str) -> bool:
+        """Whether an erasure left this text, or one of its lines, for a person to decide."""
+        if not self.suspects:
+            return False
+        return any(
+            digests.fingerprint(self.secret, part) in self.suspects for part in (text, *text.splitlines())
+        )
 
     def by_code(self, text: str) -> Restatement | None:
         """An address or a long number gives its fact away, whatever stands around it."""
@@ -152,12 +227,50 @@ def with_tombstones(scope: Scope) -> QuerySet[Fact]:
     return scope.rows(Fact).filter(status__in=[Status.FORGOTTEN, Status.ERASED]).exclude(tombstone="")
 
 
-def quotes_of(facts: QuerySet[Fact]) -> list[str]:
-    """The quotes that these facts rest on."""
-    sources = Source.objects.filter(fact__in=facts.exclude(cause=Cause.UNSUPPORTED)).exclude(quote="")
-    return [
-        quote for quote in sources.values_list("quote", flat=True) if len(quote.encode()) >= SHORTEST_QUOTE
-    ]
+def quotes_of(sources: QuerySet[Source]) -> list[str]:
+    """The quotes that these sources' facts rest on."""
+    quotes = sources.exclude(fact__cause=Cause.UNSUPPORTED).exclude(quote="").values_list("quote", flat=True)
+    return [quote for quote in quotes if len(quote.encode()) >= SHORTEST_QUOTE]
+
+
+def let_in_parts(tombstone_ids: Collection[str] | QuerySet[Fact, Any]) -> dict[str, list[str]]:
+    """By the id of a tombstone, the texts that it held and that a person let in."""
+    found = defaultdict(list)
+    let_in = Fact.objects.filter(held_by__gt="", held_by__in=tombstone_ids, status__in=RECALLED)
+    for tombstone_id, text in let_in.values_list("held_by", "text"):
+        found[tombstone_id].append(text)
+    return dict(found)
+
+
+def _load(scope: Scope, models: Models | None) -> Tombstones:
+    facts = with_tombstones(scope)
+    items = Tombstone.of_each(facts.exclude(cause=Cause.CONTESTED))
+    items += literal_beside_verified(scope, Tombstone.of_each(facts.filter(cause=Cause.CONTESTED)))
+    sources = Source.objects.filter(fact__in=facts.exclude(cause=Cause.CONTESTED))
+    suspects = scope.rows(Suspect).exclude(fingerprint="").values_list("fingerprint", flat=True)
+    return Tombstones(
+        scope.owner.secret,
+        items,
+        models,
+        quotes=quotes_of(sources),
+        let_in=let_in_parts(facts.values("id")),
+        suspects={*suspects, *carried_lines(scope, sources.filter(fact__status=Status.FORGOTTEN))},
+    )
+
+
+def literal_beside_verified(scope: Scope, contested: Sequence[Tombstone]) -> list[Tombstone]:
+    """An agent's tombstone that seems to cover a verified fact still stops its own wording, unless that fact has it."""
+    if not contested:
+        return []
+    verified = list(
+        scope.rows(Fact).filter(verified=True, status__in=RECALLED).values_list("text", flat=True)
+    )
+    found = []
+    for item in contested:
+        alone = Tombstones(scope.owner.secret, [item._replace(literal=True)], None)
+        if not any(alone.judge(verified)) and not any(map(alone.wordings.stand_in, verified)):
+            found += alone.items
+    return found
 
 
 class _Cached(NamedTuple):
@@ -182,10 +295,7 @@ def tombstones_of(scope: Scope, revision: Revision, models: Models | None) -> To
         cached = _cache.get(scope.owner.id)
     if cached and cached.stamp == stamp:
         return cached.tombstones
-    facts = with_tombstones(scope).exclude(cause=Cause.CONTESTED)
-    cached = _Cached(
-        stamp, Tombstones(scope.owner.secret, Tombstone.of_each(facts), models, quotes_of(facts))
-    )
+    cached = _Cached(stamp, _load(scope, models))
     if cached.size() <= _cache.maxsize:
         with _lock:
             _cache[scope.owner.id] = cached

@@ -5,11 +5,13 @@ from memoryhub.memory.models.facts import (
     Fact,
     FactState,
     FactVersion,
+    Link,
     Source,
     Status,
     TombstoneState,
 )
 from memoryhub.memory.models.history import Census, Change, ChangeKind
+from memoryhub.memory.models.suspects import Suspect
 from memoryhub.memory.models.topics import TOPIC_STATE, Gone, Topic, TopicSession, TopicVersion
 from memoryhub.memory.models.transcripts import Message, Session
 
@@ -25,10 +27,12 @@ __all__ = [
     "FactState",
     "FactVersion",
     "Gone",
+    "Link",
     "Message",
     "Session",
     "Source",
     "Status",
+    "Suspect",
     "TombstoneState",
     "Topic",
     "TopicSession",

@@ -22,7 +22,7 @@ class Storage(Enum):
 class Content(Enum):
     # A number, a time, a flag, a choice or a digest.
     PLAIN = auto()
-    # A list of ids, which erasure leaves.
+    # A list of ids or digests, which erasure leaves.
     IDS = auto()
     # Memory text, or something made from it. Erasure resets the field to its default.
     TEXT = auto()
@@ -70,6 +70,7 @@ FIELDS = (
     FactField("recorded_at", Storage.CURRENT),
     FactField("replaces", Storage.CURRENT, Content.IDS, given=True),
     FactField("unswept", Storage.CURRENT),
+    FactField("claim_fingerprints", Storage.CURRENT, Content.IDS),
     FactField("last_recalled_at", Storage.CURRENT),
     FactField("vector", Storage.CURRENT, Content.TEXT, exported=False),
 )

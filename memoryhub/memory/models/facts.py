@@ -23,7 +23,7 @@ LIVE = (*RECALLED, Status.HELD)
 
 
 class Cause(models.TextChoices):
-    """Why a fact is held (unless a tombstone holds it), why it is superseded, or why its tombstone is idle."""
+    """Why a fact is held (unless a tombstone holds it), why it is superseded, or why its tombstone is limited."""
 
     PERSON = "person", "A reviewer held it"
     POLICY = "policy", "New facts from agents wait for review"
@@ -32,7 +32,7 @@ class Cause(models.TextChoices):
     ORIGINAL_CHANGED = "outrun", "The fact that it would replace has been verified or changed since"
     CONTESTED = (
         "contested",
-        "A verified fact says the same, so this tombstone does nothing until it is confirmed",
+        "A verified fact says the same, so this tombstone stops only its own wording until it is confirmed",
     )
     MERGED = "merged", "Merged into another fact"
     RETIRED = "retired", "Retired"
@@ -90,6 +90,8 @@ class Fact(FactState):
     replaces = models.JSONField(default=list)
     # Whether the copies of this forgotten fact are still to be looked for.
     unswept = models.BooleanField(default=False)
+    # For an erased fact: the fingerprints of its sentences and clauses, which its tombstone still holds.
+    claim_fingerprints = models.JSONField(default=list)
     last_recalled_at = models.DateTimeField(null=True)
     vector = models.BinaryField(null=True)
 
@@ -117,6 +119,14 @@ class FactVersion(FactState):
         constraints = [models.UniqueConstraint(fields=["fact", "version"], name="one_fact_version")]
 
 
+class Link(models.TextChoices):
+    """How a source's message and quote were found."""
+
+    GIVEN = "", "The writer gave both, or there are none"
+    NAMED = "named", "The message is known, and the quote was chosen from it"
+    INFERRED = "inferred", "The message was chosen from the session"
+
+
 class Source(Owned):
     """Who gave a fact, and where: in a session, a message or a file."""
 
@@ -130,6 +140,11 @@ class Source(Owned):
     session = models.TextField(default="")
     message_id = models.CharField(max_length=ids.LENGTH, default="")
     quote = models.TextField(default="")
+    link = models.CharField(max_length=10, choices=Link, default=Link.GIVEN)
+    # The ids of other messages that may be behind the fact as well. Forgetting it withholds them too.
+    other_messages = models.JSONField(default=list)
+    # Whether a job has yet to choose the message with the models. The default is for rows of release 0.1.0.
+    needs_link = models.BooleanField(default=True)
     ref = models.TextField(default="")
     # The merged fact that this source was inherited from.
     via = models.CharField(max_length=ids.LENGTH, default="")
@@ -146,6 +161,7 @@ class Source(Owned):
         indexes = [
             models.Index(fields=["owner", "session"]),
             models.Index(fields=["batch", "id"], condition=Q(batch__gt=""), name="sources_by_import"),
+            models.Index(fields=["owner", "id"], condition=Q(needs_link=True), name="sources_to_link"),
             models.Index(fields=["owner", "undone_in"], condition=Q(undone_in__gt=0), name="sources_by_undo"),
         ]
         constraints = [
@@ -153,6 +169,10 @@ class Source(Owned):
                 fields=["fact", "key", "via", "batch", "digest"], name="one_source_a_giving"
             )
         ]
+
+    @property
+    def inferred(self) -> bool:
+        return self.link == Link.INFERRED and bool(self.message_id)
 
     def inherited_by(self, heir_id: str) -> "Source":
         """An unsaved copy, for the fact that this source's fact is merged into."""

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 from memoryhub.core.errors import Conflict
 from memoryhub.core.sql import update
 from memoryhub.core.transactions import one_transaction, writing
-from memoryhub.memory.forgetting.copies import descendants
+from memoryhub.memory.merges import descendants
 from memoryhub.memory.models import LIVE, Cause, Change, Fact, Gone, Source, Status, Topic, TopicVersion
 from memoryhub.memory.undoing.support import Support
 from memoryhub.memory.write import Draft, commit
@@ -53,7 +53,7 @@ class Reversal:
     def apply_support(self, also: Iterable[str] = ()) -> list[Fact]:
         """Take out each affected fact that nobody gives any more. Returns the affected facts that stay."""
         affected = {source.fact_id for source in (*self.undone.values(), *self.redone.values())} | set(also)
-        affected |= descendants(self.draft.scope, affected).keys()
+        affected |= descendants(self.draft.scope, affected, certain=False).keys()
         support = self.support()
         support.load(affected)
         staying = []

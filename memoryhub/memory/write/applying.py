@@ -10,7 +10,7 @@ from memoryhub.memory import digests
 from memoryhub.memory.model_loader import ask_for_recheck
 from memoryhub.memory.models import LIVE, Cause, ChangeKind, Fact, Status, fact_fields
 from memoryhub.memory.write.change_writer import ChangeWriter
-from memoryhub.memory.write.draft import FactEdit, NewSource
+from memoryhub.memory.write.draft import FactEdit
 from memoryhub.memory.write.duplicates import EarlierVersions, LiveFacts, earlier_versions, says_the_same
 from memoryhub.memory.write.planning import Addition, Plan, StalePlan
 from memoryhub.memory.write.results import Committed, Outcome, Result
@@ -127,7 +127,7 @@ class Applier:
             self.live.add(fact)
         self.writer.put_fact(edit.fact, fact)
         if (edit.typed and edit.rewords) or self._is_given_anew(edit, fact):
-            self.writer.add_sources(fact, [NewSource(session=self.draft.session)])
+            self.writer.add_sources(fact, [self.draft.source])
         asked_status = self.draft.fact_edits.get(fact.id, edit).fields.get("status")
         if fact.status == Status.HELD and asked_status != Status.HELD:
             return Result(Outcome.HELD, fact)
@@ -151,7 +151,7 @@ class Applier:
         wrong.status = Status.SUPERSEDED
         wrong.cause = Cause.RETIRED
         self.writer.put_fact(edit.fact, wrong)
-        self.writer.add_sources(duplicate, [NewSource(session=self.draft.session)])
+        self.writer.add_sources(duplicate, [self.draft.source])
         return Result(Outcome.DUPLICATE, duplicate)
 
     def _apply_addition(self, addition: Addition, fact: Fact, earlier: EarlierVersions) -> Result:
@@ -171,7 +171,7 @@ class Applier:
         sources = None
         # A fact that absorbs others inherits their sources, and gets none of its own.
         if stored.status != Status.ERASED and not new.absorbs:
-            sources = self.writer.add_sources(stored, new.sources or [NewSource(session=self.draft.session)])
+            sources = self.writer.add_sources(stored, new.sources or [self.draft.source])
         for fact_id in new.absorbs:
             absorbed = self.writer.facts[fact_id].new
             absorbed.merged_into = sorted({*absorbed.merged_into, stored.id})

@@ -2,7 +2,7 @@
 
 from memoryhub.memory.forgetting import copies
 from memoryhub.memory.forgetting.sieve import Sieve
-from memoryhub.memory.forgetting.tombstones import Tombstone, Tombstones
+from memoryhub.memory.forgetting.tombstones import Tombstone, Tombstones, literal_beside_verified
 from memoryhub.memory.models import RECALLED, Cause, Fact, Status, TombstoneState, Topic
 from memoryhub.memory.write.draft import FactEdit, Fields, TopicEdit
 from memoryhub.memory.write.planning import Plan
@@ -46,7 +46,7 @@ def _hold_copies(plan: Plan) -> None:
     """Hold the facts, and reset the summaries, that say what the new tombstones cover."""
     found = _find_copies(plan, plan.new_tombstones)
     pending = {each.id for each in plan.new_tombstones if each.state == TombstoneState.PENDING}
-    # An agent's tombstone must hide no verified fact, so it stays idle until a person confirms it.
+    # An agent's tombstone must hide no verified fact, so it stops only its own wording until a person confirms it.
     # An unsure match does not count, since it is checked again once the models are loaded.
     contested = {
         restatement.by
@@ -56,7 +56,11 @@ def _hold_copies(plan: Plan) -> None:
     if contested:
         for fact in plan.scope.each(Fact, contested).values():
             plan.edits.setdefault(fact.id, FactEdit(fact, {})).fields["cause"] = Cause.CONTESTED
-        found = _find_copies(plan, [each for each in plan.new_tombstones if each.id not in contested])
+        others = [each for each in plan.new_tombstones if each.id not in contested]
+        literal = literal_beside_verified(
+            plan.scope, [each for each in plan.new_tombstones if each.id in contested]
+        )
+        found = _find_copies(plan, others + literal)
     plan.swept_fully = found.complete
     # Keeping one rewording out does not take back another that a person let in.
     originals = {

@@ -11,6 +11,7 @@ from memoryhub.core import limits
 from memoryhub.core.errors import TooLarge
 from memoryhub.core.sql import insert, update
 from memoryhub.memory import chain, digests
+from memoryhub.memory.citations.linking import FirstLinker
 from memoryhub.memory.models import (
     RECALLED,
     TOPIC_STATE,
@@ -63,6 +64,7 @@ class ChangeWriter:
         # The ids of the topics that get a new version, each with whether it has a new title.
         self.touched: dict[str, bool] = {}
         self.sources: list[Source] = []
+        self.linker = FirstLinker(owner.id)
         # An ordered set of (topic id, session key).
         self.topic_sessions: dict[tuple[str, str], None] = {}
 
@@ -97,6 +99,7 @@ class ChangeWriter:
                 digest=fact.digest,
                 **vars(new),
             )
+            self.linker.link(source, fact.text)
             added.append(source)
             self.add_sessions(fact.topic_id, [new.session])
         self.sources += added
@@ -225,7 +228,11 @@ class ChangeWriter:
             count(new, 1)
             if self.topics[new.topic_id].size > limits.TOPIC_FACTS:
                 raise TooLarge(f"The topic is at its limit of {limits.TOPIC_FACTS:,} facts.")
-            if new.tombstone or (old and old.tombstone):
+            # Letting a held part in settles it, which changes what its tombstone covers.
+            is_let_in = (
+                old is not None and bool(old.held_by) and (old.status in RECALLED) != (new.status in RECALLED)
+            )
+            if new.tombstone or (old and old.tombstone) or is_let_in:
                 owner.tombstones_changed = owner.number
         owner.totals = {status: total for status, total in totals.items() if total > 0}
         differences = [(owner.id, day, status, facts) for (day, status), facts in census.items() if facts]

@@ -114,6 +114,8 @@ class Draft:
     kind: ChangeKind
     reason: str = ""
     session: str = ""
+    # The user's message behind the draft's edits, if it is known.
+    message_id: str = ""
     batch: str = ""
     detail: dict[str, object] = field(default_factory=dict)
     # For imports: a text that matches any earlier version of a fact only adds its sources to that fact.
@@ -132,6 +134,11 @@ class Draft:
     def __post_init__(self) -> None:
         limits.checked(self.reason, "reason", limits.REASON, required=False)
         validation.valid_session(self.session)
+
+    @property
+    def source(self) -> NewSource:
+        """The source of a text that has none of its own."""
+        return NewSource(session=self.session, message_id=self.message_id)
 
     def add(self, fact: NewFact) -> None:
         self.new_facts.append(fact)

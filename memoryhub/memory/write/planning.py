@@ -12,7 +12,7 @@ from memoryhub.memory.forgetting.tombstones import Restatement, Tombstone, Tombs
 from memoryhub.memory.model_loader import local_models, vectors_of
 from memoryhub.memory.models import LIVE, RECALLED, Cause, Status
 from memoryhub.memory.revisions import current_revision
-from memoryhub.memory.write.draft import Draft, FactEdit, Fields, NewFact, NewSource
+from memoryhub.memory.write.draft import Draft, FactEdit, Fields, NewFact
 from memoryhub.memory.write.results import Outcome, Result
 from memoryhub.owners.models import Role
 
@@ -82,7 +82,7 @@ class Plan:
         if not changed:
             return existing
         kept = [tombstone for tombstone in existing.items if tombstone.id not in changed]
-        return Tombstones(existing.secret, kept + added, self.models)
+        return Tombstones(existing.secret, kept + added, self.models, let_in=existing.let_in)
 
     def _edits_to_screen(self) -> list[FactEdit]:
         return [edit for edit in self.edits.values() if _needs_screening(edit)]
@@ -150,7 +150,7 @@ class Plan:
             topic=edit.move_to or fact.topic,
             text=edit.after("text"),
             section=edit.after("section"),
-            sources=[NewSource(session=self.draft.session)],
+            sources=[self.draft.source],
             replaces=[fact.id],
             valid_from=edit.after("valid_from"),
             valid_to=edit.after("valid_to"),

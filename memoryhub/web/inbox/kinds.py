@@ -10,9 +10,10 @@ from typing import Any
 
 from django.db.models import Q, QuerySet
 
-from memoryhub.web.inbox import approvals, facts, proposals
+from memoryhub.erasure.suspects import Shown
+from memoryhub.web.inbox import approvals, facts, proposals, suspects
 
-Details = approvals.ApprovalDetails | facts.FactDetails | proposals.ProposalDetails
+Details = approvals.ApprovalDetails | facts.FactDetails | proposals.ProposalDetails | Shown
 
 
 @dataclass(frozen=True)
@@ -70,5 +71,6 @@ KINDS = (
         facts.details,
         facts.outcomes,
     ),
+    Kind("suspect", "Left by erasures", suspects.waiting, suspects.matching, suspects.details),
 )
 BY_NAME = {kind.name: kind for kind in KINDS}

@@ -55,11 +55,12 @@ def _stale_proposals(scope: Scope, gone: set[str]) -> list[Proposal]:
 
 def _messages(scope: Scope, fact: Fact) -> tuple[SiftedMessages, bool]:
     tombstone = Tombstone.of(fact)
-    quotes = quotes_of(Fact.objects.filter(pk=fact.pk))
-    sieve = Sieve(Tombstones(scope.owner.secret, [tombstone], local_models(), quotes))
+    sources = fact.sources.all()
+    sieve = Sieve(Tombstones(scope.owner.secret, [tombstone], local_models(), quotes=quotes_of(sources)))
     stems = (word[:6] for word in words(fact.text)[:20] if word != "user")
     alike = Q(*(Q(folded__contains=stem) for stem in stems), _connector=Q.OR) | ~Q(calls=[])
+    alike |= Q(session__key__in=sources.values("session"))
     oldest = searching.oldest_scanned(scope.rows(Message))
     rows = scope.rows(Message).filter(alike, id__gte=oldest).select_related("session").defer("folded")
     recent = list(rows.order_by("-id")[:MESSAGES])
-    return sift(sieve, recent), bool(oldest) or len(recent) == MESSAGES
+    return sift(scope, sieve, recent, sources), bool(oldest) or len(recent) == MESSAGES

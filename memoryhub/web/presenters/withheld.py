@@ -3,8 +3,12 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from django.db.models import QuerySet
+
+from memoryhub.memory.forgetting.messages import MessageSieve
 from memoryhub.memory.forgetting.sieve import Sieve
-from memoryhub.memory.models import Message
+from memoryhub.memory.models import Message, Source
+from memoryhub.owners.scope import Scope
 
 # A page has the models check at most this many characters.
 BUDGET = 50_000
@@ -16,7 +20,9 @@ class SiftedMessages:
     unchecked: list[Message]
 
 
-def sift(sieve: Sieve, messages: Sequence[Message]) -> SiftedMessages:
+def sift(
+    scope: Scope, sieve: Sieve, messages: Sequence[Message], sources: QuerySet[Source] | None = None
+) -> SiftedMessages:
     if not sieve:
         return SiftedMessages([], [])
     fitting, unchecked, room = [], [], BUDGET
@@ -27,5 +33,10 @@ def sift(sieve: Sieve, messages: Sequence[Message]) -> SiftedMessages:
             room -= size
         else:
             unchecked.append(message)
-    caught = sieve.catches([[message.text, message.calls] for message in fitting])
-    return SiftedMessages([message for message, hit in zip(fitting, caught, strict=True) if hit], unchecked)
+    sieves = MessageSieve(scope, sieve, fitting, sources)
+    withheld = []
+    for message, text in zip(fitting, sieves.texts(fitting), strict=True):
+        arguments = [call.get("arguments") for call in message.calls]
+        if text != message.text or sieves.sieve_for(message).catches([arguments])[0]:
+            withheld.append(message)
+    return SiftedMessages(withheld, unchecked)

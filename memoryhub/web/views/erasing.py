@@ -1,17 +1,20 @@
-from typing import Any
+"""Previewing an erasure and asking for it, and deciding on what it left."""
 
 from django.http import HttpResponse
 from django.shortcuts import redirect, render
-from django.views.decorators.http import require_safe
+from django.urls import reverse
 
-from memoryhub.core.errors import Invalid, NotFound
-from memoryhub.erasure import requests, targets
-from memoryhub.erasure.models import Receipt
+from memoryhub.core.errors import Conflict, Invalid
+from memoryhub.erasure import requests, suspects
+from memoryhub.erasure.models import ExtraWord
 from memoryhub.jobs.models import Job
-from memoryhub.memory.models import Fact, Message, Session
-from memoryhub.owners import people
+from memoryhub.memory import transcripts
+from memoryhub.memory.models import Message, Session
+from memoryhub.normalize import collapse_spaces
 from memoryhub.owners.scope import Can, Scope
-from memoryhub.web.access import Request, may, owned
+from memoryhub.web.access import ROWS, Request, owned
+from memoryhub.web.presenters.erasure import Preview, messages_named, preview_of
+from memoryhub.web.replies import done
 
 
 @owned(post=Can.REVIEW)
@@ -29,33 +32,64 @@ def begin(request: Request, scope: Scope) -> HttpResponse:
 @owned(get=Can.REVIEW, post=Can.REVIEW)
 def preview(request: Request, scope: Scope, job_id: str) -> HttpResponse:
     job = scope.get(Job.objects.filter(name=requests.PREVIEW), job_id)
-    asked, found = job.arguments, job.result or {"facts": {}, "messages": [], "returning": []}
+    words = list(scope.rows(ExtraWord).filter(job_id=job.id).order_by("id").values_list("text", flat=True))
     if request.method == "POST":
-        ticked = found["facts"].keys() & request.POST.getlist("erase")
-        choice: dict[str, Any] = {"ticked": ticked, "spare": found["facts"].keys() - ticked}
-        if "fact" in asked:
-            erasure = requests.erase_fact(scope, asked["fact"], **choice)
-        else:
-            erasure = requests.erase_session(
-                scope, asked["session"], with_facts=asked["with_facts"], **choice
-            )
-        return redirect("receipt", erasure.id)
-    facts = scope.each(Fact.objects.select_related("topic"), [*found["facts"], *found["returning"]])
-    context = {
-        "job": job,
-        "session": scope.get(Session, asked["session"]) if "session" in asked else None,
-        "facts": sorted(
-            ((facts[key], why, why in targets.FIXED) for key, why in found["facts"].items()),
-            # One fact leads its list. A session's many would bury those that can be spared.
-            key=lambda row: row[2] if "session" in asked else not row[2],
-        ),
-        "returning": [facts[key] for key in found["returning"]],
-        "stating": scope.rows(Message)
-        .filter(pk__in=found["messages"])
-        .select_related("session")
-        .order_by("id"),
-    }
+        return _submit(request, scope, job, words)
+    context: dict[str, object] = {"job": job, "words_text": "\n".join(words)}
+    if "session" in job.arguments:
+        context["session"] = scope.get(Session, job.arguments["session"])
+    if job.status == Job.Status.DONE:
+        shown = preview_of(scope, job)
+        context |= {
+            "preview": shown,
+            "found_messages": _found_messages(request, scope, shown),
+            **{name: request.GET.getlist(name) for name in ("also", "spare", "whole")},
+        }
     return render(request, "memory/erasure.html", context)
+
+
+def _found_messages(request: Request, scope: Scope, shown: Preview) -> list[Message]:
+    """The messages that the reviewer has added or searched for, which the preview does not list itself."""
+    ids = request.GET.getlist("also")
+    if query := request.GET.get("find", "").strip():
+        ids += transcripts.matching(scope, query).order_by("-id").values_list("id", flat=True)[:ROWS]
+    listed = {message.id for message in (*shown.messages, *shown.guessed_messages)}
+    return messages_named(scope, set(ids) - listed)
+
+
+def _submit(request: Request, scope: Scope, job: Job, previewed_words: list[str]) -> HttpResponse:
+    form, asked = request.POST, job.arguments
+    if job.status != Job.Status.DONE:
+        raise Conflict("The preview is not ready yet, so nothing was erased.")
+    words = [collapse_spaces(line) for line in form.get("words", "").splitlines() if line.strip()]
+    choice = requests.Choice(
+        also=form.getlist("also"), words=words, spare=form.getlist("spare"), whole=form.getlist("whole")
+    )
+    # A word can match anything, so nothing is erased until the reviewer has seen what it does match.
+    if form.get("do") == "update" or words != previewed_words:
+        if words != previewed_words:
+            job = requests.preview(
+                scope,
+                fact_id=asked.get("fact", ""),
+                session_id=asked.get("session", ""),
+                with_facts=asked.get("with_facts", False),
+                choice=requests.Choice(words=words),
+            )
+        kept = {
+            "also": choice.also,
+            "spare": choice.spare,
+            "whole": choice.whole,
+            "find": form.get("find", ""),
+        }
+        url = reverse("erasure_preview", args=[scope.owner.id, job.id], query=kept)
+        return done(request, "Nothing is erased yet. The preview has been updated.", to=url)
+    if "fact" in asked:
+        erasure = requests.erase_fact(scope, asked["fact"], choice=choice, again=True)
+    else:
+        erasure = requests.erase_session(
+            scope, asked["session"], with_facts=asked["with_facts"], choice=choice
+        )
+    return redirect("receipt", erasure.id)
 
 
 @owned(post=Can.REVIEW)
@@ -65,13 +99,13 @@ def erase_owner(request: Request, scope: Scope) -> HttpResponse:
     return redirect("receipt", requests.erase_owner(scope).id)
 
 
-@require_safe
-def receipt(request: Request, job_id: str) -> HttpResponse:
-    """Outside the owner's pages, since the owner may be gone. Whoever asked for the erasure still sees it."""
-    job = Job.objects.filter(pk=job_id, name__in=[requests.ERASE, requests.ERASE_OWNER]).first()
-    found = Receipt.objects.filter(pk=job_id).exclude(finished_at=None).first()
-    row = found or job
-    asked = row is not None and row.owner_id is None and row.actor == str(people.actor_of(request.user))
-    if row is None or not (asked or may(request, row.owner_id, Can.READ)):
-        raise NotFound("No such erasure.")
-    return render(request, "memory/receipt.html", {"job": job, "receipt": found})
+@owned(post=Can.REVIEW)
+def decide_suspect(request: Request, scope: Scope, suspect_id: str) -> HttpResponse:
+    decision = request.POST.get("do")
+    if decision == "erase":
+        suspects.erase(scope, suspect_id)
+        return done(request, "It is being erased, and stays withheld until then.")
+    if decision == "keep":
+        suspects.keep(scope, suspect_id)
+        return done(request, "Kept. Models may read it again.")
+    raise Invalid("There is no such action.")

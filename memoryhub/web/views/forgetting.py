@@ -22,6 +22,6 @@ def tombstones(request: Request, scope: Scope) -> HttpResponse:
     rows = queries.tombstones(scope).select_related("topic").defer("vector")
     context = {
         "page": scope.page(rows, order="-id", cursor=request.GET.get("cursor"), limit=ROWS),
-        "receipts": scope.rows(Receipt).exclude(finished_at=None).order_by("-id")[:10],
+        "receipts": scope.rows(Receipt).order_by("-id")[:10],
     }
     return render(request, "memory/tombstones.html", context)

@@ -59,7 +59,7 @@ def detail(request: Request, scope: Scope, session_id: str) -> HttpResponse:
         "run_id": runs.aggregate(last=Max("id"))["last"],
         "page": page,
         "edited": edited_calls(scope, session, page.items),
-        "sifted": withheld.sift(Sieve.of(scope), page.items),
+        "sifted": withheld.sift(scope, Sieve.of(scope), page.items),
         "facts": facts[:FACTS],
         "more_facts": len(facts) > FACTS,
         "forgotten": scope.checked(writers.forgotten_by_session(scope, session.key)[:FACTS]),
