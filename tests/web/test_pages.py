@@ -15,6 +15,7 @@ from memoryhub.memory.transcripts import NewMessage
 from memoryhub.owners.models import Member, Token, Visit
 from memoryhub.web.markdown import rendered
 from memoryhub.web.presenters.diff import marked
+from tests.consolidation.test_review_loop import propose
 from tests.support import fresh, recalled, remember, run_jobs, write
 from tests.web.test_every_route import ROUTES, filled
 from tests.world import populate
@@ -308,3 +309,25 @@ def test_deciding_does_not_move_on_to_a_proposal_whose_topic_is_gone(alice, revi
     first, _ = (proposing.from_outside(alice, topic_id=key, version=1, facts=[]) for key in topic_ids)
     topics.delete(alice, topic_ids[1])
     assert reviewer.post(f"{home(alice)}proposals/{first.id}")["Location"] == "/"
+
+
+def test_a_summary_that_became_untrue_is_flagged_and_rejected_at_the_first_apply(alice, api, reviewer):
+    bakery, _ = remember(alice, "Noor runs a bakery.", "Noor has a cat.")
+    texts = ["Noor operates a bakery.", "Noor has a cat."]
+    proposal = propose(api, texts, summary="Noor runs a bakery.")
+    (summary,) = [hunk["id"] for hunk in proposal["hunks"] if hunk["kind"] == "summary"]
+    url = f"{home(alice)}proposals/{proposal['id']}"
+
+    def form_of(page):
+        """The hidden fields and the chosen radio buttons."""
+        inputs = [each for each in re.findall(r"<input[^>]+>", page) if "hidden" in each or "checked" in each]
+        return dict(re.findall(r'name="([^"]*)" value="([^"]*)"', "".join(inputs)))
+
+    shown = form_of(reviewer.get(url).text)
+    assert shown[f"choice-{summary}"] == "accept"
+    facts.edit(alice, bakery.id, version=None, text="Noor is a pilot.")
+    refused = reviewer.post(url, shown)
+    assert refused.status_code == 409 and "The old facts do not support this." in refused.text
+    assert form_of(refused.text)[f"choice-{summary}"] == "reject"
+    reviewer.post(url, form_of(refused.text))
+    assert "bakery" not in api.items("/topics")[0]["summary"]

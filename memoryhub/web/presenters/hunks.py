@@ -54,6 +54,13 @@ class Choices:
                 choices.forget += dropped.intersection(form.getlist("forget"))
         return choices
 
+    def withdraw_reflagged(self, form: QueryDict, hunks: list[Hunk]) -> None:
+        """Take back the acceptance of each hunk that has gained a flag since the form showed it."""
+        for hunk in hunks:
+            shown = form.get(f"flags-{hunk.id}", "")
+            if hunk.id in self.accept and shown.isdecimal() and len(hunk.flags) > int(shown):
+                self.accept.remove(hunk.id)
+
     @property
     def accepted_edits(self) -> dict[str, list[str]]:
         return {key: texts for key, texts in self.edits.items() if key in self.accept}

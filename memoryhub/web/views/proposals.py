@@ -106,7 +106,10 @@ def detail(request: Request, scope: Scope, proposal_id: str) -> HttpResponse:
             comment=comment,
         )
     except deciding.Stale as error:
-        context = _context(scope, reading.get(scope, proposal_id), choices)
+        proposal = reading.get(scope, proposal_id)
+        checking.refresh_flags(scope, proposal)
+        choices.withdraw_reflagged(request.POST, reading.waiting(proposal))
+        context = _context(scope, proposal, choices)
         context |= {"error": error, "comment": comment}
         return render(request, "review/proposal.html", context, status=200 if request.htmx else 409)
     waiting = visible(request, in_inbox.waiting(), Can.REVIEW).order_by("id")
