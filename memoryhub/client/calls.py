@@ -32,6 +32,7 @@ class FactDetails(TypedDict, total=False):
     valid_from: datetime
     valid_to: datetime
     confidence: float
+    replaces: list[str]
 
 
 class NewFact(FactDetails):

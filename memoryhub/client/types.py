@@ -67,6 +67,8 @@ class Fact(Answer):
     observed_at: datetime
     valid_from: datetime | None
     valid_to: datetime | None
+    replaced_by: str | None = None
+    """The id of the fact that took its place at `valid_to`."""
     # Only the first 50 sources are listed. `source_count` counts them all.
     sources: list[Source]
     source_count: int

@@ -17,7 +17,7 @@ from memoryhub.memory import history, sections, topics
 from memoryhub.memory.forgetting.messages import MessageSieve
 from memoryhub.memory.forgetting.sieve import WITHHELD, Sieve
 from memoryhub.memory.forgetting.tombstones import with_tombstones
-from memoryhub.memory.models import RECALLED, Fact, Message, Source, Status, Topic, TopicSession
+from memoryhub.memory.models import RECALLED, Cause, Fact, Message, Source, Status, Topic, TopicSession
 from memoryhub.owners.scope import Can, Scope
 
 SUMMARY_FACTS = 2
@@ -153,6 +153,7 @@ def fact_page(
 ) -> Page[Any]:
     """Facts, or with `as_of` their versions. Without statuses: what an agent would recall, or would have.
 
+    With `valid_at`, that includes the facts that were true then and have been replaced since.
     With `valid_until`, a fact needs to be true only at some time between `valid_at` and then.
     """
     as_of, valid_at = valid_time(as_of), valid_time(valid_at)
@@ -172,8 +173,23 @@ def fact_page(
         rows = rows.filter(true_during(valid_at, valid_until))
     elif valid_at or not statuses:
         rows = rows.filter(true_at(valid_at or as_of or timezone.now()))
-    rows = rows.filter(status__in=statuses or RECALLED)
-    return scope.page(rows, order="fact_id" if as_of else "id", cursor=cursor, limit=limit)
+    wanted = Q(status__in=statuses or RECALLED)
+    if valid_at and not statuses:
+        wanted |= Q(status=Status.SUPERSEDED, cause=Cause.REPLACED)
+    page = scope.page(rows.filter(wanted), order="fact_id" if as_of else "id", cursor=cursor, limit=limit)
+    if not scope.can(Can.READ):
+        return Page(_without_forgotten(scope, page.items), page.next)
+    return page
+
+
+def _without_forgotten(scope: Scope, facts: list[Fact]) -> list[Fact]:
+    """Forgetting holds only the copies that are recalled, so a replaced fact is sifted when an agent reads it."""
+    replaced = [fact for fact in facts if fact.status == Status.SUPERSEDED]
+    if not replaced:
+        return facts
+    caught = Sieve.of(scope).catches([sections.stated(fact.section, fact.text) for fact in replaced])
+    withheld = {fact.id for fact, is_caught in zip(replaced, caught, strict=True) if is_caught}
+    return [fact for fact in facts if fact.id not in withheld]
 
 
 def sources_of(scope: Scope, fact_ids: Sequence[str], *, quotes: bool = True) -> dict[str, list[Source]]:

@@ -41,6 +41,12 @@ def valid_session(key: str, *, required: bool = False) -> str:
     return limits.checked(key, "session id", limits.KEY, required=required)
 
 
+def valid_replaced(fact_ids: Sequence[str]) -> list[str]:
+    if len(fact_ids) > limits.REPLACED:
+        raise TooLarge(f"The fact replaces {len(fact_ids):,} others; the limit is {limits.REPLACED}.")
+    return [limits.checked(fact_id, "id in replaces", limits.KEY) for fact_id in dict.fromkeys(fact_ids)]
+
+
 def check_bounds(confidence: float | None, valid_from: datetime | None, valid_to: datetime | None) -> None:
     if confidence is not None and not 0 <= confidence <= 1:
         raise Invalid("The confidence must be between 0 and 1.")

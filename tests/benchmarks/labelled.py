@@ -89,3 +89,9 @@ def languages(part):
 def parts(part):
     """Rows of a fact with several claims, two of its claims restated, and a fact that states none."""
     return _rows(_read(f"parts-{part}"))
+
+
+def updates(part):
+    """Rows of an earlier fact, a later one and a question: those that are updates, and those that both stay true."""
+    changed, compatible = _read(f"updates-{part}").split("[updates]")[1].split("[compatible]")
+    return _rows(changed), _rows(compatible)

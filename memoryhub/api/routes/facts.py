@@ -33,11 +33,12 @@ class FactIn(Body):
     valid_from: datetime | None = None
     valid_to: datetime | None = None
     confidence: float | None = None
+    replaces: list[str] | None = Field(None, description="The ids of facts that stopped being true with this one.")
 
     def new(self, scope: Scope) -> NewFact:
         about_source = {"session", "message_id", "quote"}
         source = facts.source_from(scope, **self.model_dump(include=about_source, exclude_none=True))
-        return NewFact(sources=[source], **self.model_dump(exclude=about_source))
+        return NewFact(sources=[source], **self.model_dump(exclude=about_source, exclude_none=True))
 
 
 class Batch(Body):
@@ -63,6 +64,7 @@ def _answer(fact: FactState, sources: dict[str, list[Source]]) -> types.Fact:
     fact_id = getattr(fact, "fact_id", fact.id)
     own = sources.get(fact_id, [])
     derived = {"id": fact_id, "sources": own, "source_count": queries.source_count(fact_id, own)}
+    derived["replaced_by"] = fact.replaced_by or None
     return types.Fact.model_validate(vars(fact) | derived)
 
 

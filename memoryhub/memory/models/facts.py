@@ -30,12 +30,15 @@ class Cause(models.TextChoices):
     CREDENTIAL = "credential", "It looks like a credential"
     UNSUPPORTED = "unsupported", "The user's own words do not support it"
     ORIGINAL_CHANGED = "outrun", "The fact that it would replace has been verified or changed since"
+    REPLACEMENT = "replacement", "A person must agree before it replaces these facts"
+    CORRECTED = "corrected", "It says again what a person has corrected"
     CONTESTED = (
         "contested",
         "A verified fact says the same, so this tombstone stops only its own wording until it is confirmed",
     )
     MERGED = "merged", "Merged into another fact"
     RETIRED = "retired", "Retired"
+    REPLACED = "replaced", "Replaced by a later fact"
     UNDONE = "undone", "The change that added it was undone"
 
 
@@ -67,6 +70,8 @@ class FactState(Owned):
     # Whether it is held only because the local models were not loaded.
     unsure = models.BooleanField(default=False)
     merged_into = models.JSONField(default=list)
+    # The fact that took its place at `valid_to`.
+    replaced_by = models.CharField(max_length=ids.LENGTH, default="")
 
     # A keyed digest of the text, equal for duplicates. It outlives erasure, and the chain hashes it.
     digest = models.CharField(max_length=32)
@@ -86,8 +91,10 @@ class Fact(FactState):
     # Like the digest, but blind to case, spacing and closing punctuation. Tombstones match on it.
     fingerprint = models.CharField(max_length=32)
     recorded_at = models.DateTimeField(default=timezone.now)
-    # For a held edit: the facts that it takes the place of, if it is let in.
+    # For a held fact: the facts that it takes the place of, if it is let in.
     replaces = models.JSONField(default=list)
+    # The last version in which a person reworded it, or 0.
+    corrected_in = models.PositiveIntegerField(default=0)
     # Whether the copies of this forgotten fact are still to be looked for.
     unswept = models.BooleanField(default=False)
     # For an erased fact: the fingerprints of its sentences and clauses, which its tombstone still holds.
@@ -104,6 +111,7 @@ class Fact(FactState):
             models.Index(fields=["id"], condition=Q(status="held"), name="facts_held"),
             models.Index(fields=["id"], condition=Q(tombstone="pending"), name="tombstones_pending"),
             models.Index(fields=["held_by"], condition=Q(held_by__gt=""), name="facts_held_by"),
+            models.Index(fields=["replaced_by"], condition=Q(replaced_by__gt=""), name="facts_replaced_by"),
         ]
 
 

@@ -11,6 +11,8 @@ class ChangeKind(models.TextChoices):
     EXTRACT = "extract", "Extracted"
     IMPORT = "import", "Imported"
     EDIT = "edit", "Edited"
+    REPLACE = "replace", "Replaced"
+    REPEAT = "repeat", "Said again"
     MOVE = "move", "Moved"
     VERIFY = "verify", "Verification"
     PIN = "pin", "Pinning"

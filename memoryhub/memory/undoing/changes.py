@@ -121,10 +121,14 @@ def _put_back_states(reversal: Reversal, changes: Iterable[Change], *, whole: bo
                 continue  # This merged wording has gone already, with the writers of its parts.
             # States are compared, and not version numbers, so undoing a later change frees an earlier one.
             erased = not after.fact.text or (before is not None and not before.text)
-            if erased or _without_unsure_hold(state) != _without_unsure_hold(_state(after)):
+            # Saying a fact again gives it a later date, which stands in the way of no other change's undo.
+            later_date: Fields = {}
+            if before is None or before.observed_at == after.observed_at:
+                later_date = {"observed_at": state["observed_at"]}
+            if erased or _without_unsure_hold(state) != _without_unsure_hold(_state(after) | later_date):
                 blocked.add(after.fact_id)
                 continue
-            earlier = _state(before) if before else state | NEVER_ADDED
+            earlier = _state(before) | later_date if before else state | NEVER_ADDED
             was_let_in = bool(earlier["held_by"]) and earlier["status"] != Status.HELD
             draft.fact_edits[after.fact_id] = FactEdit(after.fact, earlier, let_in=was_let_in)
         blocked |= _put_back_topics(reversal, change, lenient=not whole)

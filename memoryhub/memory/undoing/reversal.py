@@ -6,10 +6,13 @@ from dataclasses import dataclass, field, replace
 from memoryhub.core.errors import Conflict
 from memoryhub.core.sql import update
 from memoryhub.core.transactions import one_transaction, writing
+from memoryhub.memory.forgetting.tombstones import tombstones_of
 from memoryhub.memory.merges import descendants
-from memoryhub.memory.models import LIVE, Cause, Change, Fact, Gone, Source, Status, Topic, TopicVersion
-from memoryhub.memory.undoing.support import Support
-from memoryhub.memory.write import Draft, commit
+from memoryhub.memory.model_loader import local_models
+from memoryhub.memory.models import LIVE, RECALLED, Cause, Change, Fact, Gone, Source, Status, Topic, TopicVersion
+from memoryhub.memory.revisions import current_revision
+from memoryhub.memory.undoing.support import FACTS_AT_ONCE, Support
+from memoryhub.memory.write import Draft, commit, replacing
 from memoryhub.memory.write.draft import FactEdit, Fields
 
 NEVER_ADDED: Fields = {"status": Status.SUPERSEDED, "cause": Cause.UNDONE, "unsure": False, "held_by": ""}
@@ -67,7 +70,37 @@ class Reversal:
                 self._bring_back_replaced(edit.fact, support)
             elif self.redone and is_given and edit.fact.cause == Cause.UNDONE and not edit.fields:
                 self._bring_back(edit.fact)
+        going = [key for key, edit in self.draft.fact_edits.items() if edit.after("cause") == Cause.UNDONE]
+        self._bring_back_predecessors(going, support)
         return staying
+
+    def is_refused(self, text: str) -> bool:
+        scope = self.draft.scope
+        verdict = tombstones_of(scope, current_revision(scope), local_models()).by_wording(text)
+        return verdict is not None and verdict.kind == "refused"
+
+    def unreplace(self, fact: Fact) -> bool:
+        """Bring a replaced fact back, unless it has been forgotten or put to another use since."""
+        still_replaced = fact.status in RECALLED or (fact.status, fact.cause) == (Status.SUPERSEDED, Cause.REPLACED)
+        if not still_replaced or self.is_refused(fact.text):
+            return False
+        self.set_fields(fact, replacing.unreplaced_fields(fact))
+        return True
+
+    def _bring_back_predecessors(self, going: list[str], support: Support) -> None:
+        """Facts that go leave their places to those that they replaced, or to the ones before those."""
+        while going:
+            some, going = going[:FACTS_AT_ONCE], going[FACTS_AT_ONCE:]
+            replaced = self.draft.scope.checked(Fact.objects.filter(replaced_by__gt="", replaced_by__in=some))
+            support.load(old.id for old in replaced)
+            for old in replaced:
+                if "replaced_by" in support.edit_of(old.id).fields:
+                    continue
+                if support.is_given(old.id):
+                    self.unreplace(old)
+                elif self.unreplace(old):
+                    self.set_fields(old, NEVER_ADDED)
+                    going.append(old.id)
 
     def _bring_back_replaced(self, fact: Fact, support: Support) -> None:
         """A fact that goes no longer takes the place of those that it retired."""

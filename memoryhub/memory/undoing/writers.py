@@ -7,8 +7,6 @@ from django.db.models import F, Q, QuerySet
 from memoryhub.core.errors import Invalid
 from memoryhub.memory import history
 from memoryhub.memory.forgetting.actions import add_restoring
-from memoryhub.memory.forgetting.tombstones import tombstones_of
-from memoryhub.memory.model_loader import local_models
 from memoryhub.memory.models import (
     LIVE,
     Cause,
@@ -21,7 +19,7 @@ from memoryhub.memory.models import (
     Topic,
     TopicVersion,
 )
-from memoryhub.memory.revisions import current_revision
+from memoryhub.memory.undoing import replacements
 from memoryhub.memory.undoing.reversal import NEVER_ADDED, Kept, Reversal, Undone
 from memoryhub.memory.write import Draft
 from memoryhub.memory.write.draft import FactEdit
@@ -65,6 +63,7 @@ def undo_session(scope: Scope, session: str, *, restore: Collection[str] = ()) -
     for fact_id in restore:
         add_restoring(reversal.draft, forgotten.pop(fact_id))
     returning = _revert_edits(reversal, _changes_of_session(scope, session).filter(kind=ChangeKind.EDIT))
+    returning |= replacements.revert(reversal, _changes_of_session(scope, session))
     change = _take_back(reversal, sources.filter(undone=False), also={*restore, *returning})
     kept = [Kept(fact.id, why) for fact, why in reasons(left_by(sources))]
     kept += [Kept(fact_id, STAYS_FORGOTTEN) for fact_id in forgotten]
@@ -78,10 +77,11 @@ def undo_import(scope: Scope, batch: str) -> None:
     while sources := list(standing[:SOURCES_AT_ONCE]):
         _take_back(Reversal(Draft(scope, ChangeKind.UNDO, reason="Undo of an import")), sources)
     # An import can also make topics that have no facts.
-    numbers = scope.rows(Change).filter(batch__gt="", batch=batch).values("number")
-    created = scope.rows(TopicVersion).filter(number__in=numbers, version=1).values("topic_id")
+    changes = scope.rows(Change).filter(batch__gt="", batch=batch)
+    created = scope.rows(TopicVersion).filter(number__in=changes.values("number"), version=1).values("topic_id")
     reversal = Reversal(Draft(scope, ChangeKind.UNDO, reason="Undo of an import"))
     reversal.created_topics += Topic.objects.filter(pk__in=created, gone="", size=0)
+    reversal.apply_support(replacements.revert(reversal, changes))
     reversal.commit()
 
 
@@ -130,15 +130,10 @@ def _take_back(reversal: Reversal, sources: Iterable[Source], also: Collection[s
 
 def _return_to(reversal: Reversal, fact: Fact, earlier: FactVersion) -> None:
     """Give a fact an earlier wording. If that has been forgotten or erased since, the fact goes instead."""
-    if not earlier.text or _is_refused(reversal.draft.scope, earlier.text):
+    if not earlier.text or reversal.is_refused(earlier.text):
         reversal.set_fields(fact, NEVER_ADDED)
     else:
         reversal.set_fields(fact, {"text": earlier.text})
-
-
-def _is_refused(scope: Scope, text: str) -> bool:
-    verdict = tombstones_of(scope, current_revision(scope), local_models()).by_wording(text)
-    return verdict is not None and verdict.kind == "refused"
 
 
 def _revert_edits(reversal: Reversal, edits: QuerySet[Change]) -> set[str]:
@@ -160,7 +155,7 @@ def _revert_edits(reversal: Reversal, edits: QuerySet[Change]) -> set[str]:
             retired_by_it = (
                 before.status in LIVE and after.cause == Cause.RETIRED and fact.version == after.version
             )
-            if retired_by_it and not _is_refused(draft.scope, fact.text):
+            if retired_by_it and not reversal.is_refused(fact.text):
                 reversal.set_fields(fact, {"status": before.status, "cause": before.cause})
                 returning.add(fact.id)
     return returning

@@ -1,16 +1,18 @@
 """The second half of a write: under the owner's lock, work out the new states and record them."""
 
 from copy import copy
+from datetime import datetime
 
 from django.db import connection
 
 from memoryhub.core.errors import Conflict, NotFound
-from memoryhub.core.sql import select
+from memoryhub.core.sql import select, values
 from memoryhub.memory import digests
 from memoryhub.memory.model_loader import ask_for_recheck
-from memoryhub.memory.models import LIVE, Cause, ChangeKind, Fact, Status, fact_fields
+from memoryhub.memory.models import LIVE, RECALLED, Cause, ChangeKind, Fact, Status, fact_fields
+from memoryhub.memory.write import replacing
 from memoryhub.memory.write.change_writer import ChangeWriter
-from memoryhub.memory.write.draft import FactEdit
+from memoryhub.memory.write.draft import FactEdit, Fields
 from memoryhub.memory.write.duplicates import EarlierVersions, LiveFacts, earlier_versions, says_the_same
 from memoryhub.memory.write.planning import Addition, Plan, StalePlan
 from memoryhub.memory.write.results import Committed, Outcome, Result
@@ -73,11 +75,13 @@ class Applier:
         )
 
     def _check_versions(self) -> None:
-        if not self.plan.edits:
+        read = {old.id: old for addition in self.plan.additions for old in addition.replaced}
+        read |= {fact_id: edit.fact for fact_id, edit in self.plan.edits.items()}
+        if not read:
             return
-        current = self.scope.each(Fact.objects.only("owner", "version"), self.plan.edits)
-        for fact_id, edit in self.plan.edits.items():
-            if fact_id not in current or current[fact_id].version != edit.fact.version:
+        current = self.scope.each(Fact.objects.only("owner", "version"), read)
+        for fact_id, fact in read.items():
+            if fact_id not in current or current[fact_id].version != fact.version:
                 if fact_id not in self.draft.fact_edits:
                     raise StalePlan
                 raise Conflict("A fact has changed since it was read. Read it again.")
@@ -163,6 +167,12 @@ class Applier:
                 known = known or earlier.get((topic_id, fact.digest, fact.section_digest))
         if known and known.status == Status.HELD and new.absorbs:
             raise Conflict("The new wording is already held for review. Decide on that fact first.")
+        if known and addition.replaced:
+            known = self._known_replacement(addition, fact, known)
+        if fact.status != Status.HELD and (known is None or known.status in RECALLED):
+            self._replace(addition, fact, known)
+        if known and known.status in RECALLED and fact.status != Status.HELD:
+            known = self._renew_date(known, fact, new.observed_at)
         if known is None:
             fact.topic_id = (topic or self.topics.find_or_create(new.topic)).id
             self.live.add(fact)
@@ -180,6 +190,60 @@ class Applier:
         if known:
             return Result(Outcome.DUPLICATE, known)
         return Result(Outcome.STORED, fact, sources)
+
+    def _known_replacement(self, addition: Addition, fact: Fact, known: Fact) -> Fact | None:
+        """The stored fact that serves as this replacement, or None if it needs a fact of its own."""
+        if known.status == Status.HELD:
+            return known
+        if [old.id for old in addition.replaced] == [known.id]:
+            is_new_period = (fact.valid_from or fact.valid_to) and (
+                (fact.valid_from, fact.valid_to) != (known.valid_from, known.valid_to)
+            )
+            if not is_new_period:
+                return known
+        elif fact.status != Status.HELD:
+            return known
+        # The request waits as a held fact, since the one that is known must stay in use.
+        return self.live.held_duplicate_of(fact) if fact.status == Status.HELD else None
+
+    def _replace(self, addition: Addition, fact: Fact, known: Fact | None) -> None:
+        successor = known or fact
+        replaced = [old for old in map(self.writer.latest, addition.replaced) if old.id != successor.id]
+        if not replaced:
+            return
+        at = replacing.turning_point(fact.observed_at, fact.valid_from)
+        for old in replaced:
+            if old.status in RECALLED:
+                self._change(old, replacing.replaced_fields(old, successor.id, at))
+        if known is None:
+            for name, value in replacing.successor_fields(replaced, at, fact.valid_to).items():
+                setattr(fact, name, value)
+
+    def _renew_date(self, known: Fact, repeat: Fact, said_at: datetime | None) -> Fact:
+        """A fact that is said again takes the later date. An import says when, or else says nothing new."""
+        kind = self.draft.kind
+        is_said = kind in (ChangeKind.ADD, ChangeKind.EXTRACT) or (kind == ChangeKind.IMPORT and said_at)
+        if not (is_said and says_the_same(known, repeat) and repeat.observed_at > known.observed_at):
+            return known
+        is_same_day = repeat.observed_at.date() == known.observed_at.date()
+        if not said_at and is_same_day and self._is_last_written(known):
+            return known
+        return self._change(known, {"observed_at": repeat.observed_at})
+
+    def _is_last_written(self, fact: Fact) -> bool:
+        """If so, a new date would change no order, and only add to the history."""
+        if self.writer.facts or fact.number != self.writer.owner.number:
+            return False
+        later = "owner_id = %s AND number = %s AND id > %s LIMIT 1"
+        return not values(Fact, ("id",), later, fact.owner_id, fact.number, fact.id)
+
+    def _change(self, fact: Fact, fields: Fields) -> Fact:
+        """Give new values to a fact that the draft does not edit, and that this change may have touched already."""
+        changed = self.writer.change_fact(fact, fields)
+        self.live.remove(fact)
+        if changed.status in LIVE:
+            self.live.add(changed)
+        return changed
 
     def _record_refusals(self) -> None:
         refused_by = self.plan.refused_by

@@ -3,13 +3,15 @@
 from memoryhub.memory.forgetting import copies
 from memoryhub.memory.forgetting.sieve import Sieve
 from memoryhub.memory.forgetting.tombstones import Tombstone, Tombstones, literal_beside_verified
-from memoryhub.memory.models import RECALLED, Cause, Fact, Status, TombstoneState, Topic
+from memoryhub.memory.models import LIVE, RECALLED, Cause, Change, ChangeKind, Fact, Status, TombstoneState, Topic
+from memoryhub.memory.write import replacing
 from memoryhub.memory.write.draft import FactEdit, Fields, TopicEdit
 from memoryhub.memory.write.planning import Plan
 
 
 def add_to(plan: Plan) -> None:
     _retire_replaced(plan)
+    _reopen_periods(plan)
     if plan.new_tombstones:
         _hold_copies(plan)
     _reset_outdated_summaries(plan)
@@ -28,7 +30,7 @@ def _reset_summary(plan: Plan, topic: Topic) -> None:
 
 
 def _retire_replaced(plan: Plan) -> None:
-    """A held wording that is released takes the place of the facts that it waited beside."""
+    """A held fact or wording that is released takes the place of the facts that it waited beside."""
     for edit in list(plan.edits.values()):
         fact = edit.fact
         if not (fact.replaces and fact.status == Status.HELD and edit.after("status") in RECALLED):
@@ -38,8 +40,28 @@ def _retire_replaced(plan: Plan) -> None:
         if not edit.let_in and any(old.verified or old.number > written_in for old in originals):
             edit.fields |= {"status": Status.HELD, "cause": Cause.ORIGINAL_CHANGED}
             continue
-        for old in originals:
-            _cascade(plan, old, {"status": Status.SUPERSEDED, "cause": Cause.RETIRED})
+        written = plan.scope.rows(Change).get(number=written_in)
+        if written.kind not in (ChangeKind.ADD, ChangeKind.EXTRACT):
+            # This is another wording of the same fact, so the old one has no period of its own.
+            for old in originals:
+                _cascade(plan, old, {"status": Status.SUPERSEDED, "cause": Cause.RETIRED})
+        elif originals:
+            _take_over(plan, edit, originals)
+
+
+def _take_over(plan: Plan, edit: FactEdit, originals: list[Fact]) -> None:
+    at = replacing.turning_point(edit.after("observed_at"), edit.after("valid_from"))
+    for old in originals:
+        _cascade(plan, old, replacing.replaced_fields(old, edit.fact.id, at))
+    edit.fields |= replacing.successor_fields(originals, at, edit.after("valid_to"))
+
+
+def _reopen_periods(plan: Plan) -> None:
+    """A replaced fact that is put back into use no longer ends where its successor began."""
+    for edit in plan.edits.values():
+        returns = edit.fact.status not in LIVE and edit.after("status") in LIVE
+        if returns and edit.fact.cause == Cause.REPLACED and "replaced_by" not in edit.fields:
+            edit.fields = replacing.unreplaced_fields(edit.fact) | edit.fields
 
 
 def _hold_copies(plan: Plan) -> None:
@@ -92,6 +114,9 @@ def _reset_outdated_summaries(plan: Plan) -> None:
     withdrawn = [
         edit.fact for edit in plan.edits.values() if _is_withdrawn(edit) and not edit.after("tombstone")
     ]
+    for addition in plan.additions:
+        if not addition.hold:
+            withdrawn += [old for old in addition.replaced if old.text != addition.new.text]
     if not withdrawn:
         return
     summarised = plan.scope.each(Topic.objects.exclude(summary=""), {fact.topic_id for fact in withdrawn})

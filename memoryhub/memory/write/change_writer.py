@@ -2,6 +2,7 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable
+from copy import copy
 from typing import NamedTuple
 
 from django.db import connection
@@ -28,7 +29,7 @@ from memoryhub.memory.models import (
     TopicVersion,
     fact_fields,
 )
-from memoryhub.memory.write.draft import Draft, NewSource
+from memoryhub.memory.write.draft import Draft, Fields, NewSource
 from memoryhub.owners.models import Owner
 from memoryhub.webhook.announcing import announce
 
@@ -80,6 +81,16 @@ class ChangeWriter:
     def put_fact(self, old: Fact | None, new: Fact) -> None:
         if old is None or any(getattr(old, name) != getattr(new, name) for name in fact_fields.STATE):
             self.facts[new.id] = FactStep(old, new)
+
+    def latest(self, fact: Fact) -> Fact:
+        """The fact as this change has left it so far."""
+        return self.facts[fact.id].new if fact.id in self.facts else fact
+
+    def change_fact(self, fact: Fact, fields: Fields) -> Fact:
+        step = self.facts.setdefault(fact.id, FactStep(fact, copy(fact)))
+        for name, value in fields.items():
+            setattr(step.new, name, value)
+        return step.new
 
     def add_sources(self, fact: Fact, new_sources: Iterable[NewSource]) -> list[Source]:
         """Record that this change's writer gives the fact, in its present wording."""
@@ -137,7 +148,7 @@ class ChangeWriter:
             number=owner.number,
             at=self.now,
             actor=str(draft.scope.actor),
-            kind=draft.kind.value,
+            kind=self._kind().value,
             reason=reason,
             reason_digest=digests.digest(owner.secret, reason),
             session=draft.session,
@@ -156,6 +167,15 @@ class ChangeWriter:
         announce(draft.scope, "held", self._facts_that_become("status", Status.HELD))
         announce(draft.scope, "tombstone", self._facts_that_become("tombstone", TombstoneState.PENDING))
         return change
+
+    def _kind(self) -> ChangeKind:
+        """A write of facts that were all known adds nothing, and is named for what it does."""
+        steps = self.facts.values()
+        if self.draft.kind != ChangeKind.ADD or not steps or any(old is None for old, _ in steps):
+            return self.draft.kind
+        if any(old and old.replaced_by != new.replaced_by for old, new in steps):
+            return ChangeKind.REPLACE
+        return ChangeKind.REPEAT
 
     def _fact_version(self, fact: Fact) -> FactVersion:
         fields = {name: getattr(fact, name) for name in fact_fields.VERSIONED}
@@ -191,7 +211,7 @@ class ChangeWriter:
 
     def _save_facts(self, facts: list[Fact]) -> None:
         existing = [fact for fact in facts if fact.version > 1]
-        update(existing, (*fact_fields.VERSIONED, "fingerprint", "vector", "unswept"))
+        update(existing, (*fact_fields.VERSIONED, "fingerprint", "vector", "unswept", "corrected_in"))
         insert([fact for fact in facts if fact.version == 1])
 
     def _facts_that_become(self, field: str, value: str) -> list[str]:

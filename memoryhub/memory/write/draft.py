@@ -40,7 +40,7 @@ class NewFact:
     hold: str = ""
     # The ids of facts that this draft merges into it. It inherits their sources.
     absorbs: list[str] = field(default_factory=list)
-    # The ids of facts that it takes the place of, once it is let in.
+    # The ids of facts that it takes the place of: at once, or if it is held, once it is let in.
     replaces: list[str] = field(default_factory=list)
     # Whether the whole change fails if this fact is refused.
     required: bool = False
@@ -54,6 +54,7 @@ class NewFact:
         self.valid_from = limits.valid_time(self.valid_from)
         self.valid_to = limits.valid_time(self.valid_to)
         validation.check_bounds(self.confidence, self.valid_from, self.valid_to)
+        self.replaces = validation.valid_replaced(self.replaces)
         for source in self.sources:
             validation.valid_session(source.session)
 

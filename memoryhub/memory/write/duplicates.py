@@ -9,6 +9,7 @@ from memoryhub.memory.models import LIVE, Cause, Fact, FactVersion, Status
 from memoryhub.owners.scope import Scope
 
 FINGERPRINTS_AT_ONCE = 1000
+HELD_BY_PEOPLE = (Cause.PERSON, Cause.CORRECTED)
 
 # Facts by the topic id, digest and section digest that one of their versions has.
 EarlierVersions = dict[tuple[str, str, str], Fact]
@@ -35,6 +36,16 @@ class LiveFacts:
     def add(self, fact: Fact) -> None:
         self._by_fingerprint[fact.fingerprint][fact.id] = fact
 
+    def remove(self, fact: Fact) -> None:
+        self._by_fingerprint[fact.fingerprint].pop(fact.id, None)
+
+    def held_duplicate_of(self, fact: Fact) -> Fact | None:
+        """The held fact that says the same, and waits to replace the same facts."""
+        for other in self._by_fingerprint[fact.fingerprint].values():
+            if other.status == Status.HELD and says_the_same(other, fact) and other.replaces == fact.replaces:
+                return other
+        return None
+
     def duplicate_of(self, fact: Fact, topic_id: str | None) -> Fact | None:
         """The live fact that this one would repeat. A recalled one is preferred to a held one."""
         alike = self._by_fingerprint[fact.fingerprint].values()
@@ -46,7 +57,7 @@ class LiveFacts:
             return None
         # What a person or a tombstone holds stays held as one item, in any topic and however it is typed.
         for other in others:
-            held_for_certain = other.cause == Cause.PERSON or (other.held_by and not other.unsure)
+            held_for_certain = other.cause in HELD_BY_PEOPLE or (other.held_by and not other.unsure)
             if other.status == Status.HELD and held_for_certain:
                 return other
         return None

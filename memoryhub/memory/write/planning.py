@@ -5,18 +5,23 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from memoryhub.core.errors import Conflict
+from memoryhub.memory.corrections import corrections_of
 from memoryhub.memory.credentials import looks_like_credential
 from memoryhub.memory.forgetting import copies
 from memoryhub.memory.forgetting.sieve import Sieve
 from memoryhub.memory.forgetting.tombstones import Restatement, Tombstone, Tombstones, tombstones_of
 from memoryhub.memory.model_loader import local_models, vectors_of
-from memoryhub.memory.models import LIVE, RECALLED, Cause, Status
+from memoryhub.memory.models import LIVE, RECALLED, Cause, ChangeKind, Fact, Status
 from memoryhub.memory.revisions import current_revision
+from memoryhub.memory.write import replacing
 from memoryhub.memory.write.draft import Draft, FactEdit, Fields, NewFact
 from memoryhub.memory.write.results import Outcome, Result
 from memoryhub.owners.models import Role
 
 REFUSAL = "This would bring back a forgotten fact. Restore that fact or lift its tombstone first."
+
+# The changes in which a writer states a text anew. An import only adds its sources to a fact that was corrected.
+STATING = (ChangeKind.ADD, ChangeKind.EXTRACT, ChangeKind.EDIT)
 
 # Names one item of a draft: a new fact by its position, or an edit by its fact's id.
 ItemKey = int | str
@@ -35,6 +40,8 @@ class Addition:
     vector: bytes | None
     # The fields that hold it for review, if any.
     hold: Fields = field(default_factory=dict)
+    # The facts that its writer named for it to replace, as they were read.
+    replaced: list[Fact] = field(default_factory=list)
 
 
 class Plan:
@@ -100,24 +107,46 @@ class Plan:
         by_section = self.tombstones.judge_sections(sections)
         restatements = [own or inherited for own, inherited in zip(by_text, by_section, strict=True)]
         packed = self._packed(vectors, len(texts))
+        corrections = self._corrections_undone(texts, sections, vectors)
         for at, edit in enumerate(edits):
-            self._screen_edit(edit, restatements[at], packed[at])
+            self._screen_edit(edit, restatements[at], packed[at], corrections[at])
         for position, new in enumerate(new_facts):
             at = len(edits) + position
-            self._screen_new_fact(position, new, restatements[at], packed[at])
+            self._screen_new_fact(position, new, restatements[at], packed[at], corrections[at])
         self._keep_what_held_facts_would_absorb()
 
+    def _corrections_undone(
+        self, texts: list[str], sections: list[list[str]], vectors: np.ndarray | None
+    ) -> list[Fact | None]:
+        """For each text, the fact in which a person has corrected it."""
+        if self.scope.speaks_for_person or self.draft.kind not in STATING:
+            return [None] * len(texts)
+        corrections = corrections_of(self.scope, self.revision, self.models)
+        return [
+            corrections.undone_by(self.scope, text, sections[at], None if vectors is None else vectors[at])
+            for at, text in enumerate(texts)
+        ]
+
     def _screen_new_fact(
-        self, position: int, new: NewFact, restatement: Restatement | None, vector: bytes | None
+        self, position: int, new: NewFact, restatement: Restatement | None, vector: bytes | None, correction: Fact | None
     ) -> None:
+        replaced = replacing.named_by(self.scope, new)
         if restatement and restatement.kind == "refused":
             self._refuse(position, restatement, tolerated=not new.required)
             return
         title = new.topic if isinstance(new.topic, str) else ""
-        hold = _hold(restatement, self._cause_to_hold("\n".join([new.text, title, *new.section]), new.hold))
-        self.additions.append(Addition(position, new, vector, hold))
+        cause = new.hold
+        if correction:
+            cause = Cause.CORRECTED
+            new = replace(new, replaces=[correction.id, *(old.id for old in replaced)])
+        elif not cause and replacing.needs_person(self.scope, replaced):
+            cause = Cause.REPLACEMENT
+        hold = _hold(restatement, self._cause_to_hold("\n".join([new.text, title, *new.section]), cause))
+        self.additions.append(Addition(position, new, vector, hold, replaced))
 
-    def _screen_edit(self, edit: FactEdit, restatement: Restatement | None, vector: bytes | None) -> None:
+    def _screen_edit(
+        self, edit: FactEdit, restatement: Restatement | None, vector: bytes | None, correction: Fact | None
+    ) -> None:
         fact, same_text = edit.fact, not edit.rewords
         if restatement and fact.verified and same_text and self.tombstones.is_pending(restatement.by):
             # An agent's tombstone does not hide what a person verified.
@@ -131,15 +160,18 @@ class Plan:
         elif edit.let_in and fact.held_by and same_text:
             restatement = None
         reworded = edit.typed and not same_text
-        cause = (
-            self._cause_to_hold("\n".join([edit.after("text"), *edit.after("section")])) if reworded else ""
-        )
+        cause = ""
+        if reworded:
+            stated = "\n".join([edit.after("text"), *edit.after("section")])
+            cause = self._cause_to_hold(stated, Cause.CORRECTED if correction else "")
         hold = _hold(restatement, cause)
         if hold and reworded and fact.status in RECALLED:
             self._hold_new_wording(edit, vector, hold)
             return
         if reworded:
             edit.fields |= {"held_by": "", "unsure": False}
+            if self.scope.speaks_for_person:
+                edit.fields["corrected_in"] = fact.version + 1
         edit.fields |= hold
         self.vectors[fact.id] = vector
 
@@ -165,7 +197,10 @@ class Plan:
         kept = {fact_id for addition in self.additions if addition.hold for fact_id in addition.new.absorbs}
         for addition in self.additions:
             if kept.intersection(addition.new.absorbs):
-                addition.new = replace(addition.new, absorbs=[], replaces=addition.new.absorbs)
+                absorbed = addition.new.absorbs
+                addition.new = replace(addition.new, absorbs=[])
+                # This is set afterwards, since a merge is not bound by the limit on what a writer names.
+                addition.new.replaces = absorbed
         for fact_id in kept:
             del self.edits[fact_id]
 
