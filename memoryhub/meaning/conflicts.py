@@ -20,11 +20,8 @@ from memoryhub.meaning.words import USER, key_terms
 
 MAX_WORDS = 12
 # The log-odds of contradiction that a pair needs on average over both directions.
-CONFLICT = 1.25
-# Without a full stop a text is more often a heading or an entry of a list, so it needs more.
-UNFINISHED = 2.0
-# So do two texts whose cosine is below RELATED.
-RELATED, UNRELATED = 0.25, 2.5
+CHANGED_VALUE = 0.75
+TOLD_CHANGE = 1.25
 # A text tells of a change if its vector lies nearer the first list than the second, by CHANGE or more.
 _CHANGES = (
     "moved to|no longer|switched to|changed to|stopped|now instead|quit|was postponed|became|not any more"
@@ -46,12 +43,21 @@ def conflicts(
     changes = vectors @ _change_direction(models)
     forms = [USER.sub("", text).strip().lower() for text in texts]
     plain = [at for at, text in enumerate(texts) if _is_plain(text)]
-    return [
-        (a, b)
-        for (a, b), cosine in sorted(neighbours(models, texts, vectors, plain, count=3, least=0.1).items())
-        if (_one_tells_of_change(changes[a], changes[b]) or _differ_in_a_value(forms[a], forms[b], forms))
-        and _contradict(models, texts[a], texts[b], cosine)
-    ]
+    found = []
+    for (a, b), cosine in sorted(neighbours(models, texts, vectors, plain, count=3, least=0.1).items()):
+        first, second = texts[a], texts[b]
+        if _differ_in_a_value(forms[a], forms[b], forms):
+            both_ways, needed = [(first, second), (second, first)], CHANGED_VALUE
+        elif _one_tells_of_change(changes[a], changes[b]):
+            both_ways, needed = [framed(models, first, second), framed(models, second, first)], TOLD_CHANGE
+        else:
+            continue
+        if len({leading_name(models, first), leading_name(models, second)} - {""}) > 1:
+            continue
+        there, back = (each[CONTRADICTS] for each in log_odds(models, both_ways))
+        if min(there, back) > -1 and (there + back) / 2 > needed + _doubt(first, second, cosine):
+            found.append((a, b))
+    return found
 
 
 def _is_plain(text: str) -> bool:
@@ -79,17 +85,15 @@ def _common_start(first: str, second: str) -> str:
     return "".join(letter for letter, _ in same)
 
 
-def _contradict(models: Models, first: str, second: str, cosine: float) -> bool:
-    if len({leading_name(models, first), leading_name(models, second)} - {""}) > 1:
-        return False
-    needed = CONFLICT + 0.4 * max(word_count(first) - 8, word_count(second) - 8, 0)
+def _doubt(first: str, second: str, cosine: float) -> float:
+    """How much more a pair needs for being long, unfinished or hardly related."""
+    doubt = 0.4 * max(word_count(first) - 8, word_count(second) - 8, 0)
+    # Without a full stop a text is more often a heading or an entry of a list.
     if not (_FULL_STOP.search(first) and _FULL_STOP.search(second)):
-        needed += UNFINISHED
-    if cosine < RELATED:
-        needed += UNRELATED
-    odds = log_odds(models, [framed(models, first, second), framed(models, second, first)])
-    there, back = (each[CONTRADICTS] for each in odds)
-    return min(there, back) > -1 and (there + back) / 2 > needed
+        doubt += 3.5
+    if cosine < 0.25:
+        doubt += 2.5
+    return doubt
 
 
 @cache

@@ -115,7 +115,7 @@ def coverage(models: Models, text: str, claim: str) -> Coverage:
 
 def _words(models: Models, text: str) -> dict[str, str]:
     """The text's words, by their stems."""
-    found = []
+    found: list[str] = []
     for run, word in _WORD.findall(USER.sub(" ", text))[:MAX_WORDS]:
         found += models.pieces(run) if run else [word.lower()]
     return {stem(fold_accents(word) or word): word for word in found[:MAX_WORDS]}

@@ -237,7 +237,8 @@ def _premises(models: Models, claims: list[str], sources: list[str]) -> dict[str
 
 def _together(claim: str, sources: list[str], order: Sequence[int]) -> list[int]:
     """The few sources that have the claim's words between them. Each one adds a word."""
-    wanted, chosen = key_terms(claim), []
+    wanted = key_terms(claim)
+    chosen: list[int] = []
     left = {at: key_terms(sources[at]) for at in order}
     while left and len(chosen) < MAX_JOINED:
         best = max(left, key=lambda at: len(wanted & left[at]))

@@ -10,6 +10,7 @@ from functools import partial
 import numpy as np
 
 from memoryhub.meaning.dates import month_name, period
+from memoryhub.meaning.scripts import word_count
 from memoryhub.meaning.words import terms
 
 # A score is a cosine plus these: for having all the question's words, for being from the date in it,
@@ -84,7 +85,8 @@ class Ranking:
             for term in found:
                 self._postings[term].append(row)
             self._posted += len(found)
-            lengths.append(len(own))
+            # A script without spaces has several terms for each word.
+            lengths.append(len(own) if text.isascii() else min(len(own), word_count(text)))
         self._fullness[start:end] = LENGTH * np.log(np.clip(lengths, 4, 20) / 10)
         self._days[start:end] = [when.toordinal() if when else 0 for when in dates]
         self._alive[start:end] = True

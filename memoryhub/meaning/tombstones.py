@@ -39,6 +39,7 @@ LONGEST_WHOLE = 400
 _BLOB = regex.compile(r"[!-~]{80,}")
 _MIXED = regex.compile(r"\b(?=\w{0,40}[a-zA-Z])(?=\w{0,40}[\p{Cyrillic}\p{Greek}])\w+")
 _AS_LATIN = str.maketrans("аеорсухіјѕοινАВЕКМНОРСТХ", "aeopcyxijsoivABEKMHOPCTX")
+_SLUG = regex.compile(r"\p{L}+(?:[-_][\p{L}\d]+){2,20}(?:\.\w{1,4})?")
 _ANY_STOP = regex.compile(r"(?<=[.!?])\s")
 
 
@@ -108,7 +109,7 @@ class Forgotten:
     @cached_property
     def spellings(self) -> dict[str, int]:
         """Each text, and each of its sentences that says something, however it is spaced and capitalised."""
-        found = {}
+        found: dict[str, int] = {}
         for index, text in enumerate(self.texts):
             pieces = {*sentences(text), *_ANY_STOP.split(text)}
             found |= {fold_spelling(piece): index for piece in pieces if _says_something(piece)}
@@ -170,12 +171,12 @@ def candidates(
     if not forgotten.texts:
         return []
     chosen = np.zeros(len(texts), dtype=bool)
-    told_by_vector = np.zeros(len(texts), dtype=bool)
+    told_by_vector: np.ndarray = np.zeros(len(texts), dtype=bool)
     if vectors is not None and forgotten.vectors is not None and forgotten.vectors.any(axis=1).all():
         for start in range(0, len(forgotten.texts), 64):  # In blocks, since a deleted topic can be thousands.
             chosen |= (vectors @ forgotten.vectors[start : start + 64].T).max(axis=1) >= NEAR - 0.05
         if all(map(_fits_a_vector, forgotten.texts)):
-            told_by_vector = vectors.any(axis=1)
+            told_by_vector = np.asarray(vectors.any(axis=1))
     for at in np.flatnonzero(~chosen if sharing is None else sharing & ~chosen).tolist():
         text = texts[at]
         if not (told_by_vector[at] and _fits_a_vector(text)):
@@ -198,6 +199,9 @@ def _says_something(text: str) -> bool:
 
 
 def _sentences(text: str) -> list[str]:
+    # A file name or a slug has other marks in place of spaces.
+    if _SLUG.fullmatch(text):
+        text = regex.sub(r"[-_]+|\.\w+$", " ", text)
     found = (_plain(_BLOB.sub("", sentence)) for sentence in sentences(strip_invisible(text)))
     return [passage for sentence in found for passage in passages(sentence) if key_terms(passage)]
 
@@ -247,7 +251,9 @@ def _suspects(models: Models, claims: _Claims, texts: dict[int, str], vectors: n
     for (position, sentence), vector in zip(inner, _embedded(models, inner), strict=True):
         near.append((position, sentence, note(position, sentence, vector, whole=True)))
     clauses = [
-        (position, each) for position, *sentence in near for each in _clauses(models, claims, *sentence)
+        (position, each)
+        for position, sentence, nearness in near
+        for each in _clauses(models, claims, sentence, nearness)
     ]
     for (position, clause), vector in zip(clauses, _embedded(models, clauses), strict=True):
         note(position, clause, vector, whole=False)

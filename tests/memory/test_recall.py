@@ -18,7 +18,7 @@ QUESTIONS = {
     "ผู้ใช้ชอบกินอะไร": "ผู้ใช้ชอบกินส้มตำ",
     "What about C++?": "Writes C++ at work.",
     "What about C#?": "Writes C# at work.",
-    "Which instrument does she play?": "Is a keen cellist.",
+    "Which instrument does she play?": "Practises the cello daily.",
 }
 OTHERS = [
     "她住在上海。",
