@@ -89,6 +89,7 @@ MEMORY = [
 REVIEW = [
     get("/", FILTERED, shows=MARKER),
     get("/status", SIGNED_IN),
+    get("/updates", FILTERED, query={"shown": "approval-<approval_id>:0"}, shows=MARKER),
     # It skips the proposals that are not the caller's to decide.
     post("/accept", only("reviewer", 302), {"proposal": "<proposal_id>"}, given=world.harmless_proposal),
     post("/accept/<change_id>/undo", only("reviewer", 404), given=world.accepted_batch),
@@ -113,7 +114,7 @@ RULES = [
     post(OWNER + "rules/preview", REVIEWER, RULE, status=200, writes=False),
     get(OWNER + "rules/<rule_id>/", VIEWER),
     post(OWNER + "rules/<rule_id>/", REVIEWER, RULE | {"version": 1}),
-    post(OWNER + "rules/<rule_id>/switch", REVIEWER, {"to": "revoked"}),
+    post(OWNER + "rules/<rule_id>/switch", REVIEWER, {"to": "revoked", "version": 1}),
     get(OWNER + "rules/test", VIEWER),
     post(OWNER + "rules/test", VIEWER, {"action": "read_file"}, status=200, writes=False),
     get(OWNER + "rules/calls/", VIEWER),
@@ -130,7 +131,7 @@ RULES = [
     post("/rules/preview", ADMIN, RULE, status=200, writes=False),
     get("/rules/<rule_id>/", ADMIN, given=world.installation_rule),
     post("/rules/<rule_id>/", ADMIN, RULE | {"version": 1}, given=world.installation_rule),
-    post("/rules/<rule_id>/switch", ADMIN, {"to": "revoked"}, given=world.installation_rule),
+    post("/rules/<rule_id>/switch", ADMIN, {"to": "revoked", "version": 1}, given=world.installation_rule),
 ]
 RUNS = [
     get(OWNER + "runs/", VIEWER),
@@ -141,6 +142,7 @@ RUNS = [
     post(OWNER + "runs/<run_id>", REVIEWER, {"cancel": 1}),
     post(OWNER + "runs/<run_id>", REVIEWER, {"retry": 1}, given=world.failed_run),
     get(OWNER + "runs/<run_id>/live", VIEWER),
+    get(OWNER + "runs/<run_id>/requests", VIEWER),
     post(OWNER + "questions/<approval_id>", REVIEWER, {"other0": "That one."}, given=world.question),
     get(OWNER + "files/", VIEWER),
     post(OWNER + "files/", REVIEWER, upload="file"),
@@ -152,7 +154,7 @@ RUNS = [
     get("/agents/new", ADMIN),
     post("/agents/new", ADMIN, AGENT),
     get("/agents/<name>/", ADMIN, given=world.built_in_agent),
-    post("/agents/<name>/", ADMIN, AGENT, given=world.built_in_agent),
+    post("/agents/<name>/", ADMIN, AGENT | {"version": 0}, given=world.built_in_agent),
 ]
 IMPORT_AND_EXPORT = [
     get("/import/", only("reviewer", 200), given=world.reviewers_import, shows=MARKER),

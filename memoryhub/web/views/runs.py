@@ -1,7 +1,10 @@
+from django.db.models import Exists, OuterRef
 from django.db.models.functions import Left
 from django.http import HttpResponse
 from django.shortcuts import redirect, render
+from django.template.defaultfilters import pluralize
 from django.urls import reverse
+from django.utils.text import get_text_list
 
 from memoryhub.approvals import deciding
 from memoryhub.approvals.models import Approval, Decision
@@ -10,11 +13,13 @@ from memoryhub.harness import agents, modes, runs
 from memoryhub.harness.models import LIVE, Run
 from memoryhub.owners.scope import Can, Scope
 from memoryhub.web.access import ROWS, Request, owned
+from memoryhub.web.inbox import items, updates
 from memoryhub.web.inbox.approvals import QUESTIONS
 from memoryhub.web.presenters import runs as run_page
 from memoryhub.web.replies import done
+from memoryhub.web.views.approvals import require_as_shown
 
-FILTERS = {"live": LIVE, **{status: [status] for status in Run.Status.values if status not in LIVE}}
+FILTERS = ["live", *(status for status in Run.Status.values if status not in LIVE)]
 
 
 def _url(run: Run) -> str:
@@ -34,8 +39,12 @@ def listing(request: Request, scope: Scope) -> HttpResponse:
         )
     status = request.GET.get("status", "")
     rows = runs.rows(scope).filter(origin=None, into=None).defer("input", "output", "hosted__states")
-    rows = rows.filter(status__in=FILTERS[status]) if status in FILTERS else rows
-    rows = rows.annotate(opening=Left("input", 300))
+    if status == "live":
+        rows = rows.filter(runs.under_way(scope))
+    elif status in FILTERS:
+        rows = rows.filter(status=status)
+    going_on = Run.objects.filter(origin=OuterRef("pk"), status__in=LIVE)
+    rows = rows.annotate(opening=Left("input", 300), sub_agents_go_on=Exists(going_on))
     context = {
         "page": scope.page(rows, order="-id", cursor=request.GET.get("cursor"), limit=ROWS),
         "agents": [(agent.name, [mode["name"] for mode in modes.of(agent)]) for agent in agents.every()],
@@ -45,13 +54,21 @@ def listing(request: Request, scope: Scope) -> HttpResponse:
     return render(request, "runs/list.html", context)
 
 
+def _cancel_message(cancelled: runs.Cancelled) -> str:
+    stopped = ["the run"] if cancelled.was_live else []
+    if cancelled.messages:
+        stopped.append(f"{cancelled.messages} queued message{pluralize(cancelled.messages)}")
+    if cancelled.sub_agents:
+        stopped.append(f"{cancelled.sub_agents} sub-agent{pluralize(cancelled.sub_agents)}")
+    return f"Cancelled {get_text_list(list(stopped), 'and')}."
+
+
 def _act(request: Request, scope: Scope, run: Run) -> HttpResponse:
     if "mode" in request.POST:
         runs.set_mode(scope, run.id, request.POST["mode"])
         return done(request, "Switched. The agent is told before its next step.", to=_url(run))
     if "cancel" in request.POST:
-        runs.cancel(scope, run.id)
-        return done(request, "Cancelled.", to=_url(run))
+        return done(request, _cancel_message(runs.cancel(scope, run.id)), to=_url(run))
     if "retry" in request.POST:
         runs.retry(scope, run.id)
         return done(request, "", to=_url(run))
@@ -66,12 +83,21 @@ def detail(request: Request, scope: Scope, run_id: str) -> HttpResponse:
         return _act(request, scope, run)
     if run.into:
         return redirect(_url(run.into))
-    return render(request, "runs/run.html", run_page.state(scope, run) | run_page.transcript(scope, run))
+    asks = run_page.waiting_requests(scope, run)
+    items.add_details(asks)
+    context = run_page.state(scope, run) | run_page.transcript(scope, run) | {"asks": asks}
+    return render(request, "runs/run.html", context)
+
+
+@owned(get=Can.READ)
+def request_updates(request: Request, scope: Scope, run_id: str) -> HttpResponse:
+    run = runs.get(scope, run_id)
+    return updates.respond(request, run_page.waiting_requests(scope, run), run=run)
 
 
 @owned(get=Can.READ)
 def live(request: Request, scope: Scope, run_id: str) -> HttpResponse:
-    """What is new. Messages are only added, and a form is replaced only when something else is asked."""
+    """What is new. Messages are only added, and no part that is replaced has a field."""
     run, after = runs.get(scope, run_id), request.GET.get("after", "0")
     if not (after.isdecimal() and len(after) < 10):
         raise Invalid("`after` is a message's number.")
@@ -81,17 +107,13 @@ def live(request: Request, scope: Scope, run_id: str) -> HttpResponse:
     if context["stamp"] == request.GET.get("stamp"):
         return HttpResponse(status=204)
     context |= run_page.transcript(scope, run, after=int(after))
-    changed = {
-        "swapping": True,
-        "asks_changed": context["asked"] != request.GET.get("asked"),
-        "back": _url(run),
-    }
-    return render(request, "runs/live.html", context | changed)
+    return render(request, "runs/live.html", context | {"swapping": True, "back": _url(run)})
 
 
 @owned(post=Can.REVIEW)
 def answer(request: Request, scope: Scope, approval_id: str) -> HttpResponse:
     approval = scope.get(Approval.objects.filter(QUESTIONS), approval_id)
+    require_as_shown(request, approval, allowing=True)
     answers = [
         _typed(request, f"other{at}").strip() or _typed(request, f"choice{at}")
         for at in range(len(approval.arguments["questions"]))
