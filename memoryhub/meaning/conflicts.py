@@ -5,13 +5,13 @@ statements, and believed only if one changes a value of the other or tells of a 
 """
 
 from collections.abc import Sequence
-from functools import cache
 from itertools import takewhile
 
 import numpy as np
 import regex
 
-from memoryhub.meaning.evidence import log_odds
+from memoryhub.meaning.details import changed
+from memoryhub.meaning.evidence import Pair, log_odds
 from memoryhub.meaning.models import CONTRADICTS, Models
 from memoryhub.meaning.pairs import neighbours
 from memoryhub.meaning.scripts import sentences, word_count
@@ -19,15 +19,15 @@ from memoryhub.meaning.subjects import framed, leading_name
 from memoryhub.meaning.words import USER, key_terms
 
 MAX_WORDS = 12
-# The log-odds of contradiction that a pair needs on average over both directions.
-CHANGED_VALUE = 0.75
-TOLD_CHANGE = 1.25
-# A text tells of a change if its vector lies nearer the first list than the second, by CHANGE or more.
-_CHANGES = (
-    "moved to|no longer|switched to|changed to|stopped|now instead|quit|was postponed|became|not any more"
-)
-_STATES = "lives in|likes|uses|has|is|works at|prefers|plays|runs|supports"
+# The log-odds of contradiction that a pair needs, on average over both directions.
+CONFLICT = 1.25
+# A text tells of a change if it leans this far towards the first list, and so much further than the other text.
 CHANGE = 0.04
+_CHANGES = "moved to, no longer, switched to, changed to, stopped, now instead, quit, was postponed, became"
+_STATES = "lives in, likes, uses, has, is, works at, prefers, plays, runs, supports"
+# A person speaks many languages, but lives in one place.
+_MANY = "likes, enjoys, speaks, knows, owns, has, plays, visited, is learning, is allergic to, dislikes, takes"
+_ONE = "lives in, works at, is called, costs, the favourite is, is on, starts at, is set to, runs on, is married to"
 
 _MARKUP = regex.compile(r"[`*\[\]()（）|—→_/=#<>{}]|[:：](?!\d)|\s[-–+]\s|\p{Extended_Pictographic}")
 _FULL_STOP = regex.compile(r"\p{Sentence_Terminal}$")
@@ -40,22 +40,21 @@ def conflicts(
     if models is None:
         return []
     vectors = models.complete(texts, vectors)
-    changes = vectors @ _change_direction(models)
+    changes = vectors @ models.direction(_CHANGES, _STATES)
     forms = [USER.sub("", text).strip().lower() for text in texts]
     plain = [at for at, text in enumerate(texts) if _is_plain(text)]
     found = []
-    for (a, b), cosine in sorted(neighbours(models, texts, vectors, plain, count=3, least=0.1).items()):
+    for a, b in sorted(neighbours(models, texts, vectors, plain, count=3, least=0.1)):
         first, second = texts[a], texts[b]
-        if _differ_in_a_value(forms[a], forms[b], forms):
-            both_ways, needed = [(first, second), (second, first)], CHANGED_VALUE
-        elif _one_tells_of_change(changes[a], changes[b]):
-            both_ways, needed = [framed(models, first, second), framed(models, second, first)], TOLD_CHANGE
-        else:
-            continue
         if len({leading_name(models, first), leading_name(models, second)} - {""}) > 1:
             continue
-        there, back = (each[CONTRADICTS] for each in log_odds(models, both_ways))
-        if min(there, back) > -1 and (there + back) / 2 > needed + _doubt(first, second, cosine):
+        if frame := _frame(forms[a], forms[b], forms):
+            odds = _changed_value(models, first, second, frame)
+        elif max(changes[a], changes[b]) > CHANGE and abs(changes[a] - changes[b]) > CHANGE:
+            odds = _told_change(models, first, second)
+        else:
+            continue
+        if odds > CONFLICT + _doubt(first, second):
             found.append((a, b))
     return found
 
@@ -64,20 +63,18 @@ def _is_plain(text: str) -> bool:
     return 2 <= word_count(text) <= MAX_WORDS and not _MARKUP.search(text) and len(sentences(text)) == 1
 
 
-def _one_tells_of_change(first: float, second: float) -> bool:
-    return max(first, second) > CHANGE and abs(first - second) > CHANGE
-
-
-def _differ_in_a_value(first: str, second: str, topic: list[str]) -> bool:
-    """Whether two texts differ in one short place, and say the same before and after it."""
+def _frame(first: str, second: str, topic: list[str]) -> str:
+    """What two texts both say around the one short place where they differ, or nothing."""
     start = regex.sub(r"[\p{Ll}\d]+$", "", _common_start(first, second))
     end = _common_start(first[len(start) :][::-1], second[len(start) :][::-1])[::-1]
     end = regex.sub(r"^[\p{Ll}\d]+", "", end)
+    frame = (start + end).strip(" .")
     shortest = min(word_count(text[len(start) : len(text) - len(end)]) for text in (first, second))
-    if not key_terms(f"{start} {end}") or shortest > min(word_count(f"{start} {end.strip('.')}"), 2):
-        return False
-    # Three facts that differ in the same place are a list, such as the languages that someone speaks.
-    return sum(text.startswith(start) and text.endswith(end) for text in topic) == 2
+    if not key_terms(frame) or shortest > min(word_count(frame), 2):
+        return ""
+    # Three facts that differ in the same place are a list.
+    is_list = sum(text.startswith(start) and text.endswith(end) for text in topic) > 2
+    return "" if is_list else frame
 
 
 def _common_start(first: str, second: str) -> str:
@@ -85,17 +82,27 @@ def _common_start(first: str, second: str) -> str:
     return "".join(letter for letter, _ in same)
 
 
-def _doubt(first: str, second: str, cosine: float) -> float:
-    """How much more a pair needs for being long, unfinished or hardly related."""
+def _changed_value(models: Models, first: str, second: str, frame: str) -> float:
+    takes_many = float(models.embed_again([frame])[0] @ models.direction(_MANY, _ONE))
+    is_figure = changed(first, second, "number") or changed(first, second, "date")
+    return _contradiction(models, [(first, second), (second, first)]) - 30 * takes_many + 2 * is_figure
+
+
+def _told_change(models: Models, first: str, second: str) -> float:
+    # A shared name would make any two facts look related.
+    ours, theirs = models.embed_again([text.removeprefix(leading_name(models, text)) for text in (first, second)])
+    odds = _contradiction(models, [framed(models, first, second), framed(models, second, first)])
+    return odds - 2.5 * float(ours @ theirs < 0.25)
+
+
+def _contradiction(models: Models, pairs: list[Pair]) -> float:
+    return float(np.mean([odds[CONTRADICTS] for odds in log_odds(models, pairs)]))
+
+
+def _doubt(first: str, second: str) -> float:
+    """How much more a pair needs for being long or unfinished."""
     doubt = 0.4 * max(word_count(first) - 8, word_count(second) - 8, 0)
     # Without a full stop a text is more often a heading or an entry of a list.
     if not (_FULL_STOP.search(first) and _FULL_STOP.search(second)):
         doubt += 3.5
-    if cosine < 0.25:
-        doubt += 2.5
     return doubt
-
-
-@cache
-def _change_direction(models: Models) -> np.ndarray:
-    return models.embed(_CHANGES.split("|")).mean(axis=0) - models.embed(_STATES.split("|")).mean(axis=0)

@@ -3,14 +3,16 @@
 import unicodedata
 from dataclasses import dataclass
 from decimal import Decimal
+from functools import cache
 from typing import Literal
 
 import regex
+from unicode_rbnf import RbnfEngine
 
 from memoryhub.meaning import dates
 from memoryhub.normalize import fold_accents
 
-Kind = Literal["number", "date", "code", "name", "negation"]
+Kind = Literal["number", "date", "spelled", "code", "name", "negation"]
 
 _DETAIL = regex.compile(
     r"""
@@ -55,6 +57,8 @@ def values(text: str, *kinds: Kind) -> set[str]:
 def missing(claim: str, text: str, kind: Kind) -> set[str]:
     """The claim's details of one kind that the text lacks."""
     lacking = values(claim, kind) - values(text, kind)
+    if kind == "number":
+        return lacking - values(text, "spelled")
     if kind == "name":
         folded = fold_accents(text)
         return {name for name in lacking if name not in folded}
@@ -97,9 +101,19 @@ def _word(word: str, *, opens: bool) -> tuple[str, Kind] | None:
     # A short name is often another word too, as "may" is.
     if folded in dates.months() and (named or len(word) > 5):
         return f"month {dates.months()[folded]}", "date"
+    # Some of these are other words in other languages, so they can stand for a figure but are not one.
+    if not named and len(word) > 2 and (number := _number_words().get(folded)):
+        return str(number), "spelled"
     if named and len(word) > 1 and folded != "user":
         return folded, "name"
     return None
+
+
+@cache
+def _number_words() -> dict[str, int]:
+    engines = map(RbnfEngine.for_language, dates.LANGUAGES)
+    numbers = [*range(2, 20), *range(20, 100, 10)]
+    return {fold_accents(engine.format_number(each).text): each for engine in engines for each in numbers}
 
 
 def _number(digits: str, scale: int) -> str:

@@ -33,6 +33,7 @@ class Models:
         # Keyed by hash, so that no word of an erased fact stays here.
         self._recent: LRUCache[int, np.ndarray] = LRUCache(8192)
         self._recent_lock = threading.Lock()
+        self._directions: dict[tuple[str, str], np.ndarray] = {}
         self.dimensions = self._similarity.width
 
     def embed(self, texts: Sequence[str]) -> np.ndarray:
@@ -62,6 +63,13 @@ class Models:
             with self._recent_lock:
                 self._recent.update({hash(text): known[text] for text in new})
         return np.array([known[text] for text in texts], dtype=np.float32).reshape(-1, self.dimensions)
+
+    def direction(self, towards: str, away_from: str) -> np.ndarray:
+        """The way from one comma-separated list of examples to another. It holds in other languages too."""
+        if (towards, away_from) not in self._directions:
+            first, second = (self.embed(each.split(", ")).mean(axis=0) for each in (towards, away_from))
+            self._directions[towards, away_from] = first - second
+        return self._directions[towards, away_from]
 
     def pieces(self, text: str) -> list[str]:
         """The text in the pieces of the vocabulary. In a script without spaces, those are about words."""

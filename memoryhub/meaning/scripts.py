@@ -6,7 +6,9 @@ import sentencex
 UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}ー\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}"
 
 # The segmenter keeps a quotation or a bracket whole, however many sentences it holds.
-_ENCLOSING = regex.compile(r"""["“”„«»「」()\[\]{}*]|(?<!\w)['‘’]|['’](?!\w)""")
+_ENCLOSING = regex.compile(r"""["“”„«»「」()\[\]{}<>*]|-(?=-)|(?<=-)-|(?<!\w)['‘’]|['’](?!\w)""")
+# The segmenter also wants a capital after a stop, which chats and markup often lack.
+_OPENING = regex.compile(r"(?<=[.!?] {1,4})[\p{Ll}\p{S}\p{Pd}]")
 _CLOSING = regex.compile(r"""["”»」)\]}*'’]*""")
 # "And", "but" and "because". The shortest, such as Polish "i", are words of other languages too, and are left out.
 _CONJUNCTIONS = """and but because so although though whereas while who und aber weil y pero porque et mais car
@@ -45,7 +47,7 @@ def sentences(text: str) -> list[str]:
     found = []
     for line in text.splitlines():
         # The copy is as long as the line, so that its positions are the line's.
-        bare = _ENCLOSING.sub(" ", line).encode(errors="replace").decode()
+        bare = _OPENING.sub("X", _ENCLOSING.sub(" ", line)).encode(errors="replace").decode()
         start = at = 0
         for piece in sentencex.segment("en", bare):
             at = bare.find(piece.strip(), at) + len(piece.strip())

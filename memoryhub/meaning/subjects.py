@@ -1,8 +1,5 @@
 """Gives two texts one subject, so that "I'm vegan", "Is vegan" and "The user is vegan" can be compared."""
 
-from functools import cache
-
-import numpy as np
 import regex
 
 from memoryhub.meaning.models import Models
@@ -12,10 +9,14 @@ _STAND_INS = ("Sam", "Alex", "Robin")
 _FIRST_WORD = regex.compile(r"\p{Lu}[\p{Ll}\p{M}]+\b|\p{Han}{2}|[^\W\d\p{Lu}\p{Ll}\p{Han}]{2,7}\b")
 
 # A word is a person's name if its vector lies nearer the first list than the second, by NAME or more.
-_NAMES = """Anna James Priya Omar Mei Carlos Sofia Ivan Fatima Tom Lucy Kenji Amara Noah Steve Greg Beth Kofi
-    Emre Nils Kim Jo Ольга 王伟 山田""".split()
-_OTHER_WORDS = """Berlin Meeting Salary Friday Project Python Google Nurse Pasta Asthma Backup Laptop Son Mother
-    Wife Dog Is Has Likes Prefers Works Drinks The My Never Vive Trinkt Любит 项目 喜欢""".split()
+_NAMES = (
+    "Anna, James, Priya, Omar, Mei, Carlos, Sofia, Ivan, Fatima, Tom, Lucy, Kenji, Amara, Noah, Steve, Greg, "
+    "Beth, Kofi, Emre, Nils, Kim, Jo, Ольга, 王伟, 山田"
+)
+_OTHER_WORDS = (
+    "Berlin, Meeting, Salary, Friday, Project, Python, Google, Nurse, Pasta, Asthma, Backup, Laptop, Son, Mother, "
+    "Wife, Dog, Is, Has, Likes, Prefers, Works, Drinks, The, My, Never, Vive, Trinkt, Любит, 项目, 喜欢"
+)
 NAME = 0.045
 
 
@@ -24,7 +25,7 @@ def leading_name(models: Models, text: str) -> str:
     word = _FIRST_WORD.match(text)
     if not word or USER.match(text) or models.rarity(word[0].lower()) < 0.1:
         return ""
-    if models.embed_again([word[0]])[0] @ _name_direction(models) < NAME:
+    if models.embed_again([word[0]])[0] @ models.direction(_NAMES, _OTHER_WORDS) < NAME:
         return ""
     return word[0]
 
@@ -68,8 +69,3 @@ def with_name(models: Models, sentence: str, clauses: list[str]) -> list[str]:
     if not name:
         return clauses
     return [each if name in each or each[0].isupper() else f"{name} {each}" for each in clauses]
-
-
-@cache
-def _name_direction(models: Models) -> np.ndarray:
-    return models.embed(_NAMES).mean(axis=0) - models.embed(_OTHER_WORDS).mean(axis=0)

@@ -23,6 +23,8 @@ def test_each_detail_has_its_span():
 @pytest.mark.parametrize(
     ("first", "second"),
     [
+        ("five", "5"),
+        ("zwölf", "12"),
         ("84k", "84,000"),
         ("62.000", "62000"),
         ("2,5", "2.5"),

@@ -26,6 +26,10 @@ def test_claims_are_sentences_and_their_independent_clauses(text, clauses):
     assert claims(f"{text}\nLou bakes.") == [text, *clauses, "Lou bakes."]
 
 
+def test_a_sentence_need_not_start_with_a_capital():
+    assert sentences("i am vegan. book a table, e.g. at six") == ["i am vegan.", "book a table, e.g. at six"]
+
+
 def test_sentences_end_inside_a_quotation_too():
     assert sentences('"I am sick. I told nobody." Then he left.') == [
         '"I am sick.',
