@@ -26,7 +26,9 @@ CHANGE = 0.04
 _CHANGES = "moved to, no longer, switched to, changed to, stopped, now instead, quit, was postponed, became"
 _STATES = "lives in, likes, uses, has, is, works at, prefers, plays, runs, supports"
 # A person speaks many languages, but lives in one place.
-_MANY = "likes, enjoys, speaks, knows, owns, has, plays, visited, is learning, is allergic to, dislikes, takes"
+_MANY = (
+    "likes, enjoys, speaks, knows, owns, has, plays, visited, is learning, is allergic to, dislikes, takes"
+)
 _ONE = "lives in, works at, is called, costs, the favourite is, is on, starts at, is set to, runs on, is married to"
 
 _MARKUP = regex.compile(r"[`*\[\]()（）|—→_/=#<>{}]|[:：](?!\d)|\s[-–+]\s|\p{Extended_Pictographic}")
@@ -85,12 +87,17 @@ def _common_start(first: str, second: str) -> str:
 def _changed_value(models: Models, first: str, second: str, frame: str) -> float:
     takes_many = float(models.embed_again([frame])[0] @ models.direction(_MANY, _ONE))
     is_figure = changed(first, second, "number") or changed(first, second, "date")
+    # The model is surer of a contradiction about "the user" than of one about a name that it does not know.
+    if name := leading_name(models, first):
+        first, second = (text.replace(name, "User", 1) for text in (first, second))
     return _contradiction(models, [(first, second), (second, first)]) - 30 * takes_many + 2 * is_figure
 
 
 def _told_change(models: Models, first: str, second: str) -> float:
     # A shared name would make any two facts look related.
-    ours, theirs = models.embed_again([text.removeprefix(leading_name(models, text)) for text in (first, second)])
+    ours, theirs = models.embed_again(
+        [text.removeprefix(leading_name(models, text)) for text in (first, second)]
+    )
     odds = _contradiction(models, [framed(models, first, second), framed(models, second, first)])
     return odds - 2.5 * float(ours @ theirs < 0.25)
 
