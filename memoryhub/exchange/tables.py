@@ -25,7 +25,9 @@ LEFT_OUT = {
     "owners.event",
     "owners.invitation",
     "owners.member",
+    "owners.passwordlink",
     "owners.reply",
+    "owners.submission",
     "owners.token",
     "owners.visit",
 }

@@ -69,9 +69,10 @@ class History:
         if not (choices := self.unmerged_texts()):
             return
         texts = self.chance.sample(choices, min(2, len(choices)))
-        # Every import has the same file name.
-        folder(self.files, {"notes.md": "## Notes\n" + "".join(f"- {text}\n" for text in texts)})
-        record = bring(self.files / "notes.md", owner="alice")
+        # A file with an earlier one's name would count as an edit of it, and retire what it lacks.
+        name = f"notes-{self.chance.getrandbits(30)}.md"
+        folder(self.files, {name: "## Notes\n" + "".join(f"- {text}\n" for text in texts)})
+        record = bring(self.files / name, owner="alice")
         self.imports.append(record)
         for text in texts:
             self.give(record.id, text)

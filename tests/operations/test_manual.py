@@ -9,6 +9,7 @@ from django.core.management import get_commands, load_command_class
 from memoryhub.approvals import rules, verdicts
 from memoryhub.approvals.matching import ops, patterns
 from memoryhub.core import environment, limits
+from memoryhub.erasure import requests as erasure_requests
 from memoryhub.exchange import files
 from memoryhub.harness import agent_editing, runs
 from memoryhub.harness.files import paths, store
@@ -56,6 +57,7 @@ def test_the_limits_are_those_of_the_code():
         "Characters in a context's budget": recall.MAX_BUDGET,
         "Facts in a topic": limits.TOPIC_FACTS,
         "Facts or messages in one call": limits.BATCH,
+        "Words added to an erasure": erasure_requests.MAX_WORDS,
         "Items in a page": limits.PAGE,
         "Levels of JSON": limits.JSON_DEPTH,
         "MiB in a request": limits.REQUEST_BYTES / 2**20,

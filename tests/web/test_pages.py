@@ -254,9 +254,9 @@ def test_an_erasure_is_previewed_before_it_is_done(alice, reviewer, viewer, outs
     text = reviewer.get(preview).text
     assert rewording.text in text and "only the same wording can be refused" in text
     assert len(recalled(alice)) == 2
-    receipt = reviewer.post(preview, {"erase": rewording.id}).url
+    receipt = reviewer.post(preview, {"also": rewording.id}).url
     run_jobs()
-    assert "found nothing left" in viewer.get(receipt).text
+    assert "banner good" in viewer.get(receipt).text
     assert (outsider.get(receipt).status_code, fresh(rewording).status) == (404, "erased")
 
 

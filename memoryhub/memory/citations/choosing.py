@@ -27,7 +27,10 @@ WORD_WEIGHT = 0.7
 SAME_TURN_BONUS = 0.08
 # Up to this many further messages count as possible sources, if they score within this margin of the best.
 OTHERS = 2
-MARGIN = 0.12
+MARGIN = 0.16
+# A fact often draws on two messages in a row, so those beside the best get this bonus, if they reach this score.
+NEIGHBOUR_BONUS = 0.2
+NEIGHBOUR_FLOOR = 0.45
 # The best message from before the write stays a possible source with this score, whatever is said later.
 PLAUSIBLE = 0.6
 
@@ -75,13 +78,24 @@ class Chooser:
         chosen = next((each for each in ranked if each.message.id == named or not named), None)
         if chosen is None:
             return None
-        least = scores[chosen] if named else scores[chosen] - MARGIN
-        others = [each for each in ranked if each is not chosen and scores[each] > least][:OTHERS]
+        if named:
+            others = [each for each in ranked if scores[each] > scores[chosen]][:OTHERS]
+        else:
+            others = self._close_rivals(chosen, scores)
         earlier = next((each for each in ranked if each.message.at <= written_at), None)
         if earlier and earlier is not chosen and earlier not in others and scores[earlier] >= PLAUSIBLE:
             others.append(earlier)
         quote = self._quote(chosen, weights, vector)
         return Citation(chosen.message.id, quote, [each.message.id for each in others])
+
+    def _close_rivals(self, best: _Candidate, scores: dict[_Candidate, float]) -> list[_Candidate]:
+        rivals = {each: score for each, score in scores.items() if each is not best}
+        at = self._candidates.index(best)
+        for neighbour in self._candidates[max(at - 1, 0) : at + 2]:
+            if rivals.get(neighbour, 0) >= NEIGHBOUR_FLOOR:
+                rivals[neighbour] += NEIGHBOUR_BONUS
+        ranked = sorted(rivals, key=rivals.__getitem__, reverse=True)
+        return [each for each in ranked if rivals[each] > scores[best] - MARGIN][:OTHERS]
 
     def _weights(self, text: str) -> dict[str, float]:
         """The fact's terms, with weights that add up to one. A term of few messages weighs more."""

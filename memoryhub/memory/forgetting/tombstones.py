@@ -28,7 +28,7 @@ from memoryhub.normalize import fold_wording
 from memoryhub.owners.scope import Scope
 
 # What sets a quoted claim off from the words around it, as in 'Note: ...' or 'She said that ...'.
-_LEAD_IN = regex.compile(r"""^\W+|:\s+|["“”「」]|\s[-–—|]\s|\bthat\s""")
+_LEAD_IN = regex.compile(r"""^\W+|(?<=[.!?])\W+$|:\s+|["“”「」]|\s[-–—|]\s|\bthat\s""")
 # A quote with fewer bytes could mean something else in another place.
 SHORTEST_QUOTE = 15
 
