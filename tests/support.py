@@ -131,6 +131,8 @@ class Forms(HTMLParser):
         if tag == "form" and attributes.get("method") == "post":
             self.current = Form(attributes.get("action", self.url))
             self.found.append(self.current)
+        elif self.current and tag == "option" and "selected" in attributes:
+            self.current.is_prefilled = True
         elif self.current and attributes.get("name"):
             self.current.note(tag, attributes)
 
@@ -145,10 +147,14 @@ class Form:
     fields: dict = field(default_factory=dict)
     # The name and the value of each button and field, whether or not it would be sent.
     words: set = field(default_factory=set)
+    # Whether a field that can be typed in starts with a value.
+    is_prefilled: bool = False
 
     def note(self, tag, attributes):
         name, value = attributes["name"], attributes.get("value", "")
         self.words |= {name, value}
+        is_typed_in = tag == "input" and attributes.get("type") not in ("hidden", "radio", "checkbox")
+        self.is_prefilled |= is_typed_in and bool(value)
         is_unticked = attributes.get("type") in ("radio", "checkbox") and "checked" not in attributes
         if tag == "input" and not is_unticked:
             self.fields[name] = attributes.get("value", "on" if "checked" in attributes else "")

@@ -49,3 +49,34 @@ def test_pages_put_only_so_much_of_a_transcript_to_the_models_and_say_so(alice, 
     assert max(sizes) < 1000
     assert session.count("withheld from models") == session.count("Not checked") == 1
     assert "message 2 of" in copies and "1 more was not checked" in copies
+
+
+@pytest.mark.parametrize(
+    ("query", "found"),
+    [
+        ("tomas", True),
+        ("TOMÁS lodz", True),
+        ("cafe", True),
+        ("o'neil", True),
+        ('"green tea" tomas', True),
+        ("“GREEN  TEA”", True),
+        ('"tea green"', False),
+        ("c++ [x] (a|b) \\d", True),
+        ("t.mas", False),
+        ('"', False),
+    ],
+)
+def test_every_search_ignores_accents_and_takes_quoted_phrases(alice, agent, reviewer, query, found):
+    text = "Tomás O’Neil of Łódź drinks green\ntea at a cafe\u0301, over C++ [x] (a|b) \\d."
+    facts.edit(alice, write(alice, text).fact.id, version=1, status="held")
+    transcripts.append(alice, "s", [NewMessage(role="user", text=text)])
+    for path in ("/search", "/", f"/owners/{alice.owner.id}/sessions/"):
+        assert bool(reviewer.get(path, {"q": query}).context["page"].items) == found, path
+
+
+def test_the_inbox_ignores_accents_in_a_calls_arguments(agent, reviewer):
+    requests.request(agent, Call("send_mail", {"to": "Tomás", "body": "Green\ntea 🍵"}, "s"))
+    counts = [
+        len(reviewer.get("/", {"q": q}).context["page"].items) for q in ("tomas", '"green tea" 🍵', "tomos")
+    ]
+    assert counts == [1, 1, 0]
