@@ -18,7 +18,7 @@ ON_NO_PAGE = ("/preview", "/accept/<change_id>/undo", "/import/<import_id>/owner
 FILL = """([action, body]) => {
   const target = (form) => new URL(form.getAttribute("action") ?? "", location).pathname;
   const forms = [...document.forms].filter((form) => form.method === "post" && target(form) === action);
-  const form = forms.find((each) => Object.keys(body).every((name) => each.elements[name])) ?? forms[0];
+  const form = forms.findLast((each) => Object.keys(body).every((name) => each.elements[name])) ?? forms[0];
   form.noValidate = true;
   form.closest("details")?.setAttribute("open", "");
   for (const [name, value] of Object.entries(body)) {
@@ -56,7 +56,8 @@ def test_a_double_click_sends_each_form_once(alice, clients, hosted, visit, page
     hosted(lambda request: {"ready": True})
     start, upload = database(), tmp_path / "notes.txt"
     upload.write_text("Likes plums.")
-    page.on("dialog", lambda dialog: dialog.accept())
+    context = page.context
+    context.on("dialog", lambda dialog: dialog.accept())
     cases = {case.route: case for case in reversed(CASES) if case.method == "POST"}
     for route, case in cases.items():
         if route.endswith(ON_NO_PAGE):
@@ -64,15 +65,15 @@ def test_a_double_click_sends_each_form_once(alice, clients, hosted, visit, page
         alice.owner.refresh_from_db()
         known = ids | ((case.given and case.given(alice, ids)) or {})
         client, action = clients[case.access.allowed], filled(route, known)
-        visit(client, page_with_form(client, action, known))
+        page = visit(client, page_with_form(client, action, known), context.new_page())
         body = {filled(name, known): filled(str(value), known) for name, value in (case.body or {}).items()}
         if case.upload:
             page.locator("[type=file]").set_input_files(upload)
         page.evaluate_handle(FILL, [action, body]).as_element().dblclick(delay=40)
-        eventually(Submission.objects.exclude(answer=None).exists, 20)
+        eventually(lambda: Submission.objects.exclude(answer=None) or page.locator(".toast.bad").count(), 20)
         expect(page.locator(".sending")).to_have_count(0, timeout=20_000)
-        assert (Submission.objects.count(), page.locator(".toast.bad").count()) == (1, 0), route
-        page.goto("about:blank")
+        assert (Submission.objects.count(), page.locator(".toast.bad").all_inner_texts()) == (1, []), route
+        page.close()
         restore(start)
 
 

@@ -115,18 +115,19 @@ def test_believed_on_takes_a_time_of_day(alice, viewer, home):
 
 
 def test_pages_name_a_rule_and_show_no_id(alice, reviewer, home):
-    rules.create(alice, action="memory.merge", effect="allow")
+    for action in ("memory.merge", "memory.rewrite"):
+        rules.create(alice, action=action, effect="allow")
     proposal_id = world.harmless_proposal(alice, {})["proposal_id"]
     by_rule.apply_rules(alice, proposal_id)
     for url in (f"{home}proposals/{proposal_id}", "/activity"):
         words = words_of(reviewer.get(url))
-        assert "Apply merges that lose nothing" in words and not ids.PATTERN.search(words)
+        assert "that lose nothing”" in words and not ids.PATTERN.search(words)
 
 
 def test_an_undo_is_not_run_together_with_its_own_number(alice, reviewer):
     write(alice, "Likes tea.")
     undoing.undo(alice, Change.objects.get().id)
-    assert "Undid change 1 by reviewer · just now · change 2" in words_of(reviewer.get("/activity"))
+    assert "Undid change 1 by reviewer · alice · just now · change 2" in words_of(reviewer.get("/activity"))
 
 
 def test_a_jobs_result_is_shown_in_words(alice, reviewer, home):

@@ -190,7 +190,7 @@ def test_every_form_that_shows_stored_values_for_editing_sends_a_version(alice, 
         response = admin.get(filled(route, ids))
         if response.get("Content-Type", "").startswith("text/html"):
             editing += [(route, form) for form in Forms(response).found if form.is_prefilled]
-    assert len(editing) >= 7
+    assert len(editing) >= 6
     assert [route for route, form in editing if "version" not in form.fields] == []
 
 

@@ -15,7 +15,7 @@ from memoryhub.core.text import counted
 from memoryhub.memory import queries
 from memoryhub.memory.models import RECALLED, Change, Fact, FactVersion, Status
 from memoryhub.owners import people
-from memoryhub.owners.scope import Can, Scope
+from memoryhub.owners.scope import Actor, Can, Scope
 from memoryhub.web.access import Request, owned, visible
 from memoryhub.web.inbox import proposals as in_inbox
 from memoryhub.web.presenters.changes import change_rows
@@ -36,6 +36,14 @@ def _explain_stale(scope: Scope, proposal: Proposal, hunks: list[HunkView]) -> N
     rows = {row.change.number: row for row in change_rows(list(later))}
     for line, fact in lines:
         line.later_change = rows.get(fact.number)
+
+
+def _written_comment(proposal: Proposal) -> str:
+    """A rule's comment only gives the rule's id. The hunks that it decided give its name."""
+    deciders = (Actor.parse(hunk.decided_by) for hunk in proposal.hunks.all())
+    if any(decider.kind == "rule" and decider.name in proposal.comment for decider in deciders):
+        return ""
+    return proposal.comment
 
 
 def _context(scope: Scope, proposal: Proposal, choices: Choices | None) -> dict[str, object]:
@@ -73,6 +81,7 @@ def _context(scope: Scope, proposal: Proposal, choices: Choices | None) -> dict[
         "proposal": proposal,
         "headline": headline,
         "version": version,
+        "decision_comment": _written_comment(proposal),
         "shown": shown,
         "choices": choices or Choices(),
         "unchanged": unchanged,
