@@ -1,4 +1,6 @@
 // The keyboard's cursor. It stays on an item, and only the person's own keys and clicks move it.
+import { isInView } from "./steady.js";
+
 export const items = () => [...document.querySelectorAll("[data-item]")];
 export const current = () => document.querySelector("[data-item].current");
 
@@ -17,7 +19,10 @@ export function move(step) {
   const list = items();
   const at = list.indexOf(current());
   const ahead = step > 0 ? list.slice(at + 1) : list.slice(0, Math.max(at, 0)).reverse();
-  const next = ahead.find((item) => !item.matches(".settled")) ?? current() ?? list[0];
+  const isOpen = (item) => !item.matches(".settled");
+  let next = ahead.find(isOpen) ?? current();
+  // After scrolling away from the cursor, a person goes on from what they see.
+  if (!current() || !isInView(current())) next = list.filter(isOpen).find(isInView) ?? next;
   if (next) goTo(next);
 }
 

@@ -6,8 +6,13 @@ import { blockRepeat } from "./steady.js";
 
 export const UNREACHABLE = "The server cannot be reached. Nothing that you typed is lost; try again.";
 
+// A message has been read after this many milliseconds.
+const READING = 5000;
+
 // The ids of the rows that the latest form decided. An undo brings these back.
 let lastDecided = [];
+// Whether the browser has been sent to another page.
+export let isLeaving = false;
 
 export function errorText(status, type, text) {
   return type?.startsWith("text/plain") ? text : `The server answered ${status}. Nothing that you typed is lost.`;
@@ -37,6 +42,7 @@ async function post(form, body) {
 }
 
 function leaveFor(url) {
+  isLeaving = true;
   blockRepeat({ acrossLoad: true });
   sessionStorage.focus = focusedField();
   location.assign(url);
@@ -52,9 +58,6 @@ function showPage(page, form) {
 }
 
 async function showDecided(message, form, rows) {
-  const isUndo = rows.length === 0;
-  const own = isUndo ? lastDecided : rows.map((row) => row.id);
-  lastDecided = isUndo ? [] : own;
   const row = liveRowOf(form);
   if (row) {
     setNote(row, message);
@@ -62,63 +65,70 @@ async function showDecided(message, form, rows) {
   } else {
     for (const each of rows) settle(each, "Accepted the unflagged hunks.");
   }
+  lastDecided = rows.map((each) => each.id);
   blockRepeat();
-  await update(own);
-  if (isUndo) returnTo(own);
+  await update(lastDecided);
 }
 
-async function send(form, body, rows) {
-  const isUndo = Boolean(form.closest(".toast"));
-  const { page, headers } = await post(form, body);
-  if (headers.has("HX-Redirect")) {
-    leaveFor(headers.get("HX-Redirect"));
-    return "leaving";
-  }
-  clearAnswers();
-  renew(form);
-  if (!headers.has("HX-Refresh")) return showPage(page, form);
-  const message = showAnswer(page);
-  for (const row of rows) row.classList.remove("sending");
-  // From here on the form has done its work, so a failure must not be reported as the form's.
-  if (rows.length || (isUndo && document.querySelector("[data-live]"))) {
-    return showDecided(message, form, rows).catch(() => {});
-  }
+async function showUndone(ids) {
+  await update(ids);
+  returnTo(ids);
+}
+
+async function showRedrawn(form) {
   const fresh = await fetchPage().catch(() => null);
   if (!fresh) return location.reload();
   blockRepeat();
   redraw(fresh, form);
 }
 
+async function send(form, body, rows, undone) {
+  const { page, headers } = await post(form, body);
+  clearAnswers();
+  if (headers.has("HX-Redirect")) return leaveFor(headers.get("HX-Redirect"));
+  renew(form);
+  if (!headers.has("HX-Refresh")) return showPage(page, form);
+  const message = showAnswer(page);
+  for (const row of rows) row.classList.remove("sending");
+  // The form has done its work, so a failure from here on must not be reported as the form's.
+  if (rows.length) await showDecided(message, form, rows).catch(() => {});
+  else if (undone) await showUndone(undone).catch(() => {});
+  else await showRedrawn(form);
+}
+
 async function submit(form, button) {
   const body = bodyOf(form, button);
   const rows = rowsDecidedBy(form);
   const row = liveRowOf(form);
+  const undone = form.closest(".toast") && document.querySelector("[data-live]") ? lastDecided : null;
   // A problem stays on screen through a quick run of decisions.
-  if (!row || row.querySelector(".outcome")) clearProblems();
+  clearProblems({ olderThan: row ? READING : 0 });
   if (row) beginDecision(row, button);
-  row?.classList.add("sending");
-  form.classList.add("sending");
-  let outcome;
+  const busy = [form, button, row].filter(Boolean);
+  for (const each of busy) each.classList.add("sending");
   try {
-    outcome = await inTurn(() => send(form, body, rows));
+    await inTurn(() => send(form, body, rows, undone));
   } catch (error) {
     // After a decision that failed, the key for undo must not take back the one before it.
     if (row) clearAnswers();
-    showError(error.message);
     if (row) unsettle(row, `Not done. ${error.message}`);
+    showError(error.message);
   }
-  row?.classList.remove("sending");
-  if (outcome !== "leaving") form.classList.remove("sending");
+  if (!isLeaving) for (const each of busy) each.classList.remove("sending");
 }
 
 document.addEventListener("submit", (event) => {
   const form = event.target;
   if (form.method !== "post" || "plain" in form.dataset) return;
   event.preventDefault();
-  if (form.matches(".sending") || liveRowOf(form)?.matches(".settled")) return;
+  const isRepeat = (event.submitter ?? form).matches(".sending");
+  if (isRepeat || isLeaving || liveRowOf(form)?.matches(".settled")) return;
   if (form.dataset.confirm && !confirm(form.dataset.confirm)) return;
   submit(form, event.submitter);
 });
+
+// A page that the Back button brings out of the browser's memory has forms that were sent, and old items.
+addEventListener("pageshow", ({ persisted }) => persisted && location.reload());
 
 // Someone who sends a message from a field goes on typing in it, also if that has led to another page.
 if (sessionStorage.focus) document.querySelector(sessionStorage.focus)?.focus();

@@ -1,5 +1,6 @@
 // The keyboard. A key presses the control with that data-key: the current item's first, else the page's.
 import { advance, current, move } from "./cursor.js";
+import { isLeaving } from "./forms.js";
 import { element, showNotice } from "./messages.js";
 import { inTurn, isTextField } from "./redraw.js";
 import { allowsKey, isInView } from "./steady.js";
@@ -82,7 +83,8 @@ function runShortcut(event) {
   if (event.repeat && !entry.repeats) return;
   // Letters that are typed while an editor loads are meant for it.
   if (document.querySelector("[data-key].htmx-request")) return;
-  if (isMidWord) showNotice("That looked like typing, so it was not taken for shortcuts. No field has the focus.");
+  if (isLeaving) sessionStorage.missedKey = key;
+  else if (isMidWord) showNotice("That looked like typing, so it was not taken for shortcuts. No field has the focus.");
   else if (entry.run) entry.run();
   else press(key);
 }
@@ -128,3 +130,6 @@ document.addEventListener("keydown", (event) => {
     runShortcut(event);
   }
 });
+
+if (sessionStorage.missedKey) showNotice(`“${sessionStorage.missedKey}” did nothing, since this page was still loading.`);
+sessionStorage.removeItem("missedKey");

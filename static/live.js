@@ -1,7 +1,7 @@
 // A list of items that wait for a decision, in the inbox or on a run's page.
 // A row never moves and is never swapped for another. Once decided, it stays in its place and says so.
 import { advance, current, goTo, select } from "./cursor.js";
-import { element } from "./messages.js";
+import { clearProblems, element } from "./messages.js";
 import { every, fetchPage, hasFieldInUse, inTurn, isTextField, parse, request } from "./redraw.js";
 import { isPointedAt, steadily } from "./steady.js";
 
@@ -153,15 +153,19 @@ export async function showWaiting() {
   const page = await fetchPage();
   if (!page) return location.reload();
   const fresh = page.querySelector("[data-live]");
-  const wasOn = current()?.matches(".settled") ? null : current()?.id;
-  const inUse = rows().filter((row) => hasFieldInUse(row) && !row.matches(".settled"));
+  const shown = new Set(openRows().map((row) => row.id));
+  const wasOn = current()?.id;
+  const inUse = openRows().filter(hasFieldInUse);
   const kept = new Map(inUse.map((row) => [row.id, row]));
   const listed = [...fresh.children].map((row) => kept.get(row.id) ?? row);
   list.replaceChildren(...new Set([...listed, ...inUse]));
   list.dataset.live = fresh.dataset.live;
   document.getElementById("inbox-pager").replaceWith(page.getElementById("inbox-pager"));
-  const next = document.getElementById(wasOn) ?? list.firstElementChild;
-  if (next) goTo(next);
+  for (const row of rows()) row.classList.toggle("new", !shown.has(row.id));
+  // The new items come into view, but the cursor stays with those that were there.
+  select(rows().find((row) => row.id === wasOn && shown.has(row.id)) ?? list.querySelector("li[id]:not(.new)"));
+  list.querySelector("li.new")?.scrollIntoView({ block: "nearest" });
+  clearProblems();
   await update();
 }
 

@@ -8,6 +8,7 @@ function show(text, tone) {
   const toast = element("div", { className: `toast ${tone}`, role: "alert" });
   const close = element("button", { className: "button quiet small", textContent: "×", ariaLabel: "Dismiss" });
   close.dataset.do = "dismiss";
+  toast.dataset.at = Date.now();
   toast.append(element("span", { textContent: text }), close);
   // The others keep their places, since the stack grows upwards.
   toasts().prepend(toast);
@@ -30,6 +31,8 @@ export function clearAnswers() {
   for (const toast of toasts().querySelectorAll(".toast:not(.bad, .warn)")) toast.remove();
 }
 
-export function clearProblems() {
-  for (const toast of toasts().querySelectorAll(".toast:is(.bad, .warn)")) toast.remove();
+export function clearProblems({ olderThan = 0 } = {}) {
+  for (const toast of toasts().querySelectorAll(".toast:is(.bad, .warn)")) {
+    if (Date.now() - toast.dataset.at >= olderThan) toast.remove();
+  }
 }

@@ -19,10 +19,15 @@ const underPointer = (selector) => pointer && document.elementFromPoint(pointer.
 
 export const isPointedAt = (container) => container.contains(underPointer("*"));
 
-export function isInView(item) {
-  const { top, bottom, height } = item.getBoundingClientRect();
-  return Math.min(bottom, innerHeight) - Math.max(top, 0) >= Math.min(height, 48);
+function heightInView(node) {
+  const { top, bottom } = node.getBoundingClientRect();
+  return Math.min(bottom, innerHeight) - Math.max(top, 0);
 }
+
+const isPartlyInView = (node) => heightInView(node) > 0;
+
+// An item is in view if nearly all of it shows, or if it fills half of the window.
+export const isInView = (item) => heightInView(item) >= Math.min(0.8 * item.offsetHeight, innerHeight / 2);
 
 // What a click at the pointer's place would send.
 function aim() {
@@ -32,9 +37,9 @@ function aim() {
 
 function findAnchor() {
   const focused = document.activeElement.closest("#main :is(textarea, input)");
-  const waiting = [...document.querySelectorAll("[data-live] > :not(.settled)")].find(isInView);
+  const waiting = [...document.querySelectorAll("[data-live] > :not(.settled)")].find(isPartlyInView);
   const candidates = [underPointer("#main :is([data-item], form, button, a)"), focused, waiting];
-  return candidates.find((candidate) => candidate && isInView(candidate));
+  return candidates.find((candidate) => candidate && isPartlyInView(candidate));
 }
 
 function scrollDown(distance) {

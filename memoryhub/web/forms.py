@@ -61,7 +61,7 @@ class Period(forms.Form):
 
 
 class FactEdit(forms.Form):
-    version = forms.IntegerField()
+    version = forms.IntegerField(min_value=0, max_value=2**31 - 1)
     text = forms.CharField(label="Fact")
     topic = forms.CharField(label="Topic")
     confidence = forms.FloatField(label="Confidence", required=False)

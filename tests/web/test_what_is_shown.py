@@ -168,6 +168,14 @@ def test_a_stale_topic_form_says_who_changed_what_but_new_facts_do_not_stop_it(a
     assert Topic.objects.get(pk=topic_id).summary == "Habits."
 
 
+def test_a_facts_editor_outlasts_a_verification_but_not_another_edit(alice, reviewer, home):
+    fact = write(alice, "Likes tea.").fact
+    form = form_on(reviewer.get(f"{home}facts/{fact.id}/edit"), "text")
+    facts.edit(alice, fact.id, version=1, verified=True)
+    assert form.send(reviewer, text="Likes green tea.").status_code == 302
+    assert "edited, by reviewer" in form.send(reviewer, text="Likes black tea.").text
+
+
 def test_a_fact_is_added_to_the_topic_on_screen_although_that_was_renamed(alice, reviewer, home):
     topic_id = write(alice, "Likes tea.").fact.topic_id
     form = form_on(reviewer.get(f"{home}topics/{topic_id}"), "text")

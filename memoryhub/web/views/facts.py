@@ -39,6 +39,7 @@ EDITS: dict[str, tuple[dict[str, Any], str]] = {
     "activate": ({"status": Status.ACTIVE}, "Let in"),
     "retire": ({"status": Status.SUPERSEDED}, "Retired"),
 }
+IN_THE_EDITOR = ("text", "topic_id", "confidence", "valid_from", "valid_to", "status")
 FORGETTINGS = {
     ChangeKind.FORGET: "Forgotten",
     ChangeKind.KEEP_OUT: "Kept out",
@@ -189,7 +190,9 @@ def edit(request: Request, scope: Scope, fact_id: str) -> HttpResponse:
             request, "memory/fact_form.html", {"fact": fact, "back": request.htmx.current_url_abs_path}
         )
     given = cleaned(forms.FactEdit(request.POST))
-    if given.pop("version") != fact.version:
+    # Verifying or pinning a fact makes a version too, but leaves nothing that this form would overwrite.
+    unchanged = {name: getattr(fact, name) for name in IN_THE_EDITOR}
+    if not fact.versions.filter(version=given.pop("version"), **unchanged).exists():
         raise _stale(scope, fact)
     # The form shows days, so an unchanged day must not lose its time.
     first_day = timezone.localdate(fact.valid_from) if fact.valid_from else None
