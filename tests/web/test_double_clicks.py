@@ -51,6 +51,11 @@ def page_with_form(client, action, ids):
     raise AssertionError(f"No page has a form for {action}.")
 
 
+def wait_for_the_answer(page):
+    eventually(lambda: Submission.objects.exclude(answer=None) or page.locator(".toast.bad").count(), 20)
+    expect(page.locator(".sending")).to_have_count(0, timeout=20_000)
+
+
 def test_a_double_click_sends_each_form_once(alice, clients, hosted, visit, page, tmp_path):  # noqa: F811
     ids = world.populate(alice)
     hosted(lambda request: {"ready": True})
@@ -70,8 +75,7 @@ def test_a_double_click_sends_each_form_once(alice, clients, hosted, visit, page
         if case.upload:
             page.locator("[type=file]").set_input_files(upload)
         page.evaluate_handle(FILL, [action, body]).as_element().dblclick(delay=40)
-        eventually(lambda: Submission.objects.exclude(answer=None) or page.locator(".toast.bad").count(), 20)
-        expect(page.locator(".sending")).to_have_count(0, timeout=20_000)
+        wait_for_the_answer(page)
         assert (Submission.objects.count(), page.locator(".toast.bad").all_inner_texts()) == (1, []), route
         page.close()
         restore(start)
