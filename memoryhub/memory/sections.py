@@ -2,6 +2,8 @@
 
 from collections.abc import Sequence
 
+from memoryhub.normalize import fold_case
+
 
 def label(section: Sequence[str]) -> str:
     """The section on one line, as in "Deploys > Never"."""
@@ -13,3 +15,8 @@ def stated(section: Sequence[str], text: str) -> str:
     if not section:
         return text
     return f"{label(section)}: {text}"
+
+
+def is_only(section: Sequence[str], title: str) -> bool:
+    """Whether the section does no more than repeat a topic's title."""
+    return list(map(fold_case, section)) == [fold_case(title)]

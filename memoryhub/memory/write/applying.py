@@ -161,7 +161,7 @@ class Applier:
     def _apply_addition(self, addition: Addition, fact: Fact, earlier: EarlierVersions) -> Result:
         new = addition.new
         topic = self.topics.find(new.topic)
-        known = self.live.duplicate_of(fact, topic.id if topic else None)
+        known = self.live.duplicate_of(fact, topic.id if topic else None, title=topic.title if topic else "")
         if earlier:
             for topic_id in self.topics.ever_titled(new.topic):
                 known = known or earlier.get((topic_id, fact.digest, fact.section_digest))
@@ -223,7 +223,7 @@ class Applier:
         """A fact that is said again takes the later date. An import says when, or else says nothing new."""
         kind = self.draft.kind
         is_said = kind in (ChangeKind.ADD, ChangeKind.EXTRACT) or (kind == ChangeKind.IMPORT and said_at)
-        if not (is_said and says_the_same(known, repeat) and repeat.observed_at > known.observed_at):
+        if not (is_said and known.digest == repeat.digest and repeat.observed_at > known.observed_at):
             return known
         is_same_day = repeat.observed_at.date() == known.observed_at.date()
         if not said_at and is_same_day and self._is_last_written(known):
