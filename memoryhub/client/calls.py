@@ -54,6 +54,7 @@ class FactChanges(TypedDict, total=False):
 class NewMessage(TypedDict):
     role: types.Role
     text: str
+    at: NotRequired[datetime]
 
 
 class Paging(TypedDict):

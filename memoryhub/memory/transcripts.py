@@ -37,6 +37,7 @@ class NewMessage:
         if self.role not in Message.Role.values:
             raise Invalid(f"A message's role is one of {', '.join(Message.Role.values)}.")
         limits.checked(self.text, "message", limits.MESSAGE, required=False)
+        self.at = limits.valid_time(self.at)
 
     def digest(self, secret: str) -> str:
         return digests.keyed(secret, json.dumps([self.role, self.text, self.calls], sort_keys=True))

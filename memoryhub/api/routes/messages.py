@@ -1,4 +1,7 @@
+from datetime import datetime
+
 from ninja import Query, Router
+from pydantic import Field
 
 from memoryhub.api.common import Body, Paging
 from memoryhub.api.middleware import Request
@@ -12,6 +15,7 @@ router = Router()
 class MessageIn(Body):
     role: types.Role
     text: str
+    at: datetime | None = Field(None, description="When it was said. Otherwise now.")
 
 
 class MessagesIn(Body):
@@ -22,7 +26,7 @@ class MessagesIn(Body):
 @router.post("/messages", response=types.Appended)
 def append_messages(request: Request, body: MessagesIn) -> types.Appended:
     """Add to a session's transcript. With a model set, a job then extracts facts from the user's messages."""
-    new = [transcripts.NewMessage(role=message.role, text=message.text) for message in body.messages]
+    new = [transcripts.NewMessage(**message.model_dump()) for message in body.messages]
     rows = transcripts.append(request.scope, body.session, new, extract=True)
     return types.Appended(session=body.session, ids=[row.id for row in rows])
 
