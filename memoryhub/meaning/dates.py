@@ -14,6 +14,10 @@ LANGUAGES = "ar hi el uk ru id sv tr pl nl it pt fr es de en".split()
 _WORD = re.compile(r"\d+|[^\s\d.,;:!?¿()'’؟।-]+")
 _ISO = re.compile(r"\b(?P<year>\d{4})-(?P<month>\d\d)(?:-(?P<day>\d\d))?\b")
 _EAST_ASIAN = re.compile(r"(?:(?P<year>\d{4})[年년] ?)?(?P<month>\d\d?)[月월] ?(?:(?P<day>\d\d?)[日号일])?")
+_WRITTEN = re.compile(
+    r"\b(?P<before>\d\d?(?:st|nd|rd|th|er|\.)? (?:de |of )?)?(?P<month>[^\W\d]{3,})"
+    r"(?P<after>(?: \d\d?(?:st|nd|rd|th)?\b)?(?:,? (?:de )?\d{4}\b)?)"
+)
 
 
 @cache
@@ -60,3 +64,14 @@ def _month_and_numbers(question: str) -> tuple[int, list[int]]:
             if numbers or len(word) > 4 or (at and word.istitle()):
                 return month, numbers
     return 0, []
+
+
+def without_dates(text: str) -> str:
+    """The text without its calendar dates, such as "2024-03-04" and "4 March 2024"."""
+    plain = _WRITTEN.sub(_unless_a_date, _EAST_ASIAN.sub("", _ISO.sub("", text)))
+    return text if plain == text else " ".join(plain.split())
+
+
+def _unless_a_date(match: re.Match[str]) -> str:
+    has_a_number = match["before"] or match["after"]
+    return "" if has_a_number and fold_accents(match["month"]) in months() else match[0]

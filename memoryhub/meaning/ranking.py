@@ -11,7 +11,7 @@ import numpy as np
 
 from memoryhub.meaning.dates import month_name, period
 from memoryhub.meaning.scripts import word_count
-from memoryhub.meaning.words import terms
+from memoryhub.meaning.words import key_terms, terms
 
 # A score is a cosine plus these: for having all the question's words, for being from the date in it,
 # and for saying more.
@@ -26,6 +26,9 @@ FADE = 0.03
 # Beyond EXACT rows, the signs of the vectors pick a shortlist, and only that is compared exactly.
 EXACT = 4096
 SHORTLIST = 768
+NEAREST_SHORTLIST = 128
+# A term is rare if at most this many rows have it.
+RARE_TERM = 100
 # What happened on a day is often told in the days after it.
 DAYS_LATE = 8
 
@@ -137,13 +140,48 @@ class Ranking:
         order = top[np.argsort(scores[top], kind="stable")[::-1]]
         return list(zip(rows[order].tolist(), scores[order].tolist(), strict=True))
 
+    def nearest(
+        self, text: str, vector: np.ndarray | None, count: int, allowed: np.ndarray | None = None
+    ) -> list[tuple[int, float]]:
+        """The rows that are most like a statement, each with its cosine plus a little for shared words.
+
+        Every write by a tool asks this, so it does less than a search: among many rows, common words do not count.
+        """
+        usable = self._alive[: self._size] if allowed is None else self._alive[: self._size] & allowed
+        shared: defaultdict[int, float] = defaultdict(float)
+        rarities = {term: self._rarity(term) for term in key_terms(text)}
+        total = sum(rarities.values())
+        for term, rarity in rarities.items():
+            if len(having := self._postings.get(term, ())) <= RARE_TERM:
+                for row in having:
+                    shared[row] += rarity / total
+        sharing = np.array(sorted(shared), dtype=np.int64)
+        rows = sharing[usable[sharing]]
+        if vector is not None and self._size <= EXACT:
+            rows = np.flatnonzero(usable)
+        elif vector is not None:
+            rows = _either(rows, self._shortlist(vector, usable, NEAREST_SHORTLIST))
+        likeness = np.zeros(len(rows), dtype=np.float32)
+        if vector is not None:
+            likeness += np.einsum("ij,j->i", self._vectors[rows], vector)
+        sharing = sharing[usable[sharing]]
+        likeness[np.searchsorted(rows, sharing)] += [LEXICAL * shared[row] for row in sharing.tolist()]
+        top = _best(likeness, count)
+        order = top[np.argsort(likeness[top], kind="stable")[::-1]]
+        return list(zip(rows[order].tolist(), likeness[order].tolist(), strict=True))
+
+    def _rarity(self, term: str) -> float:
+        """As in BM25."""
+        count = len(self._postings.get(term, ()))
+        return math.log(1 + (self._size - count + 0.5) / (count + 0.5))
+
     def _shared(self, query: str) -> np.ndarray:
-        """For each row, the share of the query's terms that it has, weighted by rarity as in BM25."""
+        """For each row, the share of the query's terms that it has, weighted by rarity."""
         shared = np.zeros(self._size, dtype=np.float32)
         total = 1e-9
         for term in dict.fromkeys(terms(query)):
             rows = self._postings.get(term, ())
-            rarity = math.log(1 + (self._size - len(rows) + 0.5) / (len(rows) + 0.5))
+            rarity = self._rarity(term)
             if rows:
                 shared[np.array(rows)] += np.float32(rarity)
             total += rarity

@@ -40,7 +40,9 @@ class Corrections:
     # The positions of the wordings, by fingerprint.
     positions: dict[str, list[int]] = field(default_factory=dict)
 
-    def undone_by(self, scope: Scope, text: str, section: Sequence[str], vector: np.ndarray | None) -> Fact | None:
+    def undone_by(
+        self, scope: Scope, text: str, section: Sequence[str], vector: np.ndarray | None
+    ) -> Fact | None:
         """The correction that this text would take back, if any."""
         if not self.wordings:
             return None

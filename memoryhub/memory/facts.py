@@ -52,9 +52,10 @@ def add(scope: Scope, new_facts: Sequence[NewFact]) -> list[Result]:
     return [result for committed in commit_all(drafts) for result in committed.added]
 
 
-def add_one(scope: Scope, new_fact: NewFact) -> Committed:
-    """Write one fact, for a caller that also needs the change."""
-    return commit(Draft(scope, ChangeKind.ADD, session=_session_of(new_fact), new_facts=[new_fact]))
+def add_one(scope: Scope, new_fact: NewFact, *, similar: int = 0) -> Committed:
+    """Write one fact, for a caller that also needs the change, or so many of the facts that it may replace."""
+    session = _session_of(new_fact)
+    return commit(Draft(scope, ChangeKind.ADD, session=session, new_facts=[new_fact], similar=similar))
 
 
 def _session_of(new_fact: NewFact) -> str:

@@ -1,14 +1,27 @@
 """The topic-memory tools. Those that Microsoft Agent Framework has keep its names and arguments."""
 
 from dataclasses import replace
+from datetime import datetime
 
 from pydantic import Field
 
-from memoryhub.approvals.matching.rules import DELETE_TOPIC
+from memoryhub.approvals import verdicts
+from memoryhub.approvals.matching.rules import DELETE_TOPIC, Call
+from memoryhub.approvals.models import Effect
 from memoryhub.consolidation import passes
 from memoryhub.core.errors import NotFound
 from memoryhub.core.text import shorten
-from memoryhub.memory import facts, layout, queries, recall, recency, topics, transcripts, validation
+from memoryhub.memory import (
+    facts,
+    layout,
+    queries,
+    recall,
+    recency,
+    sections,
+    topics,
+    transcripts,
+    validation,
+)
 from memoryhub.memory.models import LIVE, Cause, Fact, Topic
 from memoryhub.memory.write import NewFact, NewSource, Outcome, Result
 from memoryhub.tools.base import Arguments, Consent, ToolContext, tool
@@ -16,6 +29,8 @@ from memoryhub.tools.base import Arguments, Consent, ToolContext, tool
 MAX_TOPICS_LISTED = 200
 MAX_FACTS_READ = 200
 MAX_MESSAGE_LENGTH = 2000
+SIMILAR_NAMED = 3
+SIMILAR_LENGTH = 300
 
 OUTCOMES = {
     Outcome.STORED: "Stored.",
@@ -23,8 +38,14 @@ OUTCOMES = {
     Outcome.HELD: "Not in memory yet: it is held until a person reviews it. Do not write it again.",
     Outcome.REFUSED: "Not stored: this was forgotten on purpose. Do not write it again, in any wording.",
 }
-HELD_AS_CREDENTIAL = (
-    "Not in memory: it looks like a credential, so it is held for a person. Do not store secrets."
+HELD_BECAUSE: dict[str, str] = {
+    Cause.CREDENTIAL: "Not in memory: it looks like a credential, so it is held for a person. Do not store secrets.",
+    Cause.REPLACEMENT: "Nothing is replaced yet: this is held until a person agrees. Do not write it again.",
+    Cause.CORRECTED: "Not in memory: a person has corrected this, so it is held for review. Do not write it again.",
+}
+MAY_REPLACE = (
+    "If a fact in may_replace is no longer true because of this one, call write_memory again with the same "
+    "topic and memory, and its id in replaces. Leave those that are still true."
 )
 
 
@@ -42,6 +63,12 @@ class Reading(Titled, Listing):
 
 class Writing(Titled):
     memory: str = Field(description="One fact, as a short sentence that stands alone.")
+    replaces: list[str] | None = Field(
+        None, description="The ids of stored facts that this one makes untrue."
+    )
+    valid_to: datetime | None = Field(
+        None, description="When it stops being true, if that is known. ISO 8601."
+    )
 
 
 class Question(Arguments):
@@ -74,8 +101,8 @@ def _write_answer(result: Result) -> dict[str, str]:
     outcome = result.outcome.value
     if result.fact and result.outcome != Outcome.HELD:
         return {"outcome": outcome, "fact_id": result.fact.id, "message": OUTCOMES[result.outcome]}
-    if result.fact and result.fact.cause == Cause.CREDENTIAL:
-        return {"outcome": outcome, "message": HELD_AS_CREDENTIAL}
+    if result.fact and result.fact.cause in HELD_BECAUSE:
+        return {"outcome": outcome, "message": HELD_BECAUSE[result.fact.cause]}
     return {"outcome": outcome, "message": OUTCOMES[result.outcome]}
 
 
@@ -92,6 +119,22 @@ def _consent_with_stored_title(context: ToolContext, arguments: Titled) -> Conse
     topic = topics.find(context.scope, arguments.topic)
     title = topic.title if topic else validation.valid_title(arguments.topic)
     return Consent(arguments=arguments.model_dump(mode="json") | {"topic": title})
+
+
+def _consent_to_write(context: ToolContext, arguments: Writing) -> Consent:
+    """Options that are not used are left out, so a rule for exactly a topic and a text matches the call."""
+    judged = _consent_with_stored_title(context, arguments).arguments or {}
+    return Consent(arguments={name: value for name, value in judged.items() if value not in (None, [])})
+
+
+def _rules_let_it_correct(context: ToolContext, arguments: Writing) -> bool:
+    """Replacing a fact must not be a way around a rule that asks about, or denies, correcting it."""
+    calls = [
+        Call("update_memory", {"fact_id": fact_id, "text": arguments.memory}, context.session, agent)
+        for fact_id in arguments.replaces or ()
+        for agent in (context.agent, *context.parent_agents)
+    ]
+    return all(verdicts.consult(context.scope, call, default=Effect.ALLOW).allowed for call in calls)
 
 
 def _consent_to_delete_topic(context: ToolContext, arguments: Titled) -> Consent:
@@ -147,20 +190,41 @@ def search_memory(context: ToolContext, arguments: Question) -> str:
     return layout.OPEN + layout.FACTS + "".join(lines) + layout.CLOSE
 
 
-@tool(Writing, consent=_consent_with_stored_title)
-def write_memory(context: ToolContext, arguments: Writing) -> dict[str, str]:
-    """Remember one lasting fact about the user, under a topic. The topic is created if it is new."""
+@tool(Writing, consent=_consent_to_write)
+def write_memory(context: ToolContext, arguments: Writing) -> dict[str, object]:
+    """Remember one lasting fact about the user, under a topic. The topic is created if it is new.
+    When something has changed, name the outdated facts in replaces. The answer lists facts that may be."""
     new = NewFact(
         topic=arguments.topic,
         text=arguments.memory,
         sources=[NewSource(session=context.session, message_id=context.message_behind())],
+        valid_to=arguments.valid_to,
+        replaces=arguments.replaces or [],
     )
-    return _write_answer(facts.add(context.scope, [new])[0])
+    if not _rules_let_it_correct(context, arguments):
+        new.hold = Cause.REPLACEMENT
+    [result] = facts.add_one(context.scope, new, similar=SIMILAR_NAMED).added
+    answer: dict[str, object] = {**_write_answer(result)}
+    if result.outcome in (Outcome.STORED, Outcome.DUPLICATE) and result.fact:
+        if replaced := [fact_id for fact_id in new.replaces if fact_id != result.fact.id]:
+            answer["replaced"] = replaced
+        if result.similar:
+            answer["may_replace"] = [
+                {
+                    "fact_id": fact.id,
+                    "date": fact.observed_at.date().isoformat(),
+                    "text": shorten(sections.stated(fact.section, fact.text), SIMILAR_LENGTH),
+                }
+                for fact in result.similar
+            ]
+            answer["message"] = f"{answer['message']} {MAY_REPLACE}"
+    return answer
 
 
 @tool(Correction, destructive=True, consent=_consent_to_change_fact)
 def update_memory(context: ToolContext, arguments: Correction) -> dict[str, str]:
-    """Correct one stored fact. Its earlier wording stays in the history."""
+    """Correct one stored fact that was wrong. Its earlier wording stays in the history.
+    For a fact that was true and has changed, use write_memory with replaces."""
     result = facts.edit(
         context.scope,
         arguments.fact_id,
@@ -175,7 +239,7 @@ def update_memory(context: ToolContext, arguments: Correction) -> dict[str, str]
 @tool(OneFact, destructive=True, consent=_consent_to_change_fact)
 def forget_memory(context: ToolContext, arguments: OneFact) -> dict[str, str]:
     """Forget one fact when the user asks for that. It is then not learned again, in any wording.
-    For a fact that is merely out of date, use update_memory."""
+    For a fact that is merely out of date, use write_memory with replaces."""
     fact = facts.forget(context.scope, arguments.fact_id, session=context.session)
     message = "Forgotten. Do not repeat it or write it again."
     if fact.cause == Cause.CONTESTED:

@@ -33,7 +33,9 @@ class FactIn(Body):
     valid_from: datetime | None = None
     valid_to: datetime | None = None
     confidence: float | None = None
-    replaces: list[str] | None = Field(None, description="The ids of facts that stopped being true with this one.")
+    replaces: list[str] | None = Field(
+        None, description="The ids of facts that stopped being true with this one."
+    )
 
     def new(self, scope: Scope) -> NewFact:
         about_source = {"session", "message_id", "quote"}

@@ -8,7 +8,8 @@ from memoryhub.tools import memory
 
 INSTRUCTIONS = (
     "You have a long-term memory about the user. What it recalls is in the <memory> block; search_memory finds "
-    "more. Use write_memory for lasting facts, update_memory to correct one, and forget_memory when asked to."
+    "more. Use write_memory for lasting facts, with replaces when one has changed. Use update_memory to correct "
+    "a wrong one, and forget_memory when asked to."
 )
 QUERY_LENGTH = 4000
 # Each of these tools touches a single fact and can be undone, so planning does not keep an agent from them.

@@ -25,7 +25,11 @@ def revert(reversal: Reversal, changes: QuerySet[Change]) -> set[str]:
         if before.observed_at != after.observed_at == edit.after("observed_at"):
             reversal.set_fields(fact, {"observed_at": before.observed_at})
         replaced_by_it = before.replaced_by != after.replaced_by == edit.after("replaced_by") != ""
-        if replaced_by_it and not _stands_without_writer(reversal, after.replaced_by) and reversal.unreplace(fact):
+        if (
+            replaced_by_it
+            and not _stands_without_writer(reversal, after.replaced_by)
+            and reversal.unreplace(fact)
+        ):
             returning.add(fact.id)
     return returning
 

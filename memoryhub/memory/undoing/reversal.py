@@ -9,7 +9,18 @@ from memoryhub.core.transactions import one_transaction, writing
 from memoryhub.memory.forgetting.tombstones import tombstones_of
 from memoryhub.memory.merges import descendants
 from memoryhub.memory.model_loader import local_models
-from memoryhub.memory.models import LIVE, RECALLED, Cause, Change, Fact, Gone, Source, Status, Topic, TopicVersion
+from memoryhub.memory.models import (
+    LIVE,
+    RECALLED,
+    Cause,
+    Change,
+    Fact,
+    Gone,
+    Source,
+    Status,
+    Topic,
+    TopicVersion,
+)
 from memoryhub.memory.revisions import current_revision
 from memoryhub.memory.undoing.support import FACTS_AT_ONCE, Support
 from memoryhub.memory.write import Draft, commit, replacing
@@ -81,7 +92,10 @@ class Reversal:
 
     def unreplace(self, fact: Fact) -> bool:
         """Bring a replaced fact back, unless it has been forgotten or put to another use since."""
-        still_replaced = fact.status in RECALLED or (fact.status, fact.cause) == (Status.SUPERSEDED, Cause.REPLACED)
+        still_replaced = fact.status in RECALLED or (fact.status, fact.cause) == (
+            Status.SUPERSEDED,
+            Cause.REPLACED,
+        )
         if not still_replaced or self.is_refused(fact.text):
             return False
         self.set_fields(fact, replacing.unreplaced_fields(fact))

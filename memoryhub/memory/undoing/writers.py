@@ -78,7 +78,9 @@ def undo_import(scope: Scope, batch: str) -> None:
         _take_back(Reversal(Draft(scope, ChangeKind.UNDO, reason="Undo of an import")), sources)
     # An import can also make topics that have no facts.
     changes = scope.rows(Change).filter(batch__gt="", batch=batch)
-    created = scope.rows(TopicVersion).filter(number__in=changes.values("number"), version=1).values("topic_id")
+    created = (
+        scope.rows(TopicVersion).filter(number__in=changes.values("number"), version=1).values("topic_id")
+    )
     reversal = Reversal(Draft(scope, ChangeKind.UNDO, reason="Undo of an import"))
     reversal.created_topics += Topic.objects.filter(pk__in=created, gone="", size=0)
     reversal.apply_support(replacements.revert(reversal, changes))

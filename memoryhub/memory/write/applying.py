@@ -187,9 +187,10 @@ class Applier:
             absorbed.merged_into = sorted({*absorbed.merged_into, stored.id})
         if stored.status == Status.HELD:
             return Result(Outcome.HELD, stored, None if known else sources)
+        similar = [each for each in self.plan.similar.get(addition.key, ()) if each.id != stored.id]
         if known:
-            return Result(Outcome.DUPLICATE, known)
-        return Result(Outcome.STORED, fact, sources)
+            return Result(Outcome.DUPLICATE, known, similar=similar)
+        return Result(Outcome.STORED, fact, sources, similar)
 
     def _known_replacement(self, addition: Addition, fact: Fact, known: Fact) -> Fact | None:
         """The stored fact that serves as this replacement, or None if it needs a fact of its own."""

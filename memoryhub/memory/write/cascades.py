@@ -3,7 +3,17 @@
 from memoryhub.memory.forgetting import copies
 from memoryhub.memory.forgetting.sieve import Sieve
 from memoryhub.memory.forgetting.tombstones import Tombstone, Tombstones, literal_beside_verified
-from memoryhub.memory.models import LIVE, RECALLED, Cause, Change, ChangeKind, Fact, Status, TombstoneState, Topic
+from memoryhub.memory.models import (
+    LIVE,
+    RECALLED,
+    Cause,
+    Change,
+    ChangeKind,
+    Fact,
+    Status,
+    TombstoneState,
+    Topic,
+)
 from memoryhub.memory.write import replacing
 from memoryhub.memory.write.draft import FactEdit, Fields, TopicEdit
 from memoryhub.memory.write.planning import Plan

@@ -5,11 +5,13 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from memoryhub.core.errors import Conflict
+from memoryhub.memory import similar
 from memoryhub.memory.corrections import corrections_of
 from memoryhub.memory.credentials import looks_like_credential
 from memoryhub.memory.forgetting import copies
 from memoryhub.memory.forgetting.sieve import Sieve
 from memoryhub.memory.forgetting.tombstones import Restatement, Tombstone, Tombstones, tombstones_of
+from memoryhub.memory.index import Entry
 from memoryhub.memory.model_loader import local_models, vectors_of
 from memoryhub.memory.models import LIVE, RECALLED, Cause, ChangeKind, Fact, Status
 from memoryhub.memory.revisions import current_revision
@@ -63,6 +65,8 @@ class Plan:
         self.vectors: dict[str, bytes | None] = {}
         self.refusals: dict[ItemKey, Result] = {}
         self.refused_by: list[str] = []
+        # For each new fact, the recalled facts that are most like it.
+        self.similar: dict[ItemKey, list[Entry]] = {}
         self.new_tombstones: list[Tombstone] = []
         self.swept_fully = True
         self.tombstones = self._tombstones_afterwards()
@@ -113,7 +117,16 @@ class Plan:
         for position, new in enumerate(new_facts):
             at = len(edits) + position
             self._screen_new_fact(position, new, restatements[at], packed[at], corrections[at])
+            if self.draft.similar:
+                self.similar[position] = self._similar_to(new, None if vectors is None else vectors[at])
         self._keep_what_held_facts_would_absorb()
+
+    def _similar_to(self, new: NewFact, vector: np.ndarray | None) -> list[Entry]:
+        # Some more are asked for, since the fact itself and those that it replaces are left out.
+        count = self.draft.similar + len(new.replaces) + 2
+        found = similar.facts_like(self.scope, self.models, new.text, vector, count)
+        others = [fact for fact in found if fact.id not in new.replaces and fact.text != new.text]
+        return others[: self.draft.similar]
 
     def _corrections_undone(
         self, texts: list[str], sections: list[list[str]], vectors: np.ndarray | None
@@ -128,7 +141,12 @@ class Plan:
         ]
 
     def _screen_new_fact(
-        self, position: int, new: NewFact, restatement: Restatement | None, vector: bytes | None, correction: Fact | None
+        self,
+        position: int,
+        new: NewFact,
+        restatement: Restatement | None,
+        vector: bytes | None,
+        correction: Fact | None,
     ) -> None:
         replaced = replacing.named_by(self.scope, new)
         if restatement and restatement.kind == "refused":

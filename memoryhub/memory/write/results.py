@@ -1,8 +1,10 @@
 """What `commit` returns."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from enum import StrEnum
 
+from memoryhub.memory.index import Entry
 from memoryhub.memory.models import Change, Fact, Source
 
 
@@ -22,6 +24,8 @@ class Result:
     fact: Fact | None = None
     # All its sources, when the fact is new and so they are known without a query.
     sources: list[Source] | None = None
+    # The recalled facts that it may replace, if the draft asks for them.
+    similar: Sequence[Entry] = ()
 
 
 @dataclass(frozen=True)

@@ -59,6 +59,8 @@ def _notes(before: FactVersion | None, after: FactVersion) -> list[str]:
             notes.append(name if getattr(after, name) else f"no longer {name}")
     if (before.valid_from, before.valid_to) != (after.valid_from, after.valid_to):
         notes.append(_validity(after))
+    if before.observed_at != after.observed_at:
+        notes.append(f"last said {timezone.localdate(after.observed_at)}")
     if before.confidence != after.confidence:
         notes.append("confidence cleared" if after.confidence is None else f"confidence {after.confidence:g}")
     return notes

@@ -1,0 +1,22 @@
+"""The recalled facts that are most like a text, from any topic."""
+
+import numpy as np
+from django.utils import timezone
+
+from memoryhub.meaning.models import Models
+from memoryhub.memory import index
+from memoryhub.memory.index import Entry
+from memoryhub.owners.scope import Scope
+
+# A fact is offered to a writer from this likeness on. The writer can tell a wrong one, so little is left out.
+WORTH_SHOWING = 0.2
+
+
+def facts_like(
+    scope: Scope, models: Models | None, text: str, vector: np.ndarray | None, count: int
+) -> list[Entry]:
+    """The most alike first. Only facts that hold now count."""
+    with index.current(scope, models) as memory:
+        nearest = memory.ranking.nearest(text, vector, count, memory.valid(timezone.now()))
+        found = [memory.entry(row) for row, likeness in nearest if likeness >= WORTH_SHOWING]
+    return scope.checked(found)
