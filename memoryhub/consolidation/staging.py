@@ -7,7 +7,7 @@ from memoryhub.consolidation.models import Hunk, Proposal
 from memoryhub.core.errors import Invalid
 from memoryhub.memory.forgetting.actions import forgotten_fields
 from memoryhub.memory.models import Cause, Fact, Status
-from memoryhub.memory.write import Draft, NewFact
+from memoryhub.memory.write import Draft, NewFact, replacing
 from memoryhub.normalize import collapse_spaces
 
 
@@ -44,6 +44,9 @@ def stage(
                 draft.edit(
                     fact, status=Status.SUPERSEDED, cause=Cause.MERGED, merged_into=[heir.id for heir in kept]
                 )
+            elif hunk.kind == Hunk.Kind.SUPERSEDE and kept:
+                at = replacing.turning_point(kept[0].observed_at, kept[0].valid_from)
+                draft.edit(fact, **replacing.replaced_fields(fact, kept[0].id, at))
             elif heirs.get(fact.id):
                 draft.edit(fact, status=Status.SUPERSEDED, cause=Cause.MERGED, merged_into=heirs[fact.id])
             else:

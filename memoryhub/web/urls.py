@@ -52,6 +52,7 @@ of_an_owner = [
     path("titles", topics.titles, name="topic_titles"),
     path("topics/<topic_id>", topics.detail, name="topic"),
     path("topics/<topic_id>/history", topics.topic_history, name="topic_history"),
+    path("topics/<topic_id>/timeline", topics.topic_timeline, name="topic_timeline"),
     path("topics/<topic_id>/compare", topics.compare, name="compare_topic"),
     path("facts/", facts.all_facts, name="facts"),
     path("facts/act", facts.act, name="act_on_facts"),

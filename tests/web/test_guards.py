@@ -68,6 +68,7 @@ MEMORY = [
     post(OWNER + "topics/<topic_id>", REVIEWER, {"do": "merge", "into": "Notes"}),
     post(OWNER + "topics/<topic_id>", REVIEWER, {"do": "delete"}),
     get(OWNER + "topics/<topic_id>/history", VIEWER),
+    get(OWNER + "topics/<topic_id>/timeline", VIEWER),
     get(OWNER + "topics/<topic_id>/compare", VIEWER),
     get(OWNER + "facts/", VIEWER),
     post(OWNER + "facts/", REVIEWER, {"topic": "Notes", "text": "Likes tea."}),

@@ -108,6 +108,7 @@ class Fact(FactState):
             models.Index(fields=["owner", "status", "id"]),
             models.Index(fields=["owner", "fingerprint"]),
             models.Index(fields=["topic", "status", "id"]),
+            models.Index(fields=["topic", "observed_at", "id"]),
             models.Index(fields=["id"], condition=Q(status="held"), name="facts_held"),
             models.Index(fields=["id"], condition=Q(tombstone="pending"), name="tombstones_pending"),
             models.Index(fields=["held_by"], condition=Q(held_by__gt=""), name="facts_held_by"),

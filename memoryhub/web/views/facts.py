@@ -10,7 +10,7 @@ from django.utils import timezone
 
 from memoryhub.core.errors import Conflict, Invalid
 from memoryhub.core.paging import Page
-from memoryhub.memory import facts, history, queries
+from memoryhub.memory import facts, history, queries, timeline
 from memoryhub.memory.forgetting import actions as forgetting
 from memoryhub.memory.models import LIVE, Change, ChangeKind, Fact, FactVersion, Status, Topic
 from memoryhub.memory.write import Committed, NewFact, Outcome, Result
@@ -219,7 +219,7 @@ def detail(request: Request, scope: Scope, fact_id: str) -> HttpResponse:
         row.version = after.version
     sources = queries.sources_of(scope, [fact.id])[fact.id]
     merged_from = {source.via for source in sources if source.via}
-    related = scope.each(Fact, {*fact.merged_into, *merged_from, fact.held_by, *fact.replaces} - {""})
+    related = scope.each(Fact, {*fact.merged_into, *merged_from, fact.held_by, fact.replaced_by, *fact.replaces} - {""})
     context = {
         "fact": fact,
         "page": page,
@@ -229,5 +229,7 @@ def detail(request: Request, scope: Scope, fact_id: str) -> HttpResponse:
         "merged_from": [related[key] for key in sorted(merged_from)],
         "tombstone": related.get(fact.held_by),
         "replaced": [related[key] for key in fact.replaces],
+        "successor": related.get(fact.replaced_by),
+        "predecessors": timeline.predecessors(scope, [fact.id])[fact.id],
     }
     return render(request, "memory/fact.html", context)

@@ -4,12 +4,12 @@ from django.shortcuts import render
 from django.urls import reverse
 
 from memoryhub.core.errors import Invalid, NotFound
-from memoryhub.memory import history, queries, topics
+from memoryhub.memory import history, queries, timeline, topics
 from memoryhub.memory.models import Change, Topic
 from memoryhub.owners.scope import Can, Scope
 from memoryhub.web import forms
 from memoryhub.web.access import ROWS, Request, owned
-from memoryhub.web.presenters import charts
+from memoryhub.web.presenters import charts, periods
 from memoryhub.web.presenters.changes import change_rows, fact_lines, topic_lines
 from memoryhub.web.replies import NOTHING_CHANGED, changed_since, cleaned, done
 from memoryhub.web.searching import contains
@@ -83,6 +83,13 @@ def topic_history(request: Request, scope: Scope, topic_id: str) -> HttpResponse
         row.lines = topic_lines(before, after) + row.lines
     context = {"topic": topic, "page": page, "changes": rows, "chart": charts.timeline(rows)}
     return render(request, "memory/history.html", context)
+
+
+@owned(get=Can.READ)
+def topic_timeline(request: Request, scope: Scope, topic_id: str) -> HttpResponse:
+    topic = scope.get(Topic, topic_id)
+    page = timeline.of_topic(scope, topic, cursor=request.GET.get("cursor"), limit=ROWS)
+    return render(request, "memory/timeline.html", {"topic": topic, "page": page, "axis": periods.axis(page.items)})
 
 
 @owned(get=Can.READ)
