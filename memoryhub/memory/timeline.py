@@ -33,7 +33,9 @@ def of_topic(scope: Scope, topic: Topic, *, cursor: str | None, limit: int) -> P
         rows = rows.filter(observed_at__lte=observed_at).exclude(observed_at=observed_at, id__gte=fact_id)
     found = scope.checked(rows.order_by("-observed_at", "-id")[: limit + 1])
     shown = found[:limit]
-    first_said = dict(FactVersion.objects.filter(fact__in=shown, version=1).values_list("fact_id", "observed_at"))
+    first_said = dict(
+        FactVersion.objects.filter(fact__in=shown, version=1).values_list("fact_id", "observed_at")
+    )
     successors = scope.each(Fact, {fact.replaced_by for fact in shown} - {""})
     replaced_by = predecessors(scope, [fact.id for fact in shown])
     periods = []

@@ -32,7 +32,9 @@ def extract(agent_api, hosted):
     return run
 
 
-def test_the_model_sees_the_date_and_the_nearest_facts_and_its_replacement_can_be_undone(alice, leeds, extract):
+def test_the_model_sees_the_date_and_the_nearest_facts_and_its_replacement_can_be_undone(
+    alice, leeds, extract
+):
     write(alice, "The build uses Gradle.")
     text = "Moved to Porto in the week of 2024-06-03."
     shown = extract(MOVED, text, relation="replacement", stored=[1], valid_from="2024-06-03")
@@ -46,7 +48,13 @@ def test_the_model_sees_the_date_and_the_nearest_facts_and_its_replacement_can_b
 
 @pytest.mark.parametrize("quote", ["I live in Porto now.", "What is Porto like to live in?"])
 def test_a_replacement_without_a_supporting_quote_is_held(alice, leeds, extract, quote):
-    extract("What is Porto like to live in?", "Has left Leeds for good.", quote=quote, relation="replacement", stored=[1])
+    extract(
+        "What is Porto like to live in?",
+        "Has left Leeds for good.",
+        quote=quote,
+        relation="replacement",
+        stored=[1],
+    )
     assert recalled(alice) == ["Lives in Leeds."]
     assert Fact.objects.get(status="held").replaces == [leeds.id]
 

@@ -32,7 +32,9 @@ def test_a_replaced_fact_keeps_its_period_and_one_undo_brings_it_back(alice, age
     body = {"topic": "News", "text": PORTO, "observed_at": JUNE.isoformat(), "replaces": [old.id]}
     new = agent_api.post("/facts", body)["fact"]
 
-    assert [hit["id"] for hit in agent_api.items("/search", q="Does the user live in Leeds or Porto?")] == [new["id"]]
+    assert [hit["id"] for hit in agent_api.items("/search", q="Does the user live in Leeds or Porto?")] == [
+        new["id"]
+    ]
     assert "Leeds" not in agent_api.post("/context", {"query": "Where does the user live?"})["text"]
     (then,) = agent_api.items("/facts", valid_at=MARCH.isoformat())
     assert (then["id"], then["status"], then["replaced_by"]) == (old.id, "superseded", new["id"])
@@ -50,7 +52,11 @@ def test_the_tool_names_what_may_be_replaced_and_a_second_call_replaces_it(alice
     assert [each["fact_id"] for each in first["may_replace"]] == [old.id]
 
     second = call(agent, PORTO, replaces=[old.id])
-    assert (second["outcome"], second["fact_id"], second["replaced"]) == ("duplicate", first["fact_id"], [old.id])
+    assert (second["outcome"], second["fact_id"], second["replaced"]) == (
+        "duplicate",
+        first["fact_id"],
+        [old.id],
+    )
     assert LEEDS not in recalled(alice)
     assert call(agent, PORTO, replaces=[old.id])["outcome"] == "duplicate"
     with pytest.raises(Conflict, match=first["fact_id"]):
@@ -192,7 +198,9 @@ def test_an_import_renews_a_date_only_if_it_has_one(alice, dated, expected):
     assert fresh(fact).observed_at == expected
 
 
-@pytest.mark.parametrize("again", [LEEDS, "lives in leeds", "The user's home is in Leeds.", "Wohnt in Leeds."])
+@pytest.mark.parametrize(
+    "again", [LEEDS, "lives in leeds", "The user's home is in Leeds.", "Wohnt in Leeds."]
+)
 def test_a_corrected_wording_is_held_beside_the_correction(alice, agent, again):
     fact = write(agent, LEEDS).fact
     facts.edit(alice, fact.id, version=None, text="Lives in York.")

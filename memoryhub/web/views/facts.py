@@ -219,7 +219,9 @@ def detail(request: Request, scope: Scope, fact_id: str) -> HttpResponse:
         row.version = after.version
     sources = queries.sources_of(scope, [fact.id])[fact.id]
     merged_from = {source.via for source in sources if source.via}
-    related = scope.each(Fact, {*fact.merged_into, *merged_from, fact.held_by, fact.replaced_by, *fact.replaces} - {""})
+    related = scope.each(
+        Fact, {*fact.merged_into, *merged_from, fact.held_by, fact.replaced_by, *fact.replaces} - {""}
+    )
     context = {
         "fact": fact,
         "page": page,

@@ -89,7 +89,9 @@ def topic_history(request: Request, scope: Scope, topic_id: str) -> HttpResponse
 def topic_timeline(request: Request, scope: Scope, topic_id: str) -> HttpResponse:
     topic = scope.get(Topic, topic_id)
     page = timeline.of_topic(scope, topic, cursor=request.GET.get("cursor"), limit=ROWS)
-    return render(request, "memory/timeline.html", {"topic": topic, "page": page, "axis": periods.axis(page.items)})
+    return render(
+        request, "memory/timeline.html", {"topic": topic, "page": page, "axis": periods.axis(page.items)}
+    )
 
 
 @owned(get=Can.READ)
