@@ -54,11 +54,13 @@ def models():
 @pytest.fixture
 def without_models(models, monkeypatch):
     """As while they download. Call the fixture's value to let them arrive."""
+    embedder = loader.embedder
     monkeypatch.setattr(loader, "models", None)
+    monkeypatch.setattr(loader, "embedder", None)
     monkeypatch.setattr(loader, "status", Status("downloading", 0.5))
 
     def arrive():
-        loader.models, loader.status = models, Status("ready")
+        loader.models, loader.embedder, loader.status = models, embedder, Status("ready")
 
     return arrive
 

@@ -1,6 +1,7 @@
 """Turns a BERT, RoBERTa or DeBERTa-v3 checkpoint into an ONNX graph with 8-bit weights, without torch."""
 
 import json
+import re
 from pathlib import Path
 
 import numpy as np
@@ -39,8 +40,7 @@ class Bert(Graph):
         self.heads: int = self.config["num_attention_heads"]
         self._file = safe_open(source / "model.safetensors", "numpy")
         stored = self._file.keys()
-        self._names = {name.removeprefix("bert.").removeprefix("roberta."): name for name in stored}
-        self._names |= {name.removeprefix("deberta."): name for name in stored}
+        self._names = {re.sub(r"^(bert|roberta|deberta)\.", "", name): name for name in stored}
 
     def weight(self, at: str) -> np.ndarray:
         return self._file.get_tensor(self._names[f"{at}.weight"]).astype(np.float32)
@@ -90,10 +90,10 @@ class Bert(Graph):
         return self.weight("embeddings.position_embeddings")
 
     def words(self) -> str:
-        table = self._file.get_tensor(self._names["embeddings.word_embeddings.weight"])
+        table = self._file.get_slice(self._names["embeddings.word_embeddings.weight"])
+        size = table.get_shape()[0]
         # A multilingual table is worked through in blocks, since a whole copy would take a gigabyte.
-        blocks = [quantized(table[start : start + 4096]) for start in range(0, len(table), 4096)]
-        del table
+        blocks = [quantized(table[start : min(start + 4096, size)]) for start in range(0, size, 4096)]
         rows, scales = map(np.concatenate, zip(*blocks, strict=True))
         x = self.op("Cast", self.op("Gather", rows, "ids"), to=TensorProto.FLOAT)
         return self.op("Mul", x, self.op("Gather", scales[:, None], "ids"))
@@ -134,7 +134,7 @@ class Deberta(Bert):
 
     def __init__(self, source: Path) -> None:
         super().__init__(source)
-        if self.config.get("conv_kernel_size") or self.config | self.options != self.config:
+        if self.config.get("conv_kernel_size") or not self.options.items() <= self.config.items():
             raise ValueError("of the DeBERTa models, only version 3 is supported")
         self.length = self.op("Shape", "ids", start=1)
 

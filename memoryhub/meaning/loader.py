@@ -15,7 +15,8 @@ from filelock import FileLock
 from platformdirs import user_cache_path
 
 from memoryhub.meaning import heap
-from memoryhub.meaning.models import Models
+from memoryhub.meaning.encoder import Encoder
+from memoryhub.meaning.models import Embedder, Models
 
 logger = logging.getLogger(__name__)
 
@@ -50,6 +51,8 @@ class Loader:
         first_pause: float = 5,
     ) -> None:
         self.models: Models | None = None
+        # The similarity model comes first, so that search need not wait for the other one.
+        self.embedder: Embedder | None = None
         self.status = Status("idle")
         self._similarity = similarity
         self._entailment = entailment
@@ -90,10 +93,12 @@ class Loader:
         self._settled.set()
 
     def _load(self) -> Models:
-        name, similarity = self._prepare(self._similarity, classifier=False)
+        if self.embedder is None:
+            name, similarity = self._prepare(self._similarity, classifier=False)
+            self.embedder = Embedder(name, Encoder(similarity))
         _, entailment = self._prepare(self._entailment, classifier=True)
         self.status = Status("loading")
-        return Models(name=name, similarity=similarity, entailment=entailment)
+        return Models(self.embedder, Encoder(entailment))
 
     def _prepare(self, source: str, *, classifier: bool) -> tuple[str, Path]:
         """The model's exact name and its converted folder, which is made if it is not there."""

@@ -4,7 +4,6 @@ import hashlib
 import math
 import threading
 from collections.abc import Sequence
-from pathlib import Path
 
 import numpy as np
 from cachetools import LRUCache
@@ -13,6 +12,8 @@ from memoryhub.meaning.encoder import Encoder
 from memoryhub.meaning.words import USER
 
 ENTAILS, NEUTRAL, CONTRADICTS = range(3)
+# Raise this when `embed` changes, so that stored vectors are made again.
+VECTOR_FORMAT = 2
 # The places in a vocabulary up to which words say next to nothing, and from which they are all rare.
 COMMON, RARE = 1000, 30_000
 
@@ -22,14 +23,14 @@ def unit(vectors: np.ndarray) -> np.ndarray:
     return vectors / np.maximum(np.linalg.norm(vectors, axis=-1, keepdims=True), 1e-9)
 
 
-class Models:
-    """Safe to share between threads. Vectors are float32 and of length one."""
+class Embedder:
+    """The similarity model. It is safe to share between threads. Vectors are float32 and of length one."""
 
-    def __init__(self, *, name: str, similarity: Path, entailment: Path) -> None:
+    def __init__(self, name: str, similarity: Encoder) -> None:
         self.name = name
-        self._tag = hashlib.sha256(name.encode()).digest()[:4]
-        self._similarity = Encoder(similarity)
-        self._entailment = Encoder(entailment)
+        # Every stored vector starts with this tag.
+        self.tag = hashlib.sha256(f"{name} {VECTOR_FORMAT}".encode()).digest()[:4]
+        self._similarity = similarity
         # Keyed by hash, so that no word of an erased fact stays here.
         self._recent: LRUCache[int, np.ndarray] = LRUCache(8192)
         self._recent_lock = threading.Lock()
@@ -80,23 +81,31 @@ class Models:
         ids = self._similarity.tokenizer.encode(word).ids[1:-1]
         return min(max(math.log(max(sum(ids), 1) / COMMON) / math.log(RARE / COMMON), 0.0), 1.0)
 
-    def entail(self, pairs: Sequence[tuple[str, str]]) -> np.ndarray:
-        """For each (premise, hypothesis), a row of probabilities: ENTAILS, NEUTRAL, CONTRADICTS."""
-        return self._entailment.run(pairs)
-
     def pack(self, vector: np.ndarray) -> bytes:
         """Four bytes that name the embedding space, then one byte a dimension."""
         scale = 127 / max(float(np.abs(vector).max()), 1e-9)
-        return self._tag + np.rint(vector * scale).astype(np.int8).tobytes()
+        return self.tag + np.rint(vector * scale).astype(np.int8).tobytes()
 
     def unpack(self, blobs: Sequence[bytes | memoryview | None]) -> tuple[np.ndarray, np.ndarray]:
         """The vectors, and which are present. None, or another model's blob, gives a row of zeros."""
-        size = len(self._tag) + self.dimensions
+        size = len(self.tag) + self.dimensions
         blank = bytes(size)
         joined = b"".join([blob if blob is not None and len(blob) == size else blank for blob in blobs])
         rows = np.frombuffer(joined, dtype=np.int8).reshape(len(blobs), size)
-        present = (rows[:, : len(self._tag)] == np.frombuffer(self._tag, dtype=np.int8)).all(axis=1)
-        matrix = rows[:, len(self._tag) :].astype(np.float32)
+        present = (rows[:, : len(self.tag)] == np.frombuffer(self.tag, dtype=np.int8)).all(axis=1)
+        matrix = rows[:, len(self.tag) :].astype(np.float32)
         lengths = np.sqrt(np.einsum("ij,ij->i", matrix, matrix))
         matrix *= (present / np.maximum(lengths, 1))[:, None]
         return matrix, present
+
+
+class Models(Embedder):
+    """Both models."""
+
+    def __init__(self, embedder: Embedder, entailment: Encoder) -> None:
+        super().__init__(embedder.name, embedder._similarity)
+        self._entailment = entailment
+
+    def entail(self, pairs: Sequence[tuple[str, str]]) -> np.ndarray:
+        """For each (premise, hypothesis), a row of probabilities: ENTAILS, NEUTRAL, CONTRADICTS."""
+        return self._entailment.run(pairs)

@@ -14,9 +14,9 @@ import numpy as np
 from django.conf import settings
 
 from memoryhub.core.sql import values
-from memoryhub.meaning.models import Models
+from memoryhub.meaning.models import Embedder
 from memoryhub.meaning.ranking import Ranking
-from memoryhub.memory.model_loader import ask_for_recheck
+from memoryhub.memory.model_loader import ask_for_recheck, loader
 from memoryhub.memory.models import RECALLED, Fact, Topic
 from memoryhub.memory.revisions import Revision, current_revision
 from memoryhub.owners.scope import Scope
@@ -58,10 +58,10 @@ class Index:
         self.nbytes = 0
         self._reset(None, -1)
 
-    def _reset(self, models: Models | None, generation: int) -> None:
-        self.models = models
+    def _reset(self, embedder: Embedder | None, generation: int) -> None:
+        self.embedder = embedder
         self.revision = Revision(generation=generation)
-        self.ranking = Ranking(models.dimensions if models else 1)
+        self.ranking = Ranking(embedder.dimensions if embedder else 1)
         self.entries: list[Entry | None] = []
         self.row_of: dict[str, int] = {}
         # The least recently changed comes first.
@@ -85,11 +85,11 @@ class Index:
         periods = np.frombuffer(self._periods).reshape(-1, 2)
         return (periods[:, 0] <= at.timestamp()) & (at.timestamp() < periods[:, 1])
 
-    def catch_up(self, scope: Scope, models: Models | None) -> None:
+    def catch_up(self, scope: Scope, embedder: Embedder | None) -> None:
         now = current_revision(scope)
         mostly_removed = len(self.entries) > 2 * len(self.row_of) + 1000
-        if now.generation != self.revision.generation or models is not self.models or mostly_removed:
-            self._reset(models, now.generation)
+        if now.generation != self.revision.generation or embedder is not self.embedder or mostly_removed:
+            self._reset(embedder, now.generation)
         if now.number == self.revision.number:
             return
         try:
@@ -134,7 +134,7 @@ class Index:
             if entry.status in RECALLED:
                 fresh.append(entry)
                 blobs.append(blob)
-        vectors, present = self.models.unpack(blobs) if self.models else (None, np.zeros(len(blobs), bool))
+        vectors, present = self.embedder.unpack(blobs) if self.embedder else (None, np.zeros(len(blobs), bool))
         unordered, start = {}, len(self.entries)
         self.entries += fresh
         for row, (entry, embedded) in enumerate(zip(fresh, present.tolist(), strict=True), start):
@@ -172,8 +172,9 @@ _lock = threading.Lock()
 
 
 @contextmanager
-def current(scope: Scope, models: Models | None) -> Iterator[Index]:
+def current(scope: Scope) -> Iterator[Index]:
     """The owner's index, up to date and locked. Do not use it after a write that has not committed."""
+    embedder = loader.embedder
     with _lock:
         index = _indexes.get(scope.owner.id) or Index()
         if scope.exists:
@@ -181,11 +182,11 @@ def current(scope: Scope, models: Models | None) -> Iterator[Index]:
             _indexes.move_to_end(scope.owner.id)
     with index.lock:
         before = index.nbytes
-        index.catch_up(scope, models)
+        index.catch_up(scope, embedder)
         # Adding up every index takes time, so it is done only for each 64 KiB of growth.
         if not before or index.nbytes >> 16 > before >> 16:
             _evict()
-        ask = bool(models and index.unembedded) and not index.asked_for_vectors
+        ask = bool(embedder and index.unembedded) and not index.asked_for_vectors
         index.asked_for_vectors |= ask
         yield index
     if ask:

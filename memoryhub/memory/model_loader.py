@@ -9,7 +9,7 @@ from memoryhub.core.errors import Unavailable
 from memoryhub.jobs.queue import enqueue
 from memoryhub.jobs.registry import RetryLater
 from memoryhub.meaning.loader import DEFAULT_ENTAILMENT, DEFAULT_SIMILARITY, Loader
-from memoryhub.meaning.models import Models
+from memoryhub.meaning.models import Embedder, Models
 from memoryhub.owners.scope import Actor, Scope
 
 loader = Loader(
@@ -25,6 +25,11 @@ def local_models() -> Models | None:
             break
         loader.wait(0.1)
     return loader.models
+
+
+def local_embedder() -> Embedder | None:
+    """The similarity model, or None. On a first start it is there well before the other model."""
+    return loader.embedder or local_models() or loader.embedder
 
 
 def models_for_job() -> Models:
