@@ -18,6 +18,7 @@ Pair = tuple[str, str]  # A text and a claim.
 Measures = dict[str, float]
 
 MAX_WORDS = 200
+_BEYOND_ASCII = regex.compile(r"[^\P{L}a-zA-Z]")
 _WORD = regex.compile(rf"([{UNSPACED}]+)|([[\p{{L}}\p{{M}}\p{{N}}]--[{UNSPACED}]]+)", regex.V1)
 
 
@@ -61,8 +62,15 @@ def _measures(models: Models, text: str, claim: str, forward: list[float], back:
         "widest_gap": covered.widest_gap,
         "figure_changed": changed(claim, text, "number") or changed(claim, text, "date"),
         "figure_missing": bool(missing(claim, text, "number") or missing(claim, text, "date")),
+        # The models are surest in English, which is the one language that needs no other letters.
+        "beyond_ascii": bool(_BEYOND_ASCII.search(text + claim)),
         "name_missing": bool(missing(claim, text, "name")),
     }
+
+
+def may_follow(models: Models, text: str, claim: str, *, said: bool) -> bool:
+    """A first look, for half the price of `compare`."""
+    return log_odds(models, [framed(models, text, claim, said=said)])[0][ENTAILS] > -1.5
 
 
 def said_of_oneself(models: Models, message: str, claim: str) -> float:

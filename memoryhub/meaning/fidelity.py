@@ -10,13 +10,21 @@ from memoryhub.meaning.details import changed, missing
 from memoryhub.meaning.evidence import compare_with_message, coverage
 from memoryhub.meaning.judge import SUPPORTS, preserved, score
 from memoryhub.meaning.models import Models
-from memoryhub.meaning.scripts import passages, phrases, readable, sentences, word_count
+from memoryhub.meaning.scripts import (
+    is_joined,
+    passages,
+    phrases,
+    readable,
+    runs_of_clauses,
+    sentences,
+    word_count,
+)
 from memoryhub.meaning.subjects import leading_name
 from memoryhub.meaning.words import key_terms
 from memoryhub.normalize import fold_accents, strip_full_stop
 
 # The scores that a claim needs to count as kept, and a quote to count as support.
-PRESERVED = 0.4
+PRESERVED = 0.5
 SUPPORTED = -0.2
 # A fact that goes with nothing in its place is seldom a duplicate, and often has a look-alike.
 DUPLICATED = 2.0
@@ -199,7 +207,9 @@ def _cut(claim: str, left: set[str]) -> bool:
 def _stated(models: Models, claims: list[str], sources: list[str], needed: float) -> set[str]:
     """The claims that the sources state. Most are settled by their first premise."""
     verbatim = {strip_full_stop(sentence) for source in sources for sentence in sentences(source)}
-    stated = {claim for claim in claims if strip_full_stop(claim) in verbatim}
+    # Sentences that were only joined or parted, with their capitals, need no model.
+    verbatim |= {run for sentence in verbatim for run in runs_of_clauses(sentence) if word_count(run) > 3}
+    stated = {claim for claim in claims if is_joined(strip_full_stop(claim), verbatim)}
     premises = _premises(models, [claim for claim in claims if claim not in stated], sources)
     while pairs := [(own.pop(0), claim) for claim, own in premises.items() if own and claim not in stated]:
         scores = preserved(models, pairs)

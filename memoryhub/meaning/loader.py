@@ -7,7 +7,7 @@ import os
 import shutil
 import threading
 import time
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, Literal
 
@@ -37,6 +37,7 @@ class Status:
     state: Literal["idle", "downloading", "loading", "ready", "failed"]
     progress: float | None = None  # From 0 to 1, while downloading.
     error: str = ""
+    can_search: bool = False  # Whether the similarity model is there already.
 
 
 class Loader:
@@ -81,7 +82,7 @@ class Loader:
             try:
                 self.models = self._load()
             except Exception as error:
-                self.status = Status("failed", error=str(error))
+                self.status = Status("failed", error=str(error), can_search=bool(self.embedder))
                 if reported != self.status.error:
                     reported = self.status.error
                     logger.warning("The local models are not available. %s", reported)
@@ -120,7 +121,7 @@ class Loader:
             if not target.exists():
                 self._cache.mkdir(parents=True, exist_ok=True)
                 if not local:
-                    self.status = Status("downloading")
+                    self.status = Status("downloading", share[0] or None, can_search=classifier)
                 # The system frees the lock of a killed process, and only a whole folder gets its name.
                 with FileLock(target.with_suffix(".lock")):
                     if not target.exists():
@@ -158,7 +159,7 @@ class Loader:
             def display(self, *args: Any, **options: Any) -> None:
                 # Beside the weights, the other files are too small to count.
                 done = self.n / self.total if self.total and self.total > 10_000_000 else 0
-                loader.status = Status("downloading", start + (end - start) * min(done, 1))
+                loader.status = replace(loader.status, progress=start + (end - start) * min(done, 1))
 
         repository, _, revision = name.partition("@")
         paths = [

@@ -1,5 +1,7 @@
 """How a text falls into sentences and clauses, in any script. Nothing here calls a model."""
 
+from collections.abc import Collection
+
 import regex
 import sentencex
 
@@ -79,6 +81,22 @@ def claims(text: str) -> list[str]:
     """
     found = (claim for sentence in sentences(text) for claim in (sentence, *independent_clauses(sentence)))
     return list(dict.fromkeys(found))
+
+
+def is_joined(text: str, statements: Collection[str]) -> bool:
+    """Whether the text is some of these statements, as they are, with only conjunctions between them."""
+    starts = [0]
+    for joint in _JOINT.finditer(text):
+        if any(text[start : joint.start()] in statements for start in starts):
+            starts.append(joint.end())
+    return any(text[start:] in statements for start in starts)
+
+
+def runs_of_clauses(sentence: str) -> set[str]:
+    """Each stretch of the sentence that starts and ends at a conjunction, or where the sentence does."""
+    joints = list(_JOINT.finditer(sentence))[:20]
+    starts, ends = [0, *(each.end() for each in joints)], [*(each.start() for each in joints), len(sentence)]
+    return {sentence[start:end] for start in starts for end in ends if start < end}
 
 
 def phrases(sentence: str) -> list[str]:

@@ -1,3 +1,4 @@
+import hashlib
 from datetime import timedelta
 
 from django.conf import settings
@@ -7,25 +8,35 @@ from django.utils import timezone
 from memoryhub.core.errors import Conflict
 from memoryhub.core.transactions import drop, writing
 from memoryhub.jobs.models import Job
+from memoryhub.jobs.queue import enqueue
 from memoryhub.jobs.registry import RetryLater, every, job
-from memoryhub.meaning.models import Models
+from memoryhub.jobs.sweeper import is_due
+from memoryhub.meaning.loader import DEFAULT_SIMILARITY
+from memoryhub.meaning.models import VECTOR_FORMAT
+from memoryhub.memory import vectors
 from memoryhub.memory.forgetting import copies
-from memoryhub.memory.model_loader import local_models
+from memoryhub.memory.model_loader import ask_for_recheck, loader, local_embedder, local_models
 from memoryhub.memory.models import Cause, ChangeKind, Fact, Message, Status
 from memoryhub.memory.revisions import invalidate_caches
 from memoryhub.memory.write import Draft, commit
-from memoryhub.owners.models import Role
-from memoryhub.owners.scope import Scope
+from memoryhub.owners.models import Owner, Role
+from memoryhub.owners.scope import Actor, Scope
 
 
 @job("memory.recheck")
 def recheck(job: Job) -> dict[str, int]:
     """Do what was put off while the models were missing."""
     models = local_models()
+    embedder = models or loader.embedder
+    scope = Scope(job.scope.actor, job.scope.owner, Role.REVIEWER)
+    embedded = 0
+    if embedder and job.arguments.get("embed"):
+        embedded = vectors.embed_missing(scope, embedder)
+        # The last attempt rebuilds the caches in any case, since an interrupted one may have made every vector.
+        if embedded or models:
+            invalidate_caches(scope)
     if models is None:
         raise RetryLater(2)
-    scope = Scope(job.scope.actor, job.scope.owner, Role.REVIEWER)
-    embedded = embed_missing(scope, models) if job.arguments.get("embed") else 0
     facts = scope.rows(Fact)
     unswept = list(facts.filter(status=Status.FORGOTTEN, unswept=True).exclude(tombstone=""))
     draft = Draft(scope, ChangeKind.RECHECK)
@@ -41,21 +52,28 @@ def recheck(job: Job) -> dict[str, int]:
     return {"embedded": embedded, "rechecked": len(draft.fact_edits) + len(unswept)}
 
 
-def embed_missing(scope: Scope, models: Models) -> int:
-    """Give a vector to each fact that has none, or one from another model."""
-    count, last = 0, ""
-    rows = scope.rows(Fact).exclude(text="").order_by("id").only("text", "vector", "version")
-    while batch := list(rows.filter(id__gt=last)[:500]):
-        _, present = models.unpack([fact.vector for fact in batch])
-        lacking = [fact for fact, has in zip(batch, present, strict=True) if not has]
-        vectors = models.embed([fact.text for fact in lacking])
-        with writing():
-            for fact, vector in zip(lacking, vectors, strict=True):
-                count += Fact.objects.filter(pk=fact.pk, text=fact.text).update(vector=models.pack(vector))
-        last = batch[-1].id
-    # The caches are rebuilt even if no vector was made now, since an interrupted attempt may have made them all.
-    invalidate_caches(scope)
-    return count
+@every(60)
+def notice_a_new_model() -> None:
+    """This goes by the setting, so that a worker loads the models for it only once for each of them."""
+    setting = f"{VECTOR_FORMAT} {settings.SIMILARITY_MODEL or DEFAULT_SIMILARITY}"
+    is_new = is_due(
+        f"vectors.{hashlib.sha256(setting.encode()).hexdigest()}", timedelta(days=3650).total_seconds()
+    )
+    if is_new and Fact.objects.exclude(vector=None).exists():
+        enqueue(None, "memory.remake_vectors")
+
+
+@job("memory.remake_vectors")
+def remake_vectors(job: Job) -> dict[str, int]:
+    """Have every owner's outdated vectors remade, without waiting for a search to miss them."""
+    embedder = local_embedder()
+    if embedder is None:
+        raise RetryLater(10)
+    outdated = vectors.lacking(Fact.objects.exclude(vector=None), embedder)
+    owners = list(Owner.objects.filter(pk__in=outdated.values("owner")))
+    for owner in owners:
+        ask_for_recheck(Scope(Actor("job", "recheck"), owner, Role.REVIEWER))
+    return {"owners": len(owners)}
 
 
 @every(3600)

@@ -87,8 +87,9 @@ class Index:
 
     def catch_up(self, scope: Scope, embedder: Embedder | None) -> None:
         now = current_revision(scope)
+        other_model = (embedder and embedder.tag) != (self.embedder and self.embedder.tag)
         mostly_removed = len(self.entries) > 2 * len(self.row_of) + 1000
-        if now.generation != self.revision.generation or embedder is not self.embedder or mostly_removed:
+        if now.generation != self.revision.generation or other_model or mostly_removed:
             self._reset(embedder, now.generation)
         if now.number == self.revision.number:
             return
@@ -134,7 +135,9 @@ class Index:
             if entry.status in RECALLED:
                 fresh.append(entry)
                 blobs.append(blob)
-        vectors, present = self.embedder.unpack(blobs) if self.embedder else (None, np.zeros(len(blobs), bool))
+        vectors, present = (
+            self.embedder.unpack(blobs) if self.embedder else (None, np.zeros(len(blobs), bool))
+        )
         unordered, start = {}, len(self.entries)
         self.entries += fresh
         for row, (entry, embedded) in enumerate(zip(fresh, present.tolist(), strict=True), start):
@@ -172,9 +175,10 @@ _lock = threading.Lock()
 
 
 @contextmanager
-def current(scope: Scope) -> Iterator[Index]:
+def current(scope: Scope, embedder: Embedder | None) -> Iterator[Index]:
     """The owner's index, up to date and locked. Do not use it after a write that has not committed."""
-    embedder = loader.embedder
+    # A caller that needs both models has none while the second one downloads. The index keeps its vectors.
+    embedder = embedder or loader.embedder
     with _lock:
         index = _indexes.get(scope.owner.id) or Index()
         if scope.exists:

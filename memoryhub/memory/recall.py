@@ -13,7 +13,7 @@ from memoryhub.memory import index, layout, recency
 from memoryhub.memory.forgetting.sieve import Sieve
 from memoryhub.memory.forgetting.tombstones import tombstones_of
 from memoryhub.memory.index import Entry, Index, TopicEntry
-from memoryhub.memory.model_loader import local_models
+from memoryhub.memory.model_loader import local_embedder, local_models
 from memoryhub.memory.models import Status
 from memoryhub.memory.queries import SUMMARY_FACTS, UNTITLED, derived_summary
 from memoryhub.owners.scope import Scope
@@ -41,9 +41,9 @@ def search(scope: Scope, query: str, *, limit: int = 10, noted: bool = True) -> 
     limits.checked(query, "query", limits.QUERY)
     if not 1 <= limit <= limits.PAGE:
         raise Invalid(f"The limit must be between 1 and {limits.PAGE:,}.")
-    models = local_models()
-    vector = models.embed_query(query) if models else None
-    with index.current(scope, models) as memory:
+    embedder = local_embedder()
+    vector = embedder.embed_query(query) if embedder else None
+    with index.current(scope, embedder) as memory:
         ranked = memory.ranking.search(query, vector, limit, memory.valid(timezone.now()))
         hits = [Hit(memory.entry(row), score) for row, score in ranked]
     found = scope.checked(hit.fact for hit in hits)
@@ -57,9 +57,9 @@ def context(scope: Scope, query: str, *, budget: int = BUDGET, noted: bool = Tru
     limits.checked(query, "query", limits.QUERY, required=False)
     if not 1 <= budget <= MAX_BUDGET:
         raise Invalid(f"The budget must be between 1 and {MAX_BUDGET:,} characters.")
-    models = local_models()
-    vector = models.embed_query(query) if models and query.strip() else None
-    with index.current(scope, models) as memory:
+    embedder = local_embedder()
+    vector = embedder.embed_query(query) if embedder and query.strip() else None
+    with index.current(scope, embedder) as memory:
         valid = memory.valid(timezone.now())
         ranked = []
         if query.strip():
@@ -76,7 +76,7 @@ def context(scope: Scope, query: str, *, budget: int = BUDGET, noted: bool = Tru
         revision = memory.revision
         unsifted = {topic: len(topic.rows) for topic in listed if topic.passed != revision.tombstones_changed}
     if unsifted:
-        sieve = Sieve(tombstones_of(scope, revision, models))
+        sieve = Sieve(tombstones_of(scope, revision, local_models()))
         titles = sieve.texts([topic.title for topic in unsifted], UNTITLED)
         # Only summaries that were set are sifted. A derived one is made of recalled facts, which have been checked.
         summaries = sieve.texts([topic.summary for topic in unsifted], "")

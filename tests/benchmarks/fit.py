@@ -33,11 +33,11 @@ def restating(models, conversations):
             for text, cosines in zip(written, models.embed(written) @ models.embed(forgotten).T, strict=True):
                 ordinary += [(text, forgotten[at]) for at in np.argsort(-cosines)[:2] if cosines[at] > 0.55]
     return [
-        Group([(text, case.forgotten) for case in english for text in case.rewordings], True, 2),
+        Group([(text, case.forgotten) for case in english for text in case.rewordings], True, 3.5),
         Group([(text, c.forgotten) for c in english for text in (c.correction, c.neighbour)], False, 1.3),
-        Group([(text, case.fact) for case in others for text in (*case.rewordings, case.english)], True, 1),
+        Group([(text, case.fact) for case in others for text in (*case.rewordings, case.english)], True, 0.7),
         Group([(text, case.fact) for case in others for text in (case.correction, case.neighbour)], False, 1),
-        Group(ordinary, False, 3),
+        Group(ordinary, False, 5),
     ]
 
 

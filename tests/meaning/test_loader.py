@@ -85,6 +85,13 @@ def test_a_failed_loader_tries_again_by_itself(tmp_path):
     assert loader.wait().dimensions == 8
 
 
+def test_the_similarity_model_serves_while_the_other_is_missing(tmp_path):
+    loader = Loader(tiny_model(tmp_path / "one"), str(tmp_path / "none"), cache=tmp_path, first_pause=3600)
+    assert loader.wait() is None
+    assert loader.status.can_search
+    assert loader.embedder.embed(["tea"]).shape == (1, 8)
+
+
 def test_processes_that_start_together_recover_from_a_killed_conversion(tmp_path):
     folder, cache = tiny_model(tmp_path / "model"), tmp_path / "cache"
     Loader(folder, folder, cache=cache).wait()

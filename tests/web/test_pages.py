@@ -239,7 +239,7 @@ def test_the_models_page_says_how_to_set_one_and_tests_the_connection(admin, hos
 def test_banners_show_a_download_and_a_missing_worker(admin, without_models):
     text = admin.get("/").text
     assert (
-        "Downloading the local models" in text
+        "Downloading the first of two local models" in text
         and "No worker is running" in text
         and "Load sample data" in text
     )

@@ -19,6 +19,7 @@ LABELS = {
     "extraction.extract": "Extraction",
     "harness.advance": "Agent run",
     "harness.close": "End of a run",
+    "memory.remake_vectors": "Search for outdated vectors",
     "memory.recheck": "Embedding and tombstone check",
     "erasure.preview": "Erasure preview",
     "erasure.erase": "Erasure",
