@@ -140,12 +140,12 @@ def supports(models: Models | None, quote: str, fact: str, message: str = "") ->
         return False
     if strip_full_stop(said) == strip_full_stop(fact):
         return True
-    if models is None or not readable(said) or not readable(fact):
-        return None
     # An address or an amount that the user never gave is what an injected instruction would add.
     source = message or said
     if missing(fact, source, "code") or (missing(fact, source, "number") and changed(fact, said, "number")):
         return False
+    if models is None or not readable(said) or not readable(fact):
+        return None
     likest = sorted(passages(said, 120), key=lambda passage: -coverage(models, passage, fact).share)
     return any(score(SUPPORTS, compare_with_message(models, each, fact)) > SUPPORTED for each in likest[:3])
 

@@ -54,8 +54,8 @@ def ways(models: Models, text: Piece, claim: Piece, nearness: float) -> set[Way]
     Long texts on one theme half say each other, so the longer they are, the more words they must share.
     """
     covered, reverse = coverage(models, text.text, claim.text), coverage(models, claim.text, text.text)
-    # One word is more often a title than a statement, unless it is the claim's own.
-    if word_count(text.text) == 1 and reverse.share < 0.9:
+    # One word is more often a title than a statement, unless it is a rare word of the claim.
+    if word_count(text.text) == 1 and min(reverse.share, reverse.weight) < 0.9:
         return set()
     found = set()
     length, longest = reverse.length, max(covered.length, reverse.length)

@@ -14,13 +14,16 @@ from memoryhub.jobs.sweeper import is_due
 from memoryhub.meaning.loader import DEFAULT_SIMILARITY
 from memoryhub.meaning.models import VECTOR_FORMAT
 from memoryhub.memory import vectors
+from memoryhub.memory.citations import linking
 from memoryhub.memory.forgetting import copies
 from memoryhub.memory.model_loader import ask_for_recheck, loader, local_embedder, local_models
-from memoryhub.memory.models import Cause, ChangeKind, Fact, Message, Status
+from memoryhub.memory.models import Cause, ChangeKind, Fact, Message, Source, Status
 from memoryhub.memory.revisions import invalidate_caches
 from memoryhub.memory.write import Draft, commit
 from memoryhub.owners.models import Owner, Role
 from memoryhub.owners.scope import Actor, Scope
+
+SOURCES_AT_ONCE = 200
 
 
 @job("memory.recheck")
@@ -56,10 +59,8 @@ def recheck(job: Job) -> dict[str, int]:
 def notice_a_new_model() -> None:
     """This goes by the setting, so that a worker loads the models for it only once for each of them."""
     setting = f"{VECTOR_FORMAT} {settings.SIMILARITY_MODEL or DEFAULT_SIMILARITY}"
-    is_new = is_due(
-        f"vectors.{hashlib.sha256(setting.encode()).hexdigest()}", timedelta(days=3650).total_seconds()
-    )
-    if is_new and Fact.objects.exclude(vector=None).exists():
+    name = "vectors." + hashlib.sha256(setting.encode()).hexdigest()
+    if is_due(name, timedelta(days=3650).total_seconds()) and Fact.objects.exclude(vector=None).exists():
         enqueue(None, "memory.remake_vectors")
 
 
@@ -74,6 +75,25 @@ def remake_vectors(job: Job) -> dict[str, int]:
     for owner in owners:
         ask_for_recheck(Scope(Actor("job", "recheck"), owner, Role.REVIEWER))
     return {"owners": len(owners)}
+
+
+@job(linking.JOB)
+def link_sources(job: Job) -> None:
+    """Choose, with the models, the message behind each source that waits for that."""
+    models = local_models()
+    if models is None:
+        raise RetryLater(30)
+    if linking.complete(job.scope, job.scope.rows(Source), models, limit=SOURCES_AT_ONCE):
+        raise RetryLater  # Other jobs get a turn before the next batch.
+
+
+@every(5)
+def queue_linking() -> None:
+    """A write queues no job of its own, which would slow it."""
+    waiting = Source.objects.filter(needs_link=True).values("owner_id")
+    busy = Job.objects.filter(name=linking.JOB, status__in=[Job.Status.QUEUED, Job.Status.RUNNING])
+    for owner in Owner.objects.filter(pk__in=waiting).exclude(pk__in=busy.values("owner_id")):
+        linking.queue_job(Scope(Actor("job", "linking"), owner, Role.AGENT))
 
 
 @every(3600)
