@@ -26,14 +26,13 @@ RESTATES = {
     "figure_changed": -1.62,
 }
 PRESERVES = {
-    "beyond_ascii": 1.43,
-    "bias": -1.08,
-    "follows": 0.77,
-    "follows_back": 0.1,
-    "contradicts_back": -0.24,
-    "widest_gap": -1.73,
-    "figure_missing": -1.47,
-    "name_missing": -0.81,
+    "bias": -0.76,
+    "follows": 0.75,
+    "follows_back": 0.09,
+    "contradicts_back": -0.23,
+    "widest_gap": -1.86,
+    "figure_missing": -1.12,
+    "name_missing": -0.46,
 }
 SUPPORTS = {
     "bias": -7.07,

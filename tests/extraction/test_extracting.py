@@ -8,9 +8,9 @@ from django.urls import reverse
 from memoryhub.extraction import handlers
 from memoryhub.jobs.models import Job
 from memoryhub.meaning.loader import Status
-from memoryhub.memory.model_loader import loader
 from memoryhub.memory import facts, layout
 from memoryhub.memory.forgetting.phrases import asks_to_forget
+from memoryhub.memory.model_loader import loader
 from memoryhub.memory.models import Fact, Message
 from tests.consolidation.test_hosted import FAILURES
 from tests.support import recalled, run_jobs, write
@@ -82,7 +82,9 @@ def test_a_quote_that_cannot_be_judged_lets_its_fact_in_unchecked(alice, agent_a
 
 
 @pytest.mark.parametrize("has_tombstones", [False, True])
-def test_with_no_models_to_be_had_facts_go_in_unchecked_or_wait(alice, agent_api, hosted, request, has_tombstones):
+def test_with_no_models_to_be_had_facts_go_in_unchecked_or_wait(
+    alice, agent_api, hosted, request, has_tombstones
+):
     hosted([finding()])
     if has_tombstones:
         facts.forget(alice, write(alice, "User lives in Berlin.").fact.id)
