@@ -34,10 +34,12 @@ export function advance({ scroll }) {
   else if (next) select(next);
 }
 
+// The current item and those after it.
+const fromCursor = () => (current() ? items().slice(items().indexOf(current())) : []);
+
 // Call this before the items are drawn again, and its result afterwards.
 export function holdCursor() {
-  const list = items();
-  const from = current() ? list.slice(list.indexOf(current())) : [];
+  const from = fromCursor();
   return () => {
     const successors = from.map((item) => (item.isConnected ? item : item.id && document.getElementById(item.id)));
     select(successors.find(Boolean));
@@ -52,4 +54,18 @@ document.addEventListener("focusin", ({ target }) => {
   if (item.matches(".arrived")) for (const each of items()) each.classList.remove("arrived");
 });
 
-select(document.querySelector("[data-start] [data-item]"));
+// After Back or a reload, the cursor is on its item again, or on the next that is still there.
+addEventListener("pagehide", () => {
+  sessionStorage[`cursor ${location.pathname}`] = JSON.stringify(fromCursor().map((item) => item.id));
+});
+
+function startingItem() {
+  const isReturn = performance.getEntriesByType("navigation")[0]?.type !== "navigate";
+  const remembered = isReturn && sessionStorage[`cursor ${location.pathname}`];
+  if (!remembered) return document.querySelector("[data-start] [data-item]");
+  return JSON.parse(remembered)
+    .map((id) => id && document.getElementById(id))
+    .find(Boolean);
+}
+
+select(startingItem() || null);

@@ -88,6 +88,17 @@ def test_a_colleagues_decision_moves_neither_the_cursor_nor_a_button(alice, revi
     assert statuses(tea, cat, canoe, bike) == ["active", "active", "held", "forgotten"]
 
 
+def test_the_cursor_is_on_its_item_again_after_going_back(alice, agent, reviewer, visit):
+    held(alice, "Likes tea.", "Has a cat.")
+    page = visit(reviewer, "/")
+    page.keyboard.type("jo")
+    page.wait_for_url("**/facts/*")
+    ask(agent, "rm -rf build")
+    page.go_back()
+    expect(page.locator("[data-item]").first).to_contain_text("rm -rf build")
+    expect(page.locator(".current")).to_contain_text("Has a cat.")
+
+
 def test_a_decision_that_is_refused_says_so_in_its_row(alice, agent, reviewer, visit):
     request = ask(agent, "ls")
     page = visit(reviewer, "/")

@@ -17,6 +17,7 @@ from memoryhub.memory.models import Change
 from memoryhub.memory.transcripts import NewMessage
 from memoryhub.owners.removal import remove_owner
 from tests import world
+from tests.harness.scripts import call
 from tests.scripted_model import Reply
 from tests.support import form_on, fresh, remember, run_jobs, toast, write
 
@@ -62,6 +63,14 @@ def test_a_rule_asks_only_while_it_is_in_force(alice, agent, reviewer):
     assert "A rule asks" in reviewer.get("/").text
     rules.revoke(alice, rule.id)
     assert "A rule asks" not in reviewer.get("/").text
+
+
+def test_a_write_that_plan_mode_would_refuse_is_not_called_allowed(bench, reviewer, home):
+    run = bench.run(call("file_access_write", file_name="a.md", content="A"), mode="execute")
+    form = form_on(reviewer.get("/"), "allow")
+    reviewer.post(f"{home}runs/{run['id']}", {"mode": "plan"})
+    answer = form.send(reviewer, decision="allow")
+    assert answer.status_code == 409 and "Withdrawn." in answer.text
 
 
 def test_a_failed_pass_says_how_much_was_done_and_every_page_tells_of_the_outage(alice, admin, hosted):
