@@ -32,7 +32,7 @@ from memoryhub.memory.models import (
 from memoryhub.memory.undoing.writers import sources_of_import
 from memoryhub.memory.write import Draft, NewFact, commit
 from memoryhub.memory.write.draft import Fields
-from memoryhub.normalize import fold_case, fold_wording
+from memoryhub.normalize import fold_wording
 from memoryhub.notes.likeness import is_alike
 from memoryhub.owners.scope import Scope
 
@@ -88,7 +88,7 @@ def match_plain_facts(scope: Scope, new_facts: Sequence[NewFact]) -> None:
     secret = scope.owner.secret
     by_key = defaultdict(list)
     for new in new_facts:
-        if isinstance(new.topic, str) and list(map(fold_case, new.section)) == [fold_case(new.topic)]:
+        if isinstance(new.topic, str) and sections.is_only(new.section, new.topic):
             by_key[digests.title_key(secret, new.topic), digests.digest(secret, new.text)].append(new)
     fingerprints = {digests.fingerprint(secret, same[0].text) for same in by_key.values()}
     plain = scope.rows(Fact).filter(fingerprint__in=fingerprints, section_digest="", status__in=LIVE)

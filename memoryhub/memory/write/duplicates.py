@@ -5,6 +5,7 @@ from collections.abc import Collection, Iterable
 from datetime import datetime
 
 from memoryhub.core.sql import select
+from memoryhub.memory import sections
 from memoryhub.memory.models import LIVE, Cause, Fact, FactVersion, Status
 from memoryhub.owners.scope import Scope
 
@@ -35,12 +36,17 @@ class LiveFacts:
     def add(self, fact: Fact) -> None:
         self._by_fingerprint[fact.fingerprint][fact.id] = fact
 
-    def duplicate_of(self, fact: Fact, topic_id: str | None) -> Fact | None:
-        """The live fact that this one would repeat. A recalled one is preferred to a held one."""
+    def duplicate_of(self, fact: Fact, topic_id: str | None, *, title: str = "") -> Fact | None:
+        """The live fact that this one would repeat. A recalled one is preferred to a held one.
+
+        With its topic's `title`, a fact that has no section also repeats one whose section is just that title.
+        """
         alike = self._by_fingerprint[fact.fingerprint].values()
         others = sorted(alike, key=lambda other: other.status == Status.HELD)
         for other in others:
-            if other.topic_id == topic_id and says_the_same(other, fact) and self._covers(other, fact):
+            under_title = not fact.section and sections.is_only(other.section, title)
+            is_same = says_the_same(other, fact) or (under_title and other.digest == fact.digest)
+            if other.topic_id == topic_id and is_same and self._covers(other, fact):
                 return other
         if fact.version:
             return None
