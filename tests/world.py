@@ -136,7 +136,9 @@ def receipt(scope, ids):
 
 
 def suspect(scope, ids):
-    made = Suspect.objects.create(owner=scope.owner, place="messages", row_id=ids["message_id"])
+    made = Suspect.objects.create(
+        owner=scope.owner, receipt_id=ids["job_id"], place="messages", row_id=ids["message_id"]
+    )
     return {"suspect_id": made.id}
 
 

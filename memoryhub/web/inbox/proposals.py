@@ -2,6 +2,7 @@
 
 from collections import Counter
 from dataclasses import dataclass
+from functools import cached_property
 
 from django.db.models import Exists, OuterRef, Q, QuerySet, prefetch_related_objects
 
@@ -39,8 +40,14 @@ class ProposalDetails:
     verified: int
     # Whether the proposal is one conflict, which can be settled from the inbox.
     choosing: bool
-    # The hunks, if they are few enough to be shown in the row.
-    hunks: list[HunkView]
+    # The hunks, if they are few enough to be shown in the row, and their facts.
+    shown: list[Hunk]
+    facts: dict[str, Fact]
+
+    @cached_property
+    def hunks(self) -> list[HunkView]:
+        """The diffs are made only for a row that is drawn, since a poll needs no more than the version."""
+        return [present(hunk, self.facts) for hunk in self.shown]
 
 
 def details(rows: list[Proposal]) -> dict[str, ProposalDetails]:
@@ -64,7 +71,8 @@ def _details_of(proposal: Proposal, facts: dict[str, Fact]) -> ProposalDetails:
             Counter(flag for hunk in hunks if hunk.kind != Hunk.Kind.SUPERSEDE for flag in hunk.flags)
         ),
         choosing=len(hunks) == 1 and hunks[0].kind == Hunk.Kind.SUPERSEDE and not hunks[0].stale,
-        hunks=[present(hunk, facts) for hunk in hunks] if small else [],
+        shown=hunks if small else [],
+        facts=facts,
     )
 
 
