@@ -48,6 +48,8 @@ class Source(Answer):
     quote: str
     # Whether memoryhub chose the message from the session, and nobody named it.
     inferred: bool = False
+    # Whether the fact was extracted from a quote that the local models could not judge.
+    unchecked: bool = False
     ref: str
     # Whether its session or import has been undone.
     undone: bool = False

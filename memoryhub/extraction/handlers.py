@@ -22,7 +22,7 @@ from memoryhub.meaning.models import Models
 from memoryhub.meaning.tombstones import Forgotten, restatements
 from memoryhub.memory import queries
 from memoryhub.memory.forgetting.sieve import Sieve
-from memoryhub.memory.model_loader import models_for_job
+from memoryhub.memory.model_loader import loader, local_models, models_for_job
 from memoryhub.memory.models import ChangeKind, Message, Session
 from memoryhub.memory.write import Draft, NewFact, Result, commit
 from memoryhub.owners.models import Role
@@ -42,7 +42,6 @@ def extract(job: Job) -> dict[str, int]:
     # As an agent, whoever posted the messages: the owner's policy for agents' facts applies.
     scope = Scope(Actor("job", "extraction"), job.scope.owner, Role.AGENT)
     session = scope.get(Session, job.arguments["session"])
-    models = models_for_job()
     if job.result:  # Run again, so the messages that it set aside get another try.
         with writing():
             session.messages.filter(number__in=job.result["failed"], erased=False).update(unextracted=True)
@@ -51,6 +50,7 @@ def extract(job: Job) -> dict[str, int]:
     outcomes: Counter[str] = Counter()
     failed: Failed = {}
     while batch := list(waiting[:BATCH]):
+        models = _models(scope)
         turns = reading.turns(scope, session, batch)
         titles = _titles(scope)
         found: list[NewFact] = []
@@ -59,7 +59,7 @@ def extract(job: Job) -> dict[str, int]:
                 with suppress(Invalid, TooLarge):  # A blank or oversized finding is no fact.
                     if fact := reconciling.fact_from(scope, models, finding, shown, session.key):
                         found.append(fact)
-        wanted = reconciling.still_replaceable(scope, _wanted(found, turns, models))
+        wanted = reconciling.still_replaceable(scope, _wanted(found, turns))
         draft = Draft(scope, ChangeKind.EXTRACT, session=session.key, new_facts=wanted)
         outcomes.update(result.outcome.value for result in _store(job, draft, batch, failed))
     if failed:
@@ -85,13 +85,20 @@ def resume_extraction() -> None:
                 queue.retry(last)
 
 
+def _models(scope: Scope) -> Models | None:
+    """If the models cannot be had, facts go in unchecked. Not so beside tombstones, which would hide every message."""
+    if local_models() is None and loader.status.state == "failed" and not Sieve.of(scope):
+        return None
+    return models_for_job()
+
+
 def _titles(scope: Scope) -> list[str]:
     recent = queries.visible_topics(scope).order_by("-number").values_list("title", flat=True)[:TITLES]
     return list(filter(None, Sieve.of(scope).texts(list(recent), "")))
 
 
 def _findings(
-    job: Job, models: Models, titles: list[str], piece: list[UserTurn], failed: Failed
+    job: Job, models: Models | None, titles: list[str], piece: list[UserTurn], failed: Failed
 ) -> Iterator[tuple[Found, Shown]]:
     """Each finding with what its call showed. If a call fails on several turns, each is tried alone."""
     shown = Shown(piece, nearest_facts(job.scope, models, piece))
@@ -127,11 +134,12 @@ def _store(job: Job, draft: Draft, batch: list[Message], failed: Failed) -> list
     return committed.added
 
 
-def _wanted(found: list[NewFact], turns: list[UserTurn], models: Models) -> list[NewFact]:
+def _wanted(found: list[NewFact], turns: list[UserTurn]) -> list[NewFact]:
     """Without what the user asked, in these same messages, to have forgotten."""
     unwanted = [claim for turn in turns for claim in turn.unwanted]
     if not unwanted or not found:
         return found
+    models = models_for_job()
     forgotten = Forgotten(unwanted, models.embed(unwanted))
     said = restatements(
         models,

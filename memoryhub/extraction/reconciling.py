@@ -28,7 +28,9 @@ class Shown:
     stored: list[Entry]
 
 
-def fact_from(scope: Scope, models: Models, finding: Found, shown: Shown, session: str) -> NewFact | None:
+def fact_from(
+    scope: Scope, models: Models | None, finding: Found, shown: Shown, session: str
+) -> NewFact | None:
     quote = limits.checked(finding.quote, "quote", limits.FACT, required=False).strip()
     turns = shown.turns
     cited = turns[finding.message - 1] if 1 <= finding.message <= len(turns) else turns[-1]
@@ -37,35 +39,39 @@ def fact_from(scope: Scope, models: Models, finding: Found, shown: Shown, sessio
         return None
     message = (source or cited).message
     said_at = min(message.at, timezone.now())
-    sources = [NewSource(session=session, message_id=message.id, quote=quote)]
+    cited_source = NewSource(session=session, message_id=message.id, quote=quote)
     named = [shown.stored[number - 1] for number in finding.stored if 1 <= number <= len(shown.stored)]
     valid_from, valid_to = _period(finding, said_at)
     if finding.relation == "known" and not valid_to:
         for known in named:
             if _is_supported(models, quote, known.text, source):
-                return _said_again(scope, known, sources, said_at)
+                return _said_again(scope, known, cited_source, said_at)
     text = validation.valid_text(finding.text)
+    supported = _is_supported(models, quote, text, source)
     replaced = []
-    if finding.relation == "replacement":
+    # A fact whose quote cannot be judged is let in as unchecked, but retires nothing.
+    if finding.relation == "replacement" and supported is not None:
         # A conversation that is posted late does not overrule what has been learned since.
         replaced = [fact.id for fact in named if fact.observed_at <= said_at]
     return NewFact(
         topic=shorten(finding.topic, 80) or "General",
         text=text,
-        sources=sources,
+        sources=[replace(cited_source, unchecked=supported is None)],
         observed_at=said_at,
         valid_from=valid_from,
         valid_to=valid_to,
         replaces=replaced,
-        hold="" if _is_supported(models, quote, text, source) else Cause.UNSUPPORTED,
+        hold=Cause.UNSUPPORTED if supported is False else "",
     )
 
 
-def _is_supported(models: Models, quote: str, text: str, source: UserTurn | None) -> bool:
+def _is_supported(models: Models | None, quote: str, text: str, source: UserTurn | None) -> bool | None:
+    """None is unsure."""
     if source is None or fidelity.quoted(quote, source.doubted):
         return False
-    if fidelity.supports(models, quote, text, source.text):
-        return True
+    supported = fidelity.supports(models, quote, text, source.text)
+    if supported is not False:
+        return supported
     # The model was asked to work out a date where the user gave none, so the quote cannot have it.
     undated = dates.without_dates(text)
     if undated == text or dates.without_dates(quote) != quote:
@@ -73,13 +79,13 @@ def _is_supported(models: Models, quote: str, text: str, source: UserTurn | None
     return bool(undated and fidelity.supports(models, quote, undated, source.text))
 
 
-def _said_again(scope: Scope, known: Entry, sources: list[NewSource], said_at: datetime) -> NewFact:
+def _said_again(scope: Scope, known: Entry, source: NewSource, said_at: datetime) -> NewFact:
     """The write path finds this to be a duplicate, and so adds its source and renews the date."""
     return NewFact(
         topic=scope.get(Topic, known.topic_id),
         text=known.text,
         section=known.section,
-        sources=sources,
+        sources=[source],
         observed_at=said_at,
         valid_from=known.valid_from,
         valid_to=known.valid_to,

@@ -4,6 +4,7 @@ Names outweigh all else in a short text's vector, so "Lives in Leeds." lies far 
 same way, though, once examples with many names have been averaged. The examples hold in other languages too.
 """
 
+from dataclasses import dataclass
 from functools import cache
 
 import numpy as np
@@ -14,15 +15,14 @@ _ASPECTS = (
     "lives in Dallas, lives in Osaka, lives in Turin, resides in Accra, rents an apartment, home is in Perth,"
     " moved to Lima, moved to Krakow, relocated to Boston, moved house",
     "works at Nokia, works for Unilever, is employed by a hospital, works as an engineer, is an accountant,"
-    " started a new job, was hired by Airbus, was promoted, resigned, retired, is unemployed",
+    " started a new job, was hired by Airbus, was promoted, resigned, retired, is unemployed,"
+    " works from home, reports to Maria, has a new boss",
     "is single, is dating Alex, is married to Kim, has a girlfriend, broke up, got married, got divorced",
     "drives a Ford, owns a Nissan, bought a car, sold the car, takes the bus to work, commutes by bike",
     "is studying biology, is a student, attends college, graduated, dropped out of university",
     "is pregnant, has children, gave birth, had a baby",
     "is ill, is injured, takes medication, recovered, was diagnosed, the dose was changed",
     "is vegetarian, follows a diet, eats no gluten, started eating fish, gave up sugar",
-    "works in the office, works from home, works remotely, went back to the office",
-    "the manager is Lee, reports to Maria, the boss is Ahmed, has a new supervisor",
 )
 # Texts of other kinds, so that what all short facts share belongs to no aspect.
 _OTHERS = (
@@ -30,21 +30,33 @@ _OTHERS = (
     " switched to another tool, the project was renamed, went to a concert, prefers tea, the file is in a folder"
 )
 # A text starts to belong to an aspect at the first cosine with it, and wholly does at the second.
-SLIGHTLY, WHOLLY = 0.1, 0.25
+SLIGHTLY, WHOLLY = 0.12, 0.27
 
 
-@cache
-def directions(embedder: Embedder) -> np.ndarray:
-    centres = np.array([embedder.embed(each.split(", ")).mean(axis=0) for each in (*_ASPECTS, _OTHERS)])
-    return unit(centres[:-1] - (centres[:-1].mean(axis=0) + centres[-1]) / 2)
+@dataclass(frozen=True)
+class Aspect:
+    direction: np.ndarray
+    # From 0 to 1: how much the text for which it was found belongs to it.
+    strength: float
+
+    def shared_by(self, vectors: np.ndarray) -> np.ndarray:
+        """From 0 to 1: how much each of these texts is about it too."""
+        return self.strength * _belonging(np.einsum("ij,j->i", vectors, self.direction))
 
 
-def belonging(cosines: np.ndarray) -> np.ndarray:
-    """From 0 to 1, for cosines with an aspect's direction."""
+def aspect_of(embedder: Embedder, vector: np.ndarray) -> Aspect | None:
+    directions = _directions(embedder)
+    cosines = directions @ vector
+    if cosines.max() <= SLIGHTLY:
+        return None
+    return Aspect(directions[cosines.argmax()], float(_belonging(cosines).max()))
+
+
+def _belonging(cosines: np.ndarray) -> np.ndarray:
     return np.clip((cosines - SLIGHTLY) / (WHOLLY - SLIGHTLY), 0, 1)
 
 
-def aspect_of(embedder: Embedder, vector: np.ndarray) -> np.ndarray | None:
-    """The direction of the aspect that a text is about, if there is one."""
-    cosines = directions(embedder) @ vector
-    return directions(embedder)[cosines.argmax()] if cosines.max() > SLIGHTLY else None
+@cache
+def _directions(embedder: Embedder) -> np.ndarray:
+    centres = np.array([embedder.embed(each.split(", ")).mean(axis=0) for each in (*_ASPECTS, _OTHERS)])
+    return unit(centres[:-1] - (centres[:-1].mean(axis=0) + centres[-1]) / 2)

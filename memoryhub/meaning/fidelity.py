@@ -10,7 +10,15 @@ from memoryhub.meaning.details import changed, missing
 from memoryhub.meaning.evidence import compare_with_message, coverage
 from memoryhub.meaning.judge import SUPPORTS, preserved, score
 from memoryhub.meaning.models import Models
-from memoryhub.meaning.scripts import passages, phrases, readable, sentences, word_count
+from memoryhub.meaning.scripts import (
+    is_joined,
+    passages,
+    phrases,
+    readable,
+    runs_of_clauses,
+    sentences,
+    word_count,
+)
 from memoryhub.meaning.subjects import leading_name
 from memoryhub.meaning.words import key_terms
 from memoryhub.normalize import fold_accents, strip_full_stop
@@ -132,12 +140,12 @@ def supports(models: Models | None, quote: str, fact: str, message: str = "") ->
         return False
     if strip_full_stop(said) == strip_full_stop(fact):
         return True
-    if models is None or not readable(said) or not readable(fact):
-        return None
     # An address or an amount that the user never gave is what an injected instruction would add.
     source = message or said
     if missing(fact, source, "code") or (missing(fact, source, "number") and changed(fact, said, "number")):
         return False
+    if models is None or not readable(said) or not readable(fact):
+        return None
     likest = sorted(passages(said, 120), key=lambda passage: -coverage(models, passage, fact).share)
     return any(score(SUPPORTS, compare_with_message(models, each, fact)) > SUPPORTED for each in likest[:3])
 
@@ -199,7 +207,9 @@ def _cut(claim: str, left: set[str]) -> bool:
 def _stated(models: Models, claims: list[str], sources: list[str], needed: float) -> set[str]:
     """The claims that the sources state. Most are settled by their first premise."""
     verbatim = {strip_full_stop(sentence) for source in sources for sentence in sentences(source)}
-    stated = {claim for claim in claims if strip_full_stop(claim) in verbatim}
+    # Sentences that were only joined or parted, with their capitals, need no model.
+    verbatim |= {run for sentence in verbatim for run in runs_of_clauses(sentence) if word_count(run) > 3}
+    stated = {claim for claim in claims if is_joined(strip_full_stop(claim), verbatim)}
     premises = _premises(models, [claim for claim in claims if claim not in stated], sources)
     while pairs := [(own.pop(0), claim) for claim, own in premises.items() if own and claim not in stated]:
         scores = preserved(models, pairs)

@@ -149,6 +149,8 @@ class Source(Owned):
     session = models.TextField(default="")
     message_id = models.CharField(max_length=ids.LENGTH, default="")
     quote = models.TextField(default="")
+    # Whether the fact was extracted from a quote that the local models could not judge.
+    unchecked = models.BooleanField(default=False)
     link = models.CharField(max_length=10, choices=Link, default=Link.GIVEN)
     # The ids of other messages that may be behind the fact as well. Forgetting it withholds them too.
     other_messages = models.JSONField(default=list)

@@ -16,6 +16,7 @@ from memoryhub.memory.models import (
 )
 from memoryhub.memory.write import replacing
 from memoryhub.memory.write.draft import FactEdit, Fields, TopicEdit
+from memoryhub.memory.write.duplicates import says_the_same
 from memoryhub.memory.write.planning import Plan
 
 
@@ -60,10 +61,26 @@ def _retire_replaced(plan: Plan) -> None:
 
 
 def _take_over(plan: Plan, edit: FactEdit, originals: list[Fact]) -> None:
+    """A held fact that repeats a recalled one only carried the request, and is merged into that one."""
+    fact = edit.fact
     at = replacing.turning_point(edit.after("observed_at"), edit.after("valid_from"))
+    alike = plan.scope.rows(Fact).filter(fingerprint=fact.fingerprint)
+    known = [
+        other.id
+        for other in alike
+        if other.status in RECALLED
+        and other.topic_id == fact.topic_id
+        and says_the_same(other, fact)
+        and other not in originals
+    ][:1]
+    if known and not edit.rewords:
+        edit.fields |= {"status": Status.SUPERSEDED, "cause": Cause.MERGED, "merged_into": known}
+        successor_id = known[0]
+    else:
+        edit.fields |= replacing.successor_fields(originals, at, edit.after("valid_to"))
+        successor_id = fact.id
     for old in originals:
-        _cascade(plan, old, replacing.replaced_fields(old, edit.fact.id, at))
-    edit.fields |= replacing.successor_fields(originals, at, edit.after("valid_to"))
+        _cascade(plan, old, replacing.replaced_fields(old, successor_id, at))
 
 
 def _reopen_periods(plan: Plan) -> None:

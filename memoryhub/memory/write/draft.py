@@ -21,6 +21,7 @@ class NewSource:
     message_id: str = ""
     quote: str = ""
     ref: str = ""
+    unchecked: bool = False
 
 
 @dataclass(kw_only=True)
