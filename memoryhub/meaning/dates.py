@@ -12,12 +12,14 @@ from memoryhub.normalize import fold_accents
 LANGUAGES = "ar hi el uk ru id sv tr pl nl it pt fr es de en".split()
 
 _WORD = re.compile(r"\d+|[^\s\d.,;:!?¿()'’؟।-]+")
-_ISO = re.compile(r"\b(?P<year>\d{4})-(?P<month>\d\d)(?:-(?P<day>\d\d))?\b")
+_ISO = re.compile(r"\b(?P<year>\d{4})-(?P<month>\d\d)(?:-(?P<day>\d\d))?\b", re.ASCII)
 _EAST_ASIAN = re.compile(r"(?:(?P<year>\d{4})[年년] ?)?(?P<month>\d\d?)[月월] ?(?:(?P<day>\d\d?)[日号일])?")
-_WRITTEN = re.compile(
-    r"\b(?P<before>\d\d?(?:st|nd|rd|th|er|\.)? (?:de |of )?)?(?P<month>[^\W\d]{3,})"
-    r"(?P<after>(?: \d\d?(?:st|nd|rd|th)?\b)?(?:,? (?:de )?\d{4}\b)?)"
+_DAY_FIRST = re.compile(
+    r"\b\d\d?(?:st|nd|rd|th|er|\.)? (?:de |of )?(?P<name>[^\W\d]{3,})(?:,? (?:de )?\d{4}\b)?"
 )
+_MONTH_FIRST = re.compile(r"\b(?P<name>[^\W\d]{3,}) (?:(?:de )?\d{4}|\d\d?(?:st|nd|rd|th)?(?:,? \d{4})?)\b")
+# Stands for a date that was taken out, with the word that leads to it, such as "until".
+_GAP = re.compile(r"(?: [^\W\d]{1,6}(?= ))? ?\0")
 
 
 @cache
@@ -67,11 +69,8 @@ def _month_and_numbers(question: str) -> tuple[int, list[int]]:
 
 
 def without_dates(text: str) -> str:
-    """The text without its calendar dates, such as "2024-03-04" and "4 March 2024"."""
-    plain = _WRITTEN.sub(_unless_a_date, _EAST_ASIAN.sub("", _ISO.sub("", text)))
-    return text if plain == text else " ".join(plain.split())
-
-
-def _unless_a_date(match: re.Match[str]) -> str:
-    has_a_number = match["before"] or match["after"]
-    return "" if has_a_number and fold_accents(match["month"]) in months() else match[0]
+    """The text without its calendar dates, such as "on 2024-03-04" and "until 4 March 2024"."""
+    text = _EAST_ASIAN.sub("\0", _ISO.sub("\0", text))
+    for written in (_DAY_FIRST, _MONTH_FIRST):
+        text = written.sub(lambda match: "\0" if fold_accents(match["name"]) in months() else match[0], text)
+    return _GAP.sub("", text)

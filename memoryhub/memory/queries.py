@@ -17,7 +17,17 @@ from memoryhub.memory import history, sections, topics
 from memoryhub.memory.forgetting.messages import MessageSieve
 from memoryhub.memory.forgetting.sieve import WITHHELD, Sieve
 from memoryhub.memory.forgetting.tombstones import with_tombstones
-from memoryhub.memory.models import RECALLED, Cause, Fact, Message, Source, Status, Topic, TopicSession
+from memoryhub.memory.models import (
+    RECALLED,
+    Cause,
+    Fact,
+    FactState,
+    Message,
+    Source,
+    Status,
+    Topic,
+    TopicSession,
+)
 from memoryhub.owners.scope import Can, Scope
 
 SUMMARY_FACTS = 2
@@ -182,11 +192,11 @@ def fact_page(
     return page
 
 
-def _without_forgotten(scope: Scope, facts: list[Fact]) -> list[Fact]:
+def _without_forgotten(scope: Scope, facts: Sequence[FactState]) -> list[FactState]:
     """Forgetting holds only the copies that are recalled, so a replaced fact is sifted when an agent reads it."""
     replaced = [fact for fact in facts if fact.status == Status.SUPERSEDED]
     if not replaced:
-        return facts
+        return list(facts)
     caught = Sieve.of(scope).catches([sections.stated(fact.section, fact.text) for fact in replaced])
     withheld = {fact.id for fact, is_caught in zip(replaced, caught, strict=True) if is_caught}
     return [fact for fact in facts if fact.id not in withheld]
