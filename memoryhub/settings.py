@@ -113,6 +113,7 @@ INSTALLED_APPS = [
     "memoryhub.memory",
     "memoryhub.approvals",
     "memoryhub.exchange",
+    "memoryhub.notes",
     "memoryhub.consolidation",
     "memoryhub.extraction",
     "memoryhub.tools",

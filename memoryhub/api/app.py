@@ -22,6 +22,7 @@ ROUTES = (
     "owners",
     "facts",
     "topics",
+    "notes",
     "changes",
     "recall",
     "messages",

@@ -24,6 +24,7 @@ class Proposal(Owned):
         LOCAL = "local", "the local models"
         MODEL = "model", "the hosted model"
         OUTSIDE = "outside", "an outside tool"
+        FOLDER = "folder", "an edit of its file"
 
     topic = models.ForeignKey(Topic, models.DO_NOTHING, related_name="+")
     version = models.PositiveIntegerField()

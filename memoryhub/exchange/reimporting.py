@@ -186,7 +186,7 @@ def ask_about(scope: Scope, facts: Iterable[Fact]) -> None:
         snapshot = Snapshot.of(scope, topic, local_models())
         rewrites = [Rewrite([fact], []) for fact in snapshot.facts if fact in theirs]
         if hunks := proposing.checked(snapshot, rewrites, beside=proposing.waiting_hunks(scope, topic)):
-            proposing.store(snapshot, hunks, author=Proposal.Author.OUTSIDE)
+            proposing.store(snapshot, hunks, author=Proposal.Author.FOLDER)
 
 
 def bring_back(scope: Scope, batch: str) -> None:

@@ -229,8 +229,6 @@ class _Reader:
         return introduces and (self.one_fact_a_line or (is_label(below) and ends_with_colon(below)))
 
     def _heading(self, group: list[Span], level: int) -> Block:
-        while self.headings and self.headings[-1].level >= level:
-            self.headings.pop()
         start, end = group[0].start, group[-1].end
         if level == LABEL_LEVEL:
             block = self._block(Kind.HEADING, start, end, Element.PARAGRAPH)
@@ -243,11 +241,14 @@ class _Reader:
                 block.spacing.margins[0] += marks["opening"]
                 block.spacing.ends[0] = block.text[marks.end("words") :] + block.spacing.ends[0]
                 block.text = marks["words"]
-        block.level = level
-        if fold_wording(heading_of(block.text)):
-            self.headings.append(block)
-        else:
+        if not fold_wording(heading_of(block.text)):
             block.kind = Kind.FILLER
+            return block
+        while self.headings and self.headings[-1].level >= level:
+            self.headings.pop()
+        block.level = level
+        block.parent = self.headings[-1] if self.headings else None
+        self.headings.append(block)
         return block
 
     def _facts(self, group: list[Span]) -> Iterator[Block]:

@@ -1,0 +1,1 @@
+"""Keeping a folder of Markdown notes in step with a project. The server does all the parsing and merging."""

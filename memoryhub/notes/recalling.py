@@ -1,0 +1,27 @@
+"""The context for an agent that works in one project."""
+
+from memoryhub.core import limits
+from memoryhub.core.errors import Invalid
+from memoryhub.memory import layout, recall, recency
+from memoryhub.notes import names
+from memoryhub.notes.models import Note
+from memoryhub.owners.scope import Scope
+
+FACTS_SHOWN = 10
+# Other projects' facts are taken out after the search, so it looks further.
+FACTS_SEARCHED = 200
+
+
+def context(scope: Scope, project: str, query: str, *, budget: int = recall.BUDGET) -> recall.Context:
+    """The best matches among this project's notes and the facts that belong to no project."""
+    names.valid_project(project)
+    limits.checked(query, "query", limits.QUERY)
+    if not 1 <= budget <= recall.MAX_BUDGET:
+        raise Invalid(f"The budget must be between 1 and {recall.MAX_BUDGET:,} characters.")
+    hits = recall.search(scope, query, limit=FACTS_SEARCHED, noted=False)
+    notes = Note.objects.filter(topic_id__in={hit.fact.topic_id for hit in hits})
+    foreign = set(notes.exclude(project__in=["", project]).values_list("topic_id", flat=True))
+    facts = [hit.fact for hit in hits if hit.fact.topic_id not in foreign]
+    text, shown = layout.fit(facts[:FACTS_SHOWN], [], 0, budget)
+    recency.note(shown)
+    return recall.Context(text, shown)
