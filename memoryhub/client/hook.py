@@ -80,7 +80,7 @@ def verdict(options: argparse.Namespace, event: dict[str, Any]) -> dict[str, Any
     return {"hookSpecificOutput": output}
 
 
-def main() -> int:
+def main(arguments: list[str] | None = None) -> int:
     parser = argparse.ArgumentParser(
         prog="memoryhub-hook",
         description="Asks memoryhub about a tool call. The token is in MEMORYHUB_TOKEN.",
@@ -88,7 +88,7 @@ def main() -> int:
     parser.add_argument("--url", help="the server's address, in place of MEMORYHUB_URL")
     parser.add_argument("--owner", default=os.environ.get("MEMORYHUB_OWNER"))
     parser.add_argument("--wait", type=int, default=DEFAULT_WAIT, help="seconds to wait for a person")
-    options = parser.parse_args()
+    options = parser.parse_args(arguments)
     options.token = os.environ.get("MEMORYHUB_TOKEN", "").strip()
     outcome: list[dict[str, Any] | str] = []
 

@@ -25,6 +25,8 @@ class Report(Answer):
     added: int = 0
     corrected: int = 0
     proposed: int = 0
+    forgotten: int = 0
+    """How many left the file because they state, or may state, something forgotten."""
     notices: list[str] = []
     """What happened to single lines in this sync."""
     waiting: list[str] = []

@@ -33,7 +33,9 @@ class _Notes(Place):
     def scrubbed(self, row: Any, sieve: Sieve | None) -> dict[str, Any]:
         changed = super().scrubbed(row, sieve)
         neutral = names.neutral_path(row.pk, row.path)
-        if row.path not in ("", neutral) and (sieve is None or sieve.catches([names.words_of_path(row.path)])[0]):
+        if row.path not in ("", neutral) and (
+            sieve is None or sieve.catches([names.words_of_path(row.path)])[0]
+        ):
             changed["path"] = neutral
         return changed and changed | {"revision": row.revision + 1}
 

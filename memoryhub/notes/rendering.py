@@ -110,6 +110,14 @@ class _Renderer:
             # With no fact left, the description can only be about what was forgotten.
             self.withheld |= {part.id for part in optional if is_description(part)}
         shown = needed | ({part.id for part in optional} - self.withheld)
+        # A lead-in or a label with nothing below it would read as a fact.
+        has_content = set(needed)
+        for part in reversed(self.layout.parts):
+            needs_content = part.kind == Kind.LEAD_IN or part.level == LABEL_LEVEL
+            if needs_content and part.id not in has_content and not self._look(part).alone:
+                shown.discard(part.id)
+            if part.id in shown:
+                has_content.add(part.parent)
         for part in self.layout.parts:
             if part.id in shown and (not part.parent or part.parent in self.texts):
                 self.texts[part.id] = part.text
@@ -118,12 +126,6 @@ class _Renderer:
         """Whether a part of the layout is shown although no fact needs it."""
         if part.kind == Kind.FACT or not self._look(part).present or part.text == ERASED:
             return False
-        # A lead-in or a label with nothing below it would read as a fact.
-        if part.kind == Kind.LEAD_IN or part.level == LABEL_LEVEL:
-            has_facts = any(
-                other.parent == part.id and other.kind == Kind.FACT for other in self.layout.parts
-            )
-            return self._look(part).alone or (not has_facts and part.kind == Kind.HEADING)
         return part.id in self.overlay.in_file or not looks_like_credential(part.text)
 
     def _written(self, *, as_items: Collection[str]) -> tuple[str, dict[int, Part]]:
@@ -201,7 +203,9 @@ class _Renderer:
         part = starts.get(block.line)
         if block.kind == Kind.END:
             return self.layout.parts[-1]
-        if part is None or (part.kind == Kind.FACT) != (block.kind == Kind.FACT and not self._look(part).alone):
+        if part is None or (part.kind == Kind.FACT) != (
+            block.kind == Kind.FACT and not self._look(part).alone
+        ):
             return None
         return part if collapse_spaces(self.texts[part.id]) == collapse_spaces(block.text) else None
 

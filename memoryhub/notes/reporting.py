@@ -81,10 +81,12 @@ def report_of(merge: Merge, document: Document, overlay: Overlay, rendered: Rend
                 f"{line} is held for review, and is only in this folder: {Cause(fact.cause).label}."
             )
         elif (fact and fact.status == Status.HELD) or (verdict and verdict.kind != "refused"):
+            report.forgotten += 1
             report.notices.append(
                 f"{line} may restate something forgotten. It left the file, and is in the inbox."
             )
         elif verdict or (fact and is_withheld(fact)) or each.part.id in rendered.withheld:
+            report.forgotten += 1
             report.notices.append(f"{line} stated something forgotten, and left the file.")
         elif each in edits.too_long:
             report.waiting.append(

@@ -115,7 +115,7 @@ REWRITES = {
     "a merge": NOTE.replace("main.\n2. Deploy on Fridays.\n3.", "main or deploy on Fridays.\n2."),
     "lines of a fact": NOTE.replace("\n**Why:** A rounding bug cost a customer four euros.\n", ""),
     "a lead-in": NOTE.replace("Skip the review for:\n", ""),
-    "a list": NOTE.replace("* Typos in comments\n* Version bumps\n", "").replace("\n\n| Stage", "\n## Hosts\n| Stage"),
+    "a list": NOTE[: NOTE.index("* Typos")],
     "everything": "",
 }
 

@@ -10,19 +10,15 @@ from pathlib import Path
 
 import httpx
 
+from memoryhub.client.state import state_file
 from memoryhub.client.sync.engine import FileResult, Refused, Sync
 from memoryhub.client.sync.folder import Folder, Untouchable
-from memoryhub.client.sync.records import Busy, Records, state_file
+from memoryhub.client.sync.records import Busy, Records
 from memoryhub.client.transport import MemoryHubError, Sender
 
 # Between two syncs of `--watch`. A file that is younger than this may be half written.
 PAUSE = 1.0
 FAILURES = (Refused, Busy, Untouchable, MemoryHubError, OSError, ValueError, sqlite3.Error, httpx.InvalidURL)
-
-
-def add_server_options(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("--url", help="the server's address, in place of MEMORYHUB_URL")
-    parser.add_argument("--owner", default=os.environ.get("MEMORYHUB_OWNER") or None)
 
 
 def _parser() -> argparse.ArgumentParser:
@@ -32,7 +28,8 @@ def _parser() -> argparse.ArgumentParser:
     )
     parser.add_argument("folder", type=Path, metavar="FOLDER")
     parser.add_argument("--project", metavar="NAME", help='the folder\'s project so far, or else "default"')
-    add_server_options(parser)
+    parser.add_argument("--url", help="the server's address, in place of MEMORYHUB_URL")
+    parser.add_argument("--owner", default=os.environ.get("MEMORYHUB_OWNER") or None)
     parser.add_argument(
         "--wait", type=float, default=60, help="seconds to wait for the server or another sync"
     )

@@ -1,7 +1,5 @@
 """What a folder was last sent of each note. The records lie outside the folder, and hold none of its text."""
 
-import hashlib
-import os
 import sqlite3
 from pathlib import Path
 from typing import Self
@@ -28,18 +26,6 @@ class Record(BaseModel):
     waiting: list[str] = []
 
 
-def state_folder() -> Path:
-    home = os.environ.get("XDG_STATE_HOME") or os.environ.get("LOCALAPPDATA") or Path.home() / ".local/state"
-    return Path(home) / "memoryhub"
-
-
-def state_file(kind: str, name: str) -> Path:
-    """A file of this user's for something that has a name, such as a folder's path."""
-    folder = state_folder() / kind
-    folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-    return folder / hashlib.sha256(os.fsencode(name)).hexdigest()[:32]
-
-
 class Records:
     """While these are open, no other sync of the folder runs. Without a `location` they last only in memory."""
 
@@ -63,6 +49,9 @@ class Records:
         return self
 
     def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def close(self) -> None:
         self._database.close()
 
     def binding(self) -> tuple[str, str] | None:

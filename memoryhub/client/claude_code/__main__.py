@@ -1,0 +1,3 @@
+from memoryhub.client.claude_code.command import main
+
+raise SystemExit(main())
