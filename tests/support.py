@@ -3,6 +3,7 @@
 import json
 import os
 import re
+import time
 from dataclasses import dataclass, field
 from html.parser import HTMLParser
 from pathlib import Path
@@ -12,9 +13,11 @@ import pytest
 from django.test import Client
 from django.utils import timezone
 
+from memoryhub.erasure.postgres import OLDER_TRANSACTION
 from memoryhub.jobs import runner
 from memoryhub.jobs.models import Job
 from memoryhub.memory import facts
+from memoryhub.memory.handlers import queue_linking
 from memoryhub.memory.models import RECALLED, Fact
 from memoryhub.memory.write import NewFact, NewSource
 from memoryhub.owners import tokens
@@ -55,17 +58,26 @@ def fresh(row):
     return type(row).objects.get(pk=row.pk)
 
 
-def run_jobs(most=200):
-    """Run each job that is due through the worker's own runner, until none is left."""
+def link_sources():
+    """Do what the sweeper's chore and the linking job do within seconds."""
+    queue_linking()
+    run_jobs()
+
+
+def run_jobs(most=200, *, patient=True):
+    """Run each job that is due through the worker's own runner, until none is left.
+
+    On PostgreSQL an erasure waits for the transactions of tests that run beside this one. `patient` waits with it.
+    """
     for _ in range(most):
-        job = (
-            Job.objects.filter(status="queued", run_after__lte=timezone.now())
-            .order_by("run_after", "id")
-            .first()
-        )
-        if job is None:
+        queued = Job.objects.filter(status="queued").order_by("run_after", "id")
+        job = queued.filter(run_after__lte=timezone.now()).first()
+        if job:
+            runner.run(job.id)
+        elif patient and queued.filter(waiting_for=OLDER_TRANSACTION).update(run_after=timezone.now()):
+            time.sleep(0.3)
+        else:
             return
-        runner.run(job.id)
     raise AssertionError("The jobs keep queueing more jobs.")
 
 
@@ -131,6 +143,8 @@ class Forms(HTMLParser):
         if tag == "form" and attributes.get("method") == "post":
             self.current = Form(attributes.get("action", self.url))
             self.found.append(self.current)
+        elif self.current and tag == "option" and "selected" in attributes:
+            self.current.is_prefilled = True
         elif self.current and attributes.get("name"):
             self.current.note(tag, attributes)
 
@@ -145,10 +159,14 @@ class Form:
     fields: dict = field(default_factory=dict)
     # The name and the value of each button and field, whether or not it would be sent.
     words: set = field(default_factory=set)
+    # Whether a field that can be typed in starts with a value.
+    is_prefilled: bool = False
 
     def note(self, tag, attributes):
         name, value = attributes["name"], attributes.get("value", "")
         self.words |= {name, value}
+        is_typed_in = tag == "input" and attributes.get("type") not in ("hidden", "radio", "checkbox")
+        self.is_prefilled |= is_typed_in and bool(value)
         is_unticked = attributes.get("type") in ("radio", "checkbox") and "checked" not in attributes
         if tag == "input" and not is_unticked:
             self.fields[name] = attributes.get("value", "on" if "checked" in attributes else "")
