@@ -24,10 +24,10 @@ from anthropic.types.beta import (
     BetaMemoryTool20250818ViewCommand,
 )
 
-from memoryhub.client.sync.engine import DEFAULT_PROJECT, FileResult, Sync
-from memoryhub.client.sync.folder import Folder
-from memoryhub.client.sync.records import Records
-from memoryhub.client.transport import MemoryHubError, Sender
+from .sync.engine import DEFAULT_PROJECT, FileResult, Sync
+from .sync.folder import Folder
+from .sync.records import Records
+from .transport import MemoryHubError, Sender
 
 _FORGOTTEN = "Do not write what was forgotten again, in any wording."
 

@@ -2,8 +2,8 @@
 
 import re
 
-from memoryhub.client.calls import Call, segment
-from memoryhub.client.types import Answer, Context
+from .calls import Call, segment
+from .types import Answer, Context
 
 _DRIVE = re.compile(r"[A-Za-z]:")
 

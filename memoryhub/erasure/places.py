@@ -7,7 +7,7 @@ from django.db.models import F, QuerySet
 
 from memoryhub.approvals.models import Approval, Effect, Rule, RuleVersion
 from memoryhub.consolidation.models import Hunk, Proposal
-from memoryhub.erasure import harness_places
+from memoryhub.erasure import harness_places, note_places
 from memoryhub.erasure.scrubbing import Place, leaves, whole
 from memoryhub.exchange.models import OwnerImport
 from memoryhub.jobs.models import Job
@@ -96,6 +96,7 @@ PLACES = (
     Place("job results", Job, {"result": _kept, "error": whole}),
     _Replies("stored replies", Reply, {"body": _kept}),
     *harness_places.PLACES,
+    *note_places.PLACES,
     # These come last, since an interrupted erasure finds the copies elsewhere by their texts.
     QUOTES,
     MESSAGES,
@@ -155,4 +156,5 @@ HARMLESS = {
     "owners.Submission": ("answer",),
     "owners.Token": ("name", "owner_key", "created_by"),
     **harness_places.HARMLESS,
+    **note_places.HARMLESS,
 }

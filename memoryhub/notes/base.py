@@ -47,5 +47,5 @@ class Base:
 _BASE = TypeAdapter(Base)
 
 
-def style_of(secret: str, block: Block, after: str) -> str:
-    return digests.keyed(secret, f"{after}\n{block.spacing.around(block.text)}")[:12]
+def style_of(secret: str, block: Block, after: str, *, is_alone: bool) -> str:
+    return digests.keyed(secret, f"{after} {is_alone}\n{block.spacing.around(block.text)}")[:12]

@@ -110,8 +110,8 @@ class Merge:
 
     def _take_look(self, each: LocalBlock, part: Part, after: str, *, is_known: bool) -> None:
         block = each.block
-        is_as_sent = each.entry and each.entry.style == style_of(self.scope.owner.secret, block, after)
-        if is_known and is_as_sent and each.is_alone == part.look.alone:
+        style = style_of(self.scope.owner.secret, block, after, is_alone=each.is_alone)
+        if is_known and each.entry and each.entry.style == style:
             return
         if block.kind in PARENTS:
             part.kind, part.level = block.kind, block.level

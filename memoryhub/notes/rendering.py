@@ -203,9 +203,9 @@ class _Renderer:
         part = starts.get(block.line)
         if block.kind == Kind.END:
             return self.layout.parts[-1]
-        if part is None or (part.kind == Kind.FACT) != (
-            block.kind == Kind.FACT and not self._look(part).alone
-        ):
+        if part is None:
+            return None
+        if (part.kind == Kind.FACT) != (block.kind == Kind.FACT) and not self._look(part).alone:
             return None
         return part if collapse_spaces(self.texts[part.id]) == collapse_spaces(block.text) else None
 
@@ -219,9 +219,9 @@ class _Renderer:
             part = self._part_of(block, starts)
             part_id = part.id if part else ""
             index = position.get(part_id, index)
-            kind = Kind.LEAD_IN if part and self._look(part).alone else block.kind
-            key = document.key(kind, block.section, block.text)
-            entry = Entry(part_id, key, style_of(document.scope.owner.secret, block, after))
+            is_alone = part is not None and part.kind in PARENTS and block.kind == Kind.FACT
+            key = document.key(Kind.LEAD_IN if is_alone else block.kind, block.section, block.text)
+            entry = Entry(part_id, key, style_of(document.scope.owner.secret, block, after, is_alone=is_alone))
             entry.hunk = overlay.hunk_of_slot.get(part_id, "")
             # A line that the server has not got stays out of the base, so that each sync offers it again.
             is_only_on_disk = part is not None and part.kind == Kind.FACT and not (part.fact or entry.hunk)

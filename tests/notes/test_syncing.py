@@ -357,3 +357,21 @@ def test_any_topic_can_be_read_as_markdown_and_written_back(alice, agent_api):
     assert agent_api.get(url)["content"] == edited
     assert stated("alice") == ["Likes green tea.", "Git > Never: Force-push.", "Git > Never: Rebase."]
     assert agent_api.call("PUT", url, {"content": "", "base": "{"}).status_code == 422
+
+
+def test_files_that_swap_their_names_do_so_in_the_other_folder_too(laptop, desktop):
+    laptop.sync({"a.md": "- Likes tea.\n", "b.md": "- Owns a kite.\n"})
+    desktop.sync()
+    for old, new in (("a.md", "c.md"), ("b.md", "a.md"), ("c.md", "b.md")):
+        (laptop.root / old).rename(laptop.root / new)
+        laptop.sync()
+    desktop.sync(), desktop.sync()
+    assert desktop.files() == {"b.md": "- Likes tea.\n", "a.md": "- Owns a kite.\n"}
+
+
+def test_a_new_file_under_a_name_that_a_note_took_elsewhere_is_merged_with_it(both, laptop, desktop):
+    (laptop.root / "notes.md").rename(laptop.root / "rules.md")
+    laptop.sync()
+    desktop.sync({"rules.md": "- Likes tea.\n"}), desktop.sync()
+    assert desktop.files() == {"rules.md": laptop.synced("rules.md")}
+    assert "Likes tea." in laptop.read("rules.md") and "Fridays" in laptop.read("rules.md")

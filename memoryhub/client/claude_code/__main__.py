@@ -1,3 +1,3 @@
-from memoryhub.client.claude_code.command import main
+from .command import main
 
 raise SystemExit(main())

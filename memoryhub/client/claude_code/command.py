@@ -5,7 +5,7 @@ import os
 import sys
 from pathlib import Path
 
-from memoryhub.client.claude_code import hooks
+from . import hooks
 
 
 def _parser() -> argparse.ArgumentParser:
@@ -45,8 +45,8 @@ def main(arguments: list[str] | None = None) -> int:
     if options.command == "hook":
         return hooks.run(options)
     # These load the HTTP client, which the hook before every tool call does without.
-    from memoryhub.client.claude_code import installing
-    from memoryhub.client.sync.command import FAILURES
+    from ..sync.command import FAILURES
+    from . import installing
 
     try:
         if options.command == "install":

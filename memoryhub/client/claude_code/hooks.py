@@ -10,8 +10,8 @@ import sys
 import threading
 from pathlib import Path
 
-from memoryhub.client import hook
-from memoryhub.client.state import state_file
+from .. import hook
+from ..state import state_file
 
 # How long each hook may take. A sync that is cut off goes on at the next one.
 SECONDS = {"sync": 40, "context": 5}
@@ -39,7 +39,7 @@ def run(options: argparse.Namespace) -> int:
 
 def _output(options: argparse.Namespace) -> dict[str, object]:
     try:
-        from memoryhub.client.claude_code import sessions
+        from . import sessions
 
         event = json.loads(sys.stdin.buffer.read())
         if options.name == "context":

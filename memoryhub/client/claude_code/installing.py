@@ -12,13 +12,13 @@ from copy import deepcopy
 from pathlib import Path
 from typing import Any
 
-from memoryhub.client import hook, notes
-from memoryhub.client.address import server_url
-from memoryhub.client.claude_code import places
-from memoryhub.client.claude_code.hooks import SECONDS, token_file
-from memoryhub.client.sync.engine import Refused
-from memoryhub.client.sync.folder import ChangedMeanwhile, Folder
-from memoryhub.client.transport import MemoryHubError, Sender
+from .. import hook, notes
+from ..address import server_url
+from ..sync.engine import Refused
+from ..sync.folder import ChangedMeanwhile, Folder
+from ..transport import MemoryHubError, Sender
+from . import places
+from .hooks import SECONDS, token_file
 
 Settings = dict[str, Any]
 

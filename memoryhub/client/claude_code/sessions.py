@@ -6,14 +6,14 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from memoryhub.client import calls, notes
-from memoryhub.client.calls import NewMessage
-from memoryhub.client.claude_code import places
-from memoryhub.client.state import state_file
-from memoryhub.client.sync.command import lines_about, records_of
-from memoryhub.client.sync.engine import FileResult, Sync
-from memoryhub.client.sync.folder import Folder
-from memoryhub.client.transport import Sender
+from .. import calls, notes
+from ..calls import NewMessage
+from ..state import state_file
+from ..sync.command import lines_about, records_of
+from ..sync.engine import FileResult, Sync
+from ..sync.folder import Folder
+from ..transport import Sender
+from . import places
 
 Event = dict[str, Any]
 

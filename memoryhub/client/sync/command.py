@@ -10,11 +10,11 @@ from pathlib import Path
 
 import httpx
 
-from memoryhub.client.state import state_file
-from memoryhub.client.sync.engine import FileResult, Refused, Sync
-from memoryhub.client.sync.folder import Folder, Untouchable
-from memoryhub.client.sync.records import Busy, Records
-from memoryhub.client.transport import MemoryHubError, Sender
+from ..state import state_file
+from ..transport import MemoryHubError, Sender
+from .engine import FileResult, Refused, Sync
+from .folder import Folder, Untouchable
+from .records import Busy, Records
 
 # Between two syncs of `--watch`. A file that is younger than this may be half written.
 PAUSE = 1.0

@@ -2,12 +2,13 @@
 
 from collections import Counter
 from dataclasses import dataclass, field
+from pathlib import PurePosixPath
 
-from memoryhub.client import notes
-from memoryhub.client.notes import ListedNote, Report, Synced, path_fault
-from memoryhub.client.sync.folder import ChangedMeanwhile, Folder, Untouchable, digest_of
-from memoryhub.client.sync.records import Record, Records
-from memoryhub.client.transport import MemoryHubError, Sender
+from .. import notes
+from ..notes import ListedNote, Report, Synced, path_fault
+from ..transport import MemoryHubError, Sender
+from .folder import ChangedMeanwhile, Folder, Untouchable, digest_of
+from .records import Record, Records
 
 DEFAULT_PROJECT = "default"
 # The server answers with these for one file. After any other failure it is no use to try the next file.
@@ -74,9 +75,10 @@ class Sync:
             self.folder.root.mkdir(parents=True, exist_ok=True)
         self._recover()
         known = self.records.files()
-        paths = sorted({*self.folder.paths(), *known})
+        present = set(self.folder.paths())
+        paths = sorted({*present, *known})
         stamps = {note.id: note.stamp for note in listed}
-        renamed = self._renamed(paths, known, listed)
+        renamed = self._renamed(present, known, listed)
         for path in paths:
             if path not in renamed.values():
                 old_path = renamed.get(path, "")
@@ -126,25 +128,23 @@ class Sync:
                 draft.unlink(missing_ok=True)
 
     def _renamed(
-        self, paths: list[str], known: dict[str, Record], listed: list[ListedNote]
+        self, present: set[str], known: dict[str, Record], listed: list[ListedNote]
     ) -> dict[str, str]:
-        """By the path of a new file, the path of the missing one that had the same bytes."""
-        new_paths = [path for path in paths if path not in known]
-        if not new_paths:
-            return {}
-        present = set(self.folder.paths())
-        missing = {
-            record.digest: path for path, record in known.items() if record.digest and path not in present
-        }
+        """By the path of a new file, the path of the missing one that it was."""
+        missing = {path: record for path, record in known.items() if record.digest and path not in present}
         id_at = {note.path: note.id for note in listed}
         renamed = {}
-        for path in new_paths if missing else ():
+        for path in sorted(present - known.keys()) if missing else ():
             try:
-                old_path = missing.pop(digest_of(self.folder.read(path)), "")
+                digest = digest_of(self.folder.read(path))
             except (Untouchable, OSError):
                 continue
-            if old_path and id_at.get(path, known[old_path].id) == known[old_path].id:
-                renamed[path] = old_path
+            for old_path, record in missing.items():
+                # The server has the new name already if an earlier sync was cut off.
+                if id_at.get(path) == record.id or (path not in id_at and digest == record.digest):
+                    renamed[path] = old_path
+                    del missing[old_path]
+                    break
         return renamed
 
     def _guarded(
@@ -226,10 +226,29 @@ class Sync:
                 self._write(path, record, old, new)
             result.on_disk.append(_difference(old, new))
         self.records.save(path, record)
-        if moves:
-            self.folder.rename(path, answer.path)
-            self.records.save(answer.path, record.model_copy(update={"stamp": answer.stamp}), instead_of=path)
-            result.on_disk.append(f"renamed to {answer.path}")
+        if moves and new is not None:
+            self._move(result, answer, record, new)
+
+    def _move(self, result: FileResult, answer: Synced, record: Record, content: bytes) -> None:
+        """Give the file the name that its note has been given elsewhere."""
+        target = answer.path
+        if self.folder.read(target) is None:
+            record = record.model_copy(update={"stamp": answer.stamp})
+        elif (occupant := self.records.files().get(target)) is None or answer.report.waiting:
+            raise Untouchable(f"Its note is now called {target}, and another file has that name.")
+        elif occupant.id == record.id:
+            # Both files have been merged into one note, so one of them is enough.
+            no_record = Record(id=record.id, digest="", base=None, stamp="")
+            self._write(result.path, no_record, content, None)
+            self.records.save(result.path, no_record)
+            result.on_disk.append(f"merged into {target}")
+            return
+        else:
+            # Two files may have swapped their names. This one makes way, and moves again in the next sync.
+            target = f"note-{record.id}{PurePosixPath(target).suffix}"
+        self.folder.rename(result.path, target)
+        self.records.save(target, record, instead_of=result.path)
+        result.on_disk.append(f"renamed to {target}")
 
     def _write(self, path: str, record: Record, old: bytes | None, new: bytes | None) -> None:
         if new is not None:

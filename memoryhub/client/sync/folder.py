@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path, PurePosixPath
 
-from memoryhub.client.notes import path_fault
+from ..notes import path_fault
 
 MARKDOWN = (".md", ".markdown")
 _NO_FOLLOW = getattr(os, "O_NOFOLLOW", 0) | getattr(os, "O_BINARY", 0)
@@ -146,7 +146,10 @@ class Folder:
     def rename(self, path: str, new_path: str) -> None:
         target = self._located(new_path)
         target.parent.mkdir(parents=True, exist_ok=True)
-        _move_to_a_free_name(self._located(path), target)
+        # A link would leave the file under both names if the sync were cut off, so this checks and then renames.
+        if os.path.lexists(target):
+            raise ChangedMeanwhile
+        self._located(path).rename(target)
 
 
 def _move_to_a_free_name(source: Path, target: Path) -> None:

@@ -92,6 +92,7 @@ class Records:
             self._database.execute("DELETE FROM intents WHERE path = ?", (path,))
 
     def save(self, path: str, record: Record, *, instead_of: str = "") -> None:
+        """A record that has no base only removes the earlier one."""
         with self._database:
             self._database.execute("DELETE FROM intents WHERE path = ?", (path,))
             self._database.execute("DELETE FROM files WHERE path IN (?, ?)", (path, instead_of))
