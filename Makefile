@@ -21,6 +21,13 @@ coverage:
 wheel: setup
 	$(BIN)/python -m tests.wheel $(ARGS)
 
+# The hooks, with the real Claude Code against a scripted model. The program is in a package for this platform.
+.PHONY: test-claude-code
+test-claude-code: setup
+	npm install --silent --no-audit --no-fund --ignore-scripts --prefix .claude-code @anthropic-ai/claude-code@2.1.358
+	TEST_CLAUDE_CODE=$$(ls "$$PWD"/.claude-code/node_modules/@anthropic-ai/claude-code-*/claude | head -n 1) \
+		$(BIN)/pytest tests/claude_code $(ARGS)
+
 drill: setup
 	$(BIN)/python -m tests.drill $(ARGS)
 

@@ -18,6 +18,7 @@ from memoryhub.jobs.queue import enqueue
 from memoryhub.memory import facts, transcripts
 from memoryhub.memory.models import Change, Source, Suspect, Topic
 from memoryhub.memory.transcripts import NewMessage
+from memoryhub.notes import syncing
 from memoryhub.owners import people, tokens
 from memoryhub.owners.models import Role
 from tests.support import remember, scope_of, write
@@ -38,6 +39,7 @@ def populate(scope):
     rule = rules.create(scope, action=MARKER, effect="ask", conditions=[condition])
     approval = requests.request(scope, Call(MARKER, {"to": MARKER}, f"chat {MARKER}"))
     proposal = proposing.from_outside(scope, topic_id=fact.topic_id, version=1, facts=[])
+    syncing.sync_file(scope, "default", f"{MARKER}.md", syncing.Upload(content=f"# About {MARKER}\n"))
     upload = Import.objects.create(name=MARKER, actor=str(scope.actor), status="done")
     OwnerImport.objects.create(owner=scope.owner, batch=upload, skipped=[[MARKER, "A note."]])
     run = runs.start(scope, f"Feed the {MARKER}.", session=f"chat {MARKER}")

@@ -5,7 +5,7 @@ import time
 from collections.abc import Callable, Coroutine, Mapping
 from typing import Any, Concatenate, ParamSpec, TypeVar
 
-from memoryhub.client import approvals, calls, hosted, notes, types
+from memoryhub.client import approvals, calls, hosted, types
 from memoryhub.client.calls import Call
 from memoryhub.client.transport import AsyncSender, Sender
 
@@ -50,8 +50,6 @@ class Client(Sender):
     propose = blocking(calls.propose)
     proposals = blocking(calls.proposals)
     decide = blocking(calls.decide)
-    read_note = blocking(notes.read_note)
-    write_note = blocking(notes.write_note)
     tools = blocking(calls.tools)
     call_tool = blocking(calls.call_tool)
     request_approval = blocking(approvals.request_approval)
@@ -107,8 +105,6 @@ class AsyncClient(AsyncSender):
     propose = awaited(calls.propose)
     proposals = awaited(calls.proposals)
     decide = awaited(calls.decide)
-    read_note = awaited(notes.read_note)
-    write_note = awaited(notes.write_note)
     tools = awaited(calls.tools)
     call_tool = awaited(calls.call_tool)
     request_approval = awaited(approvals.request_approval)

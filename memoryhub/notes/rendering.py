@@ -221,7 +221,9 @@ class _Renderer:
             index = position.get(part_id, index)
             is_alone = part is not None and part.kind in PARENTS and block.kind == Kind.FACT
             key = document.key(Kind.LEAD_IN if is_alone else block.kind, block.section, block.text)
-            entry = Entry(part_id, key, style_of(document.scope.owner.secret, block, after, is_alone=is_alone))
+            entry = Entry(
+                part_id, key, style_of(document.scope.owner.secret, block, after, is_alone=is_alone)
+            )
             entry.hunk = overlay.hunk_of_slot.get(part_id, "")
             # A line that the server has not got stays out of the base, so that each sync offers it again.
             is_only_on_disk = part is not None and part.kind == Kind.FACT and not (part.fact or entry.hunk)

@@ -58,6 +58,13 @@ MEMORY = [
     patch("/topics/<topic_id>", REVIEWER, {"version": 1, "title": "Fish"}),
     post("/topics/<topic_id>/merge", REVIEWER, {"into": "<other_topic_id>"}, given=world.second_topic),
     delete("/topics/<topic_id>", REVIEWER),
+    get("/topics/<topic_id>/note", AGENT),
+    call(
+        "PUT", "/topics/<topic_id>/note", AGENT, {"content": "- Likes tea.", "base": '{"note": "<topic_id>"}'}
+    ),
+    get("/notes", AGENT),
+    post("/notes/sync", AGENT, {"path": "tea.md", "content": "- Likes tea."}),
+    post("/notes/context", AGENT, {"query": "keeps"}, writes=False),
     get("/changes", REVIEWER),
     post("/changes/<change_id>/undo", REVIEWER, given=world.latest_change),
     post("/sessions/undo", REVIEWER, SESSION),

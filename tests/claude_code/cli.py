@@ -4,7 +4,6 @@ import json
 import os
 import subprocess
 import uuid
-from pathlib import Path
 
 from tests.scripted_model import Reply, ScriptedModel
 
@@ -65,11 +64,3 @@ class ClaudeCode:
             )
         assert (done.returncode, done.stdout.strip()) == (0, "Done."), done.stdout + done.stderr
         return [request for request in model.requests if request.tools]
-
-
-def installed_program():
-    """The native program that `make test-claude-code` has npm fetch, or the one that TEST_CLAUDE_CODE names."""
-    if named := os.environ.get("TEST_CLAUDE_CODE"):
-        return Path(named)
-    fetched = Path(__file__).parents[2] / ".claude-code/node_modules/@anthropic-ai"
-    return next(fetched.glob("claude-code-*/claude"), None)

@@ -1,5 +1,6 @@
 """The real Claude Code with the installed hooks. `make test-claude-code` fetches it and runs these."""
 
+import os
 import re
 import socket
 import subprocess
@@ -11,10 +12,9 @@ import httpx
 import pytest
 
 from memoryhub.client.claude_code import places
-from tests.claude_code.cli import ClaudeCode, installed_program
+from tests.claude_code.cli import ClaudeCode
 from tests.exchange.support import contents, folder
 from tests.live import PASSWORD, post_form
-from tests.support import missing
 
 INDEX = "- [Tests](tests.md) — use a real database\n- The user's sister Kim is pregnant.\n"
 TESTS = "---\nname: tests\ndescription: How to test\n---\n\nTests use a real database.\n\n**Why:** A mock hid a bug.\n"
@@ -22,7 +22,7 @@ TESTS = "---\nname: tests\ndescription: How to test\n---\n\nTests use a real dat
 
 @pytest.fixture
 def claude(tmp_path):
-    return ClaudeCode(installed_program() or missing("Claude Code is not installed."), tmp_path)
+    return ClaudeCode(os.environ["TEST_CLAUDE_CODE"], tmp_path)
 
 
 @pytest.fixture

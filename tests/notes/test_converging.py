@@ -74,7 +74,8 @@ class World:
         lines = before.splitlines(keepends=True) or [""]
         at = self.random.randrange(len(lines))
         if action == "whole":
-            return self.delete_or_rename(machine, path)
+            self.delete_or_rename(machine, path)
+            return
         if action == "add":
             lines.insert(
                 at, self.random.choice(["- {}\n", "- {}\n", "\n{}\n\n", "  - {}\n"]).format(self.sentence())
@@ -92,7 +93,6 @@ class World:
         after = "".join(lines)
         self.removed |= set(WORD.findall(before)) - set(WORD.findall(after))
         path.write_text(after)
-        return None
 
     def delete_or_rename(self, machine, path):
         if self.random.random() < 0.5:
@@ -105,7 +105,8 @@ class World:
         current = list(Fact.objects.filter(status__in=RECALLED).select_related("topic").order_by("id"))
         action = self.random.choice(["decide", "decide", "edit", "add", "retire", "forget", "verify"])
         if action == "decide" or not current:
-            return self.decide()
+            self.decide()
+            return
         fact = self.random.choice(current)
         words = set(WORD.findall(fact.text))
         if action == "add":
@@ -122,7 +123,6 @@ class World:
             facts.forget(self.reviewer, fact.id)
             self.forgotten.add(fact.text)
             self.removed |= words
-        return None
 
     def decide(self):
         """Whichever side of a hunk the reviewer turns down is removed on purpose."""

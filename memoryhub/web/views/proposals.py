@@ -8,12 +8,13 @@ from django.urls import reverse
 from django.views.decorators.http import require_POST
 
 from memoryhub.consolidation import checking, deciding, reading
-from memoryhub.consolidation.models import Hunk, Proposal
+from memoryhub.consolidation.models import Hunk, Proposal, section_for
 from memoryhub.core.errors import Conflict
 from memoryhub.core.ids import new_id
 from memoryhub.core.text import counted
 from memoryhub.memory import queries
 from memoryhub.memory.models import RECALLED, Change, Fact, FactVersion, Status
+from memoryhub.memory.sections import stated
 from memoryhub.owners import people
 from memoryhub.owners.scope import Actor, Can, Scope
 from memoryhub.web.access import Request, owned, visible
@@ -68,12 +69,14 @@ def _context(scope: Scope, proposal: Proposal, choices: Choices | None) -> dict[
     others = (
         Fact.objects.filter(topic=proposal.topic, status__in=RECALLED).exclude(pk__in=facts).order_by("id")
     )
-    unchanged = list(others.values_list("text", flat=True)[:UNCHANGED_SHOWN])
+    unchanged = [stated(*row) for row in others.values_list("section", "text")[:UNCHANGED_SHOWN]]
     result = []
     for each in shown:
         if each.hunk.decision is None and each.hunk.kind != Hunk.Kind.SUMMARY:
             stay = [side.fact.text for side in each.before if side.fact and side.fact.status in RECALLED]
-            result += [(text, text not in stay) for text in (each.standing if each.accepted else stay)]
+            sides = each.hunk.after + each.hunk.old if each.accepted else each.hunk.old
+            for text in each.standing if each.accepted else stay:
+                result.append((stated(section_for(text, sides), text), text not in stay))
     recalled_here = sum(
         fact.status in RECALLED and fact.topic_id == proposal.topic_id for fact in facts.values()
     )

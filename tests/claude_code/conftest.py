@@ -1,0 +1,4 @@
+import os
+
+# These need the program that `make test-claude-code` fetches.
+collect_ignore_glob = [] if os.environ.get("TEST_CLAUDE_CODE") else ["test_*.py"]
