@@ -46,7 +46,7 @@ def add(scope: Scope, new_facts: Sequence[NewFact]) -> list[Result]:
     if len(new_facts) > limits.BATCH:
         raise TooLarge(f"A batch has {len(new_facts):,} facts; the limit is {limits.BATCH:,}.")
     drafts = [
-        Draft(scope, ChangeKind.ADD, session=session, new_facts=list(neighbours))
+        Draft(scope, ChangeKind.ADD, session=session, new_facts=list(neighbours), said_now=True)
         for session, neighbours in groupby(new_facts, _session_of)
     ]
     return [result for committed in commit_all(drafts) for result in committed.added]
@@ -55,7 +55,9 @@ def add(scope: Scope, new_facts: Sequence[NewFact]) -> list[Result]:
 def add_one(scope: Scope, new_fact: NewFact, *, similar: int = 0) -> Committed:
     """Write one fact, for a caller that also needs the change, or so many of the facts that it may replace."""
     session = _session_of(new_fact)
-    return commit(Draft(scope, ChangeKind.ADD, session=session, new_facts=[new_fact], similar=similar))
+    return commit(
+        Draft(scope, ChangeKind.ADD, session=session, new_facts=[new_fact], said_now=True, similar=similar)
+    )
 
 
 def _session_of(new_fact: NewFact) -> str:

@@ -221,9 +221,10 @@ class Applier:
                 setattr(fact, name, value)
 
     def _renew_date(self, known: Fact, repeat: Fact, said_at: datetime | None) -> Fact:
-        """A fact that is said again takes the later date. An import says when, or else says nothing new."""
-        kind = self.draft.kind
-        is_said = kind in (ChangeKind.ADD, ChangeKind.EXTRACT) or (kind == ChangeKind.IMPORT and said_at)
+        """A fact that is said again takes the later date. A copy without a date of its own does not count."""
+        is_said = self.draft.said_now or (
+            said_at and self.draft.kind in (ChangeKind.EXTRACT, ChangeKind.IMPORT)
+        )
         if not (is_said and known.digest == repeat.digest and repeat.observed_at > known.observed_at):
             return known
         is_same_day = repeat.observed_at.date() == known.observed_at.date()

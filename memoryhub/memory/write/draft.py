@@ -122,6 +122,8 @@ class Draft:
     detail: dict[str, object] = field(default_factory=dict)
     # For imports: a text that matches any earlier version of a fact only adds its sources to that fact.
     match_history: bool = False
+    # Whether the writer says these facts now. One that only copies them, as a sync does, renews no known fact's date.
+    said_now: bool = False
     # The change fails unless these topics, by id, still have these versions.
     topic_versions: dict[str, int] = field(default_factory=dict)
     # Forgotten facts whose copies to look for, besides those that this draft forgets or confirms.
