@@ -116,6 +116,7 @@ INSTALLED_APPS = [
     "memoryhub.notes",
     "memoryhub.consolidation",
     "memoryhub.extraction",
+    "memoryhub.outdating",
     "memoryhub.tools",
     "memoryhub.harness",
     "memoryhub.erasure",

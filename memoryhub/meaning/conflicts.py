@@ -42,7 +42,7 @@ def conflicts(
     if models is None:
         return []
     vectors = models.complete(texts, vectors)
-    changes = vectors @ models.direction(_CHANGES, _STATES)
+    changes = leaning_to_change(models, vectors)
     forms = [USER.sub("", text).strip().lower() for text in texts]
     plain = [at for at, text in enumerate(texts) if _is_plain(text)]
     found = []
@@ -61,8 +61,22 @@ def conflicts(
     return found
 
 
+def leaning_to_change(models: Models, vectors: np.ndarray) -> list[float]:
+    """For each text, how far it leans from stating a state towards telling of a change."""
+    return (vectors @ models.direction(_CHANGES, _STATES)).tolist()
+
+
+def leaning_to_many(models: Models, vectors: np.ndarray) -> list[float]:
+    """For each text, how far it leans towards what one can have many of."""
+    return (vectors @ models.direction(_MANY, _ONE)).tolist()
+
+
+def has_markup(text: str) -> bool:
+    return bool(_MARKUP.search(text))
+
+
 def _is_plain(text: str) -> bool:
-    return 2 <= word_count(text) <= MAX_WORDS and not _MARKUP.search(text) and len(sentences(text)) == 1
+    return 2 <= word_count(text) <= MAX_WORDS and not has_markup(text) and len(sentences(text)) == 1
 
 
 def _frame(first: str, second: str, topic: list[str]) -> str:
@@ -85,7 +99,7 @@ def _common_start(first: str, second: str) -> str:
 
 
 def _changed_value(models: Models, first: str, second: str, frame: str) -> float:
-    takes_many = float(models.embed_again([frame])[0] @ models.direction(_MANY, _ONE))
+    takes_many = leaning_to_many(models, models.embed_again([frame]))[0]
     is_figure = changed(first, second, "number") or changed(first, second, "date")
     # The model is surer of a contradiction about "the user" than of one about a name that it does not know.
     if name := leading_name(models, first):

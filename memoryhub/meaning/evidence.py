@@ -105,7 +105,7 @@ def log_odds(models: Models, pairs: Sequence[Pair]) -> list[list[float]]:
 
 
 def coverage(models: Models, text: str, claim: str) -> Coverage:
-    said, claimed = _words(models, text), _words(models, claim)
+    said, claimed = words_by_stem(models, text), words_by_stem(models, claim)
     # A word that both texts have stands for itself, and for no other.
     lacking = [word for key, word in claimed.items() if key not in said]
     spare = [word for key, word in said.items() if key not in claimed]
@@ -121,7 +121,7 @@ def coverage(models: Models, text: str, claim: str) -> Coverage:
     return Coverage(1 - gaps.sum() / weight, gaps.max(initial=0), farthest, weight)
 
 
-def _words(models: Models, text: str) -> dict[str, str]:
+def words_by_stem(models: Models, text: str) -> dict[str, str]:
     """The text's words, by their stems."""
     found: list[str] = []
     for run, word in _WORD.findall(USER.sub(" ", text))[:MAX_WORDS]:

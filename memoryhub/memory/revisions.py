@@ -17,17 +17,20 @@ class Revision(NamedTuple):
     tombstones_changed: int = 0
     # This rises whenever every cache must be rebuilt, as after an erasure.
     generation: int = 0
+    # This rises whenever a pair of an outdated and a later fact is found or decided.
+    pairs_changed: int = 0
 
     @property
     def of_forgetting(self) -> "Revision":
         """Only the parts that forgetting and erasure move, for comparing."""
-        return self._replace(number=0)
+        return self._replace(number=0, pairs_changed=0)
 
 
 def current_revision(scope: Scope) -> Revision:
     with connection.cursor() as cursor:
         cursor.execute(
-            "SELECT number, tombstones_changed, generation FROM owners_owner WHERE id = %s", [scope.owner.id]
+            "SELECT number, tombstones_changed, generation, pairs_changed FROM owners_owner WHERE id = %s",
+            [scope.owner.id],
         )
         return Revision(*cursor.fetchone() or ())
 

@@ -29,6 +29,7 @@ class Owner(Row):
     number = models.BigIntegerField(default=0)
     head = models.CharField(max_length=64, default="")
     tombstones_changed = models.BigIntegerField(default=0)
+    pairs_changed = models.BigIntegerField(default=0)
     generation = models.BigIntegerField(default=0)
     totals = models.JSONField(default=dict)
 

@@ -11,6 +11,7 @@ from memoryhub.approvals.matching.rules import (
     DELETE_TOPIC,
     PLAN,
     PROPOSAL_ACTIONS,
+    REPLACE,
     Condition,
     Matcher,
 )
@@ -20,6 +21,7 @@ from memoryhub.approvals.matching.values import Truth, json_type
 ARGUMENTS = {
     **dict.fromkeys(PROPOSAL_ACTIONS, ("topic", "author")),
     DELETE_TOPIC: ("topic",),
+    REPLACE: ("topic",),
     PLAN: ("mode", "plan"),
 }
 WILDCARD = re.compile(r"[*?\[\]]")
@@ -34,6 +36,8 @@ def reasons(rule: Matcher, *, single_values: bool = False) -> Iterator[str]:
         yield "No agent's name starts or ends with a space."
     if rule.action in PROPOSAL_ACTIONS and (rule.session or rule.agent):
         yield "A proposal has no session or agent, so leave both empty."
+    if rule.action == REPLACE and (rule.session or rule.agent):
+        yield "An outdated fact has no session or agent, so leave both empty."
     numbered = list(enumerate(rule.conditions, 1))
     for number, condition in numbered:
         if reason := _why_never_holds(rule.action, condition):

@@ -14,8 +14,9 @@ ALLOW, ASK, DENY = "allow", "ask", "deny"
 MAX_ITEMS = 1_000
 PLAN = "plan.approve"
 DELETE_TOPIC = "memory.delete_topic"
+REPLACE = "memory.replace"
 PROPOSAL_ACTIONS = ("memory.merge", "memory.rewrite")
-RESERVED = (*PROPOSAL_ACTIONS, DELETE_TOPIC, PLAN)
+RESERVED = (*PROPOSAL_ACTIONS, REPLACE, DELETE_TOPIC, PLAN)
 # These actions stand for a tool's call. An ask or a deny also matches them by that tool's name.
 TOOL_OF_ACTION = {DELETE_TOPIC: "delete_memory_topic", PLAN: "mode_set"}
 
@@ -108,6 +109,9 @@ class Matcher:
     def matches_action(self, action: str) -> bool:
         if self.effect != ALLOW:
             return any(map(self._matches_name, names_of(action)))
+        # Retiring a fact on a model's word takes a rule that was written for just that.
+        if action == REPLACE:
+            return self.action == REPLACE
         if action in RESERVED and not self.action.startswith(("memory.", "plan.")):
             return False
         return self._matches_name(action)

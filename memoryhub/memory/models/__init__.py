@@ -11,11 +11,14 @@ from memoryhub.memory.models.facts import (
     TombstoneState,
 )
 from memoryhub.memory.models.history import Census, Change, ChangeKind
+from memoryhub.memory.models.pairs import AS_JUDGED, LABELLED, Pair
 from memoryhub.memory.models.suspects import Suspect
 from memoryhub.memory.models.topics import TOPIC_STATE, Gone, Topic, TopicSession, TopicVersion
 from memoryhub.memory.models.transcripts import Message, Session
 
 __all__ = [
+    "AS_JUDGED",
+    "LABELLED",
     "LIVE",
     "RECALLED",
     "TOPIC_STATE",
@@ -29,6 +32,7 @@ __all__ = [
     "Gone",
     "Link",
     "Message",
+    "Pair",
     "Session",
     "Source",
     "Status",

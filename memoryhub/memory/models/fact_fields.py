@@ -71,6 +71,7 @@ FIELDS = (
     FactField("recorded_at", Storage.CURRENT),
     FactField("replaces", Storage.CURRENT, Content.IDS, given=True),
     FactField("corrected_in", Storage.CURRENT),
+    FactField("uncompared", Storage.CURRENT),
     FactField("unswept", Storage.CURRENT),
     FactField("claim_fingerprints", Storage.CURRENT, Content.IDS),
     FactField("last_recalled_at", Storage.CURRENT),

@@ -95,6 +95,8 @@ class Fact(FactState):
     replaces = models.JSONField(default=list)
     # The last version in which a person reworded it, or 0.
     corrected_in = models.PositiveIntegerField(default=0)
+    # Whether a job has yet to look for the facts that it outdates.
+    uncompared = models.BooleanField(default=True)
     # Whether the copies of this forgotten fact are still to be looked for.
     unswept = models.BooleanField(default=False)
     # For an erased fact: the fingerprints of its sentences and clauses, which its tombstone still holds.
@@ -113,6 +115,7 @@ class Fact(FactState):
             models.Index(fields=["id"], condition=Q(tombstone="pending"), name="tombstones_pending"),
             models.Index(fields=["held_by"], condition=Q(held_by__gt=""), name="facts_held_by"),
             models.Index(fields=["replaced_by"], condition=Q(replaced_by__gt=""), name="facts_replaced_by"),
+            models.Index(fields=["owner", "number"], condition=Q(uncompared=True), name="facts_to_compare"),
         ]
 
 

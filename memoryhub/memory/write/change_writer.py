@@ -35,6 +35,8 @@ from memoryhub.webhook.announcing import announce
 
 # How many of its facts a change names, for lists to show.
 FACTS_NAMED = 3
+# A fact is compared with its neighbours again when one of these changes.
+COMPARED = ("digest", "status", "observed_at")
 
 _MARK_UNCONSOLIDATED = (
     "UPDATE memory_session SET unconsolidated = TRUE WHERE owner_id = %s AND key = %s AND NOT unconsolidated"
@@ -210,8 +212,18 @@ class ChangeWriter:
         insert([topic for topic in topics if topic.version == 1])
 
     def _save_facts(self, facts: list[Fact]) -> None:
+        for old, new in self.facts.values():
+            if (
+                old
+                and new.status in RECALLED
+                and any(getattr(old, name) != getattr(new, name) for name in COMPARED)
+            ):
+                new.uncompared = True
         existing = [fact for fact in facts if fact.version > 1]
-        update(existing, (*fact_fields.VERSIONED, "fingerprint", "vector", "unswept", "corrected_in"))
+        update(
+            existing,
+            (*fact_fields.VERSIONED, "fingerprint", "vector", "unswept", "corrected_in", "uncompared"),
+        )
         insert([fact for fact in facts if fact.version == 1])
 
     def _facts_that_become(self, field: str, value: str) -> list[str]:

@@ -1,4 +1,4 @@
-"""The kinds of waiting items as one list: blocking ones first, then the oldest."""
+"""The kinds of waiting items as one list: blocking ones first, optional ones last, and otherwise the oldest first."""
 
 from dataclasses import dataclass
 
@@ -40,7 +40,9 @@ class Item:
 
 
 def _priority(kind: Kind) -> str:
-    return "0" if kind.blocking else "1"
+    if kind.blocking:
+        return "0"
+    return "2" if kind.optional else "1"
 
 
 def count(request: Request) -> str:

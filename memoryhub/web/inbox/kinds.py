@@ -11,9 +11,12 @@ from typing import Any
 from django.db.models import Q, QuerySet
 
 from memoryhub.erasure.suspects import Shown
-from memoryhub.web.inbox import approvals, facts, proposals, suspects
+from memoryhub.outdating import deciding
+from memoryhub.web.inbox import approvals, facts, pairs, proposals, suspects
 
-Details = approvals.ApprovalDetails | facts.FactDetails | proposals.ProposalDetails | Shown
+Details = (
+    approvals.ApprovalDetails | facts.FactDetails | proposals.ProposalDetails | pairs.PairDetails | Shown
+)
 
 
 @dataclass(frozen=True)
@@ -29,6 +32,8 @@ class Kind:
     outcomes: Callable[[list[Any]], Mapping[str, str]] = lambda rows: {}
     # Whether an agent is stopped until the item is decided. Such items come first.
     blocking: bool = False
+    # Whether memory works well enough if the item is never decided. Such items come last.
+    optional: bool = False
 
 
 KINDS = (
@@ -72,5 +77,14 @@ KINDS = (
         facts.outcomes,
     ),
     Kind("suspect", "Left by erasures", suspects.waiting, suspects.matching, suspects.details),
+    Kind(
+        "outdated",
+        "Probably outdated",
+        deciding.waiting,
+        pairs.matching,
+        pairs.details,
+        pairs.outcomes,
+        optional=True,
+    ),
 )
 BY_NAME = {kind.name: kind for kind in KINDS}

@@ -19,6 +19,8 @@ LABELS = {
     "member.invited": "Made an invitation for the role {role}",
     "member.removed": "Removed the member {name}",
     "member.set": "Gave {name} the role {role}",
+    "pair.both_true": "Marked two facts as both true",
+    "pair.reopened": "Asked again about two facts",
     "person.created": "Created the account {name}",
     "person.demoted": "Removed {name} as an admin of the installation",
     "person.disabled": "Disabled {name}",

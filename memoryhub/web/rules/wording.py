@@ -24,6 +24,7 @@ OPS = {
 ACTIONS = {
     "memory.merge": "Merge facts",
     "memory.rewrite": "Rewrite a topic",
+    "memory.replace": "Replace an outdated fact",
     "memory.delete_topic": "Delete a topic",
     "plan.approve": "Carry out a plan",
 }
@@ -54,6 +55,12 @@ PRESETS = (
         "allow",
         "Apply rewrites that lose nothing",
         "Reworded facts are applied when the check finds nothing lost or invented. Each can be undone.",
+    ),
+    Preset(
+        "memory.replace",
+        "allow",
+        "Replace facts that the hosted model finds outdated",
+        "The later fact takes the earlier one's place. Verified facts still wait for you. Each can be undone.",
     ),
     Preset(
         "memory.delete_topic", "deny", "Never let agents delete a topic", "They are refused without asking."

@@ -14,6 +14,7 @@ from memoryhub.memory import facts, history, queries, timeline
 from memoryhub.memory.forgetting import actions as forgetting
 from memoryhub.memory.models import LIVE, Change, ChangeKind, Fact, FactVersion, Status, Topic
 from memoryhub.memory.write import Committed, NewFact, Outcome, Result
+from memoryhub.outdating import deciding
 from memoryhub.owners import visits
 from memoryhub.owners.scope import Can, Scope
 from memoryhub.web import forms
@@ -231,6 +232,7 @@ def detail(request: Request, scope: Scope, fact_id: str) -> HttpResponse:
         "merged_from": [related[key] for key in sorted(merged_from)],
         "tombstone": related.get(fact.held_by),
         "replaced": [related[key] for key in fact.replaces],
+        "pairs": deciding.about(scope, fact),
         "successor": related.get(fact.replaced_by),
         "predecessors": timeline.predecessors(scope, [fact.id])[fact.id],
     }

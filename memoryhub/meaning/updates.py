@@ -1,0 +1,124 @@
+"""Whether a later fact outdates an earlier one.
+
+`conflicts` asks whether two facts of one topic contradict each other. This weighs the same signs with the order of the
+two known, so that it also finds "Is pregnant." outdated by "Gave birth.", and can tell how sure it is.
+Each score is log-odds, and `tests/benchmarks/fit.py` prints the weights.
+"""
+
+import math
+from collections.abc import Sequence
+from difflib import SequenceMatcher
+
+import numpy as np
+
+from memoryhub.meaning import conflicts
+from memoryhub.meaning.aspects import aspect_of
+from memoryhub.meaning.evidence import Measures, Pair, log_odds, words_by_stem
+from memoryhub.meaning.judge import score
+from memoryhub.meaning.models import CONTRADICTS, Models
+from memoryhub.meaning.scripts import readable, word_count
+
+OUTDATES = {
+    "bias": 0.0,
+    "contradicts": 0.0,
+    "no_longer_holds": 0.0,
+    "cosine": 0.0,
+    "unrelated": 0.0,
+    "same_aspect": 0.0,
+    "tells_of_change": 0.0,
+    "earlier_tells_of_change": 0.0,
+    "word_of_change": 0.0,
+    "takes_many": 0.0,
+    "one_value_of_many": 0.0,
+    "differ_in_two_places": 0.0,
+    "same_last_word": 0.0,
+    "another_person": 0.0,
+    "length": 0.0,
+    "markup": 0.0,
+}
+# From LIKELY on, the earlier fact is labelled. From POSSIBLE on, a question decides the order of the two.
+LIKELY, POSSIBLE = 1.0, -1.5
+# The entailment model seldom gives more than these, so a pair that would not be POSSIBLE with them is not put to it.
+_MOST = {"contradicts": 6.0, "no_longer_holds": 1.5}
+MAX_WORDS = 60
+
+_WORDS_OF_CHANGE = """moved switched changed replaced migrated renamed upgraded raised reduced postponed became instead
+    new now currently nowadays again anymore stopped quit cancelled dropped left sold finished ended removed""".split()
+_OTHER_PEOPLE = """mother father parents sister brother wife husband partner son daughter friend cousin aunt uncle
+    grandmother colleague neighbour""".split()
+
+
+def outdating(models: Models, pairs: Sequence[Pair]) -> list[float]:
+    """For each earlier and later fact, the log-odds that the later one has made the earlier one untrue."""
+    comparable = [
+        pair for pair in pairs if all(readable(text) and word_count(text) <= MAX_WORDS for text in pair)
+    ]
+    signs = {pair: _signs(models, *pair) for pair in comparable}
+    hopeful = [pair for pair in signs if score(OUTDATES, signs[pair] | _MOST) >= POSSIBLE]
+    odds = {
+        pair: score(OUTDATES, signs[pair] | judged)
+        for pair, judged in zip(hopeful, _entailment(models, hopeful), strict=True)
+    }
+    return [odds.get(pair, -math.inf) for pair in pairs]
+
+
+def measures(models: Models, pairs: Sequence[Pair]) -> list[Measures]:
+    return [
+        _signs(models, *pair) | judged for pair, judged in zip(pairs, _entailment(models, pairs), strict=True)
+    ]
+
+
+def answers_instead(odds: float, earlier_cosine: float, later_cosine: float) -> bool:
+    """Whether a possible update leads for one question, given each fact's cosine with that question.
+
+    An update answers the earlier fact's question nearly as well. A look-alike answers another.
+    """
+    return odds + 6 * (later_cosine - earlier_cosine) > -0.7
+
+
+def _entailment(models: Models, pairs: Sequence[Pair]) -> list[Measures]:
+    in_order = [
+        (f"{earlier} Later: {later}", f"It is still true that: {earlier}") for earlier, later in pairs
+    ]
+    return [
+        {"contradicts": plain[CONTRADICTS], "no_longer_holds": ordered[CONTRADICTS]}
+        for plain, ordered in zip(log_odds(models, pairs), log_odds(models, in_order), strict=True)
+    ]
+
+
+def _signs(models: Models, earlier: str, later: str) -> Measures:
+    """The measures that need only the similarity model."""
+    vectors = models.embed_again([earlier, later])
+    cosine = float(vectors[0] @ vectors[1])
+    aspect = aspect_of(models, vectors[1])
+    same_aspect = float(aspect.shared_by(vectors[:1])[0]) if aspect else 0.0
+    change_before, change_after = conflicts.leaning_to_change(models, vectors)
+    many_before, many_after = conflicts.leaning_to_many(models, vectors)
+    before, after = words_by_stem(models, earlier), words_by_stem(models, later)
+    added = [word for key, word in after.items() if key not in before]
+    edits = SequenceMatcher(None, list(before), list(after), autojunk=False).get_opcodes()
+    differences = [kind for kind, *_ in edits if kind != "equal"]
+    return {
+        "cosine": cosine,
+        "unrelated": max(0.4 - cosine - 0.4 * same_aspect, 0),
+        "same_aspect": same_aspect,
+        "tells_of_change": min(max(10 * change_after, 0), 1),
+        "earlier_tells_of_change": 10 * change_before,
+        "word_of_change": _nearest_word(models, added, _WORDS_OF_CHANGE),
+        "takes_many": 10 * many_after,
+        "one_value_of_many": 10 * many_before * (len(differences) == 1),
+        # Where subject and value both differ, the facts are two entries of a list.
+        "differ_in_two_places": differences.count("replace") >= 2,
+        "same_last_word": bool(before) and next(reversed(before)) in after,
+        "another_person": max(_nearest_word(models, added, _OTHER_PEOPLE) - 0.5, 0) * 2,
+        "length": sum(math.log(max(word_count(text), 8) / 8) for text in (earlier, later)),
+        "markup": sum(map(conflicts.has_markup, (earlier, later))),
+    }
+
+
+def _nearest_word(models: Models, words: list[str], examples: list[str]) -> float:
+    """From 0, if no word is like any example, to 1 for an example itself or its translation."""
+    if not words:
+        return 0.0
+    cosine = float(np.max(models.embed_again(words) @ models.embed_again(examples).T))
+    return max(2 * cosine - 1, 0)
