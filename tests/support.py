@@ -13,6 +13,8 @@ import pytest
 from django.test import Client
 from django.utils import timezone
 
+from memoryhub.approvals import rules
+from memoryhub.approvals.presets import HOLD_AGENT_FACTS
 from memoryhub.erasure.postgres import OLDER_TRANSACTION
 from memoryhub.jobs import runner
 from memoryhub.jobs.models import Job
@@ -183,3 +185,7 @@ def form_on(response, *words):
 def toast(response):
     """The message on a page, which must be the response to a form that was sent with `follow`."""
     return " ".join(str(message) for message in response.context["messages"])
+
+
+def hold_agent_facts(scope):
+    rules.create(scope, **HOLD_AGENT_FACTS.terms)

@@ -15,8 +15,8 @@ from memoryhub.approvals.matching.rules import Call
 from memoryhub.approvals.models import Approval, Decision, Effect
 from memoryhub.approvals.verdicts import Verdict, valid_name
 from memoryhub.core import limits, sql
+from memoryhub.core.digests import keyed
 from memoryhub.core.errors import Conflict
-from memoryhub.memory.digests import keyed
 from memoryhub.owners.scope import Can, Scope, owner_transaction
 from memoryhub.webhook.announcing import announce
 

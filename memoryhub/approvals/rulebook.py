@@ -1,7 +1,8 @@
 """The rules in force, compiled and cached in each process."""
 
 import threading
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 from typing import NamedTuple
 
 from cachetools import LRUCache
@@ -61,11 +62,31 @@ def _indexes(scope: Scope) -> Iterator[Index]:
         yield cached.rules
 
 
+@dataclass(frozen=True)
+class InForce:
+    """An owner's rules and the installation's, as they were at one moment."""
+
+    indexes: Sequence[Index]
+
+    def __bool__(self) -> bool:
+        return any(index.size for index in self.indexes)
+
+    def matching(self, call: Call) -> list[Match]:
+        """The rules that match a call, the deciding one first."""
+        now = timezone.now()
+        found = (rule for index in self.indexes for rule in index.candidates(call))
+        return matches((rule for rule in found if rule.expires_at is None or rule.expires_at > now), call)
+
+
+EMPTY = InForce(())
+
+
+def of(scope: Scope) -> InForce:
+    return InForce(list(_indexes(scope)))
+
+
 def matching(scope: Scope, call: Call) -> list[Match]:
-    """The owner's and the installation's rules that match a call, the deciding one first."""
-    now = timezone.now()
-    found = (rule for index in _indexes(scope) for rule in index.candidates(call))
-    return matches((rule for rule in found if rule.expires_at is None or rule.expires_at > now), call)
+    return of(scope).matching(call)
 
 
 def spend(rule: Matcher) -> bool:

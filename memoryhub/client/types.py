@@ -77,6 +77,8 @@ class Fact(Answer):
 class Written(Answer):
     outcome: Literal["stored", "duplicate", "held", "refused"]
     fact: Fact | None
+    # The rule that refused it, if one did.
+    rule_id: str | None = None
 
 
 class Tombstone(Answer):
@@ -240,7 +242,17 @@ class ToolResult(Answer):
 
 class Condition(Answer):
     argument: str
-    op: Literal["equals", "one_of", "glob", "regex", "at_most", "at_least", "path_under", "command_prefix"]
+    op: Literal[
+        "equals",
+        "one_of",
+        "glob",
+        "regex",
+        "at_most",
+        "at_least",
+        "path_under",
+        "command_prefix",
+        "contains_sensitive",
+    ]
     value: Any
 
 

@@ -85,7 +85,7 @@ def erase_suspect(scope: Scope, suspect: Suspect) -> Job:
 def _start(scope: Scope, asked: list[Fact], subject: dict[str, object], choice: Choice, reason: str) -> Job:
     """The facts are forgotten first, so that no model sees their text while the job waits."""
     arguments = subject | _checked(scope, choice)
-    draft = Draft(scope, ChangeKind.FORGET, reason=reason)
+    draft = Draft(scope, ChangeKind.FORGET, reason=reason, for_erasure=True)
     for fact in (*asked, *scope.each(Fact, choice.also).values()):
         if fact.status != Status.ERASED:
             draft.edit(fact, **forgotten_fields(scope, fact))

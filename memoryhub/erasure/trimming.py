@@ -13,7 +13,7 @@ from memoryhub.owners.scope import Scope
 
 def trim(scope: Scope, targets: Targets) -> None:
     """Edit each such fact. Its earlier versions are then scrubbed like any other copy."""
-    draft = Draft(scope, ChangeKind.EDIT, reason="Kept the rest in an erasure")
+    draft = Draft(scope, ChangeKind.EDIT, reason="Kept the rest in an erasure", for_erasure=True)
     tombstones = tombstones_of(scope, current_revision(scope), local_models())
     for fact in scope.each(Fact, targets.trimmed).values():
         rest = targets.trimmed[fact.id]

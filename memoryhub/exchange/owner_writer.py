@@ -3,6 +3,7 @@
 from django.db.models import F, Q
 from django.utils import timezone
 
+from memoryhub import sensitive
 from memoryhub.consolidation import passes
 from memoryhub.core import limits
 from memoryhub.core.text import shorten
@@ -14,7 +15,6 @@ from memoryhub.exchange.models import Import, OwnerImport
 from memoryhub.exchange.transcript import ErasedFilter, Transcript
 from memoryhub.jobs.queue import enqueue
 from memoryhub.memory import topics, transcripts
-from memoryhub.memory.credentials import looks_like_credential
 from memoryhub.memory.forgetting.sieve import Sieve
 from memoryhub.memory.models import ChangeKind, Session
 from memoryhub.memory.write import Draft, NewFact, NewTopic, commit
@@ -42,11 +42,11 @@ class OwnerWriter:
         self._reset_transcripts()
 
     def start_report(self, topics: int, skipped: list[Skipped]) -> None:
-        """A report quotes nothing that was forgotten, and no credential."""
+        """A report quotes nothing that was forgotten, and no secret."""
         texts = Sieve.of(self.scope).texts([item.text for item in skipped], "")
         self.owner_import.topics = topics
         self.owner_import.skipped = [
-            [item.place, item.cause, "" if looks_like_credential(text) else text]
+            [item.place, item.cause, sensitive.masked(text)]
             for item, text in zip(skipped, texts, strict=True)
         ]
         with writing():

@@ -7,10 +7,10 @@ from memoryhub.exchange import reimporting
 from memoryhub.exchange.items import Skipped
 from memoryhub.exchange.scanning import Scan
 from memoryhub.memory import digests
-from memoryhub.memory.credentials import looks_like_credential
 from memoryhub.memory.forgetting.sieve import Sieve
-from memoryhub.memory.models import Cause, FactVersion
-from memoryhub.memory.write import NewFact, NewTopic, Outcome
+from memoryhub.memory.models import Cause, ChangeKind, FactVersion
+from memoryhub.memory.write import Draft, NewFact, NewTopic, Outcome
+from memoryhub.memory.write.policy import Policy
 from memoryhub.normalize import fold_case
 from memoryhub.owners.scope import Scope
 
@@ -127,17 +127,21 @@ class _Forecast:
         by_text = tombstones.judge([new.text for new in new_facts])
         by_section = tombstones.judge_sections([new.section for new in new_facts])
         stripped = reimporting.stripped_facts(self.scope, new_facts)
+        policy = Policy(Draft(self.scope, ChangeKind.IMPORT))
         outcomes = []
         for index, new in enumerate(new_facts):
             title_key = digests.title_key(secret, str(new.topic))
             key = hash((title_key, own_digests[index], digests.section_digest(secret, new.section)))
             verdict = by_text[index] or by_section[index]
-            if verdict and verdict.kind == "refused":
+            ruling = policy.on_write(new.topic, new.text, new.section)
+            if ruling.denied_by or (verdict and verdict.kind == "refused"):
                 outcomes.append(Outcome.REFUSED)
-            elif verdict or looks_like_credential("\n".join([new.text, *new.section])):
+            elif verdict or ruling.secret:
                 outcomes.append(Outcome.HELD)
             elif key in self.known or stripped[index]:
                 outcomes.append(Outcome.DUPLICATE)
+            elif ruling.asks:
+                outcomes.append(Outcome.HELD)
             else:
                 outcomes.append(Outcome.STORED)
             self.known.add(key)

@@ -11,8 +11,9 @@ from django.core.exceptions import ValidationError
 from django.db import DataError, IntegrityError
 from django.db.models import Exists, JSONField, Model, OuterRef, Q
 
-from memoryhub.approvals import lines
+from memoryhub.approvals import lines, rules
 from memoryhub.approvals.models import Rule
+from memoryhub.approvals.presets import HOLD_AGENT_FACTS
 from memoryhub.approvals.rulebook import restamp
 from memoryhub.core.errors import Conflict, HubError, Invalid
 from memoryhub.core.sql import insert
@@ -46,11 +47,15 @@ class Restore:
         self.takes_everything = owner is None
         try:
             self._check_header(json_input.outline(file))
-            listed = [_owner(values) for values in json_input.streamed(file, "owners.item")]
+            entries = list(json_input.streamed(file, "owners.item"))
+            # The first release had a setting for what is now a rule.
+            holds = [isinstance(values, dict) and values.pop("hold_agent_facts", False) for values in entries]
+            listed = [_owner(values) for values in entries]
         except HubError as error:
             raise Invalid(f"{file}: {error}") from None
         # The owners to create, by the keys that they have in the export.
         self.owners = {each.key: each for each in listed if owner in (None, each.key) or len(listed) == 1}
+        self.holding = {each.key for each, hold in zip(listed, holds, strict=True) if hold}
         self.listed = {each.key for each in listed}
         if owner is not None and not self.owners:
             raise Invalid(f"{file} has no owner {owner!r}.")
@@ -164,6 +169,8 @@ class Restore:
             )
         restamp(owner.id)
         scope = Scope(Actor.parse(record.actor), owner, Role.ADMIN)
+        if key in self.holding:
+            rules.save(Rule(owner=owner, **HOLD_AGENT_FACTS.terms), actor=scope.actor, kind="created")
         scope.record("restore", changes=owner.number)
         ask_for_recheck(scope)
         contents = self._contents(key)

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, replace
 
 from memoryhub.approvals import verdicts
-from memoryhub.approvals.matching.rules import DELETE_TOPIC, TOOL_OF_ACTION, Call
+from memoryhub.approvals.matching.rules import DELETE_TOPIC, FACT_ACTIONS, FACT_WRITE, TOOL_OF_ACTION, Call
 from memoryhub.approvals.models import Effect
 from memoryhub.approvals.verdicts import Verdict
 from memoryhub.core.errors import Forbidden, HubError
@@ -41,6 +41,24 @@ def dry_run(scope: Scope, call: Call) -> DryRun:
     scope.require(Can.READ)
     verdicts.valid_name(call.action, "action", required=True)
     verdicts.valid_arguments(call.arguments)
+    if call.action in FACT_ACTIONS:
+        return _on_memory(
+            scope, replace(call, arguments={"topic": "", "text": "", "role": "agent"} | call.arguments)
+        )
+    tried = _at_the_gate(scope, call)
+    if call.action == "write_memory" and tried.verdict.allowed and not tried.problem:
+        topic, text = (tried.call.arguments[name] for name in ("topic", "memory"))
+        written = replace(call, action=FACT_WRITE, arguments={"topic": topic, "text": text, "role": "agent"})
+        on_write = _on_memory(scope, written)
+        return tried if on_write.verdict.allowed else on_write
+    return tried
+
+
+def _on_memory(scope: Scope, call: Call) -> DryRun:
+    return DryRun(call, verdicts.consult(scope, call, default=Effect.ALLOW))
+
+
+def _at_the_gate(scope: Scope, call: Call) -> DryRun:
     turn = _hosted_turn(scope, call)
     tool = _tool_for(call)
     if tool is None:

@@ -1,5 +1,6 @@
 """A transcript as the model sees it: sifted, with each call beside its result, and cut to a window."""
 
+import math
 from collections.abc import Collection
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
@@ -136,7 +137,9 @@ class History:
 
     def catch_up(self) -> None:
         messages = list(self._rows.filter(self._unread).defer("folded"))
-        sieves = MessageSieve(self.scope, self.sieve, messages)
+        # The run may need a secret that it was given, or has just read. Earlier runs' secrets are masked.
+        this_run = min(self.pinned, default=math.inf)
+        sieves = MessageSieve(self.scope, self.sieve, messages, unmasked_from=this_run)
         for message in messages:
             self._unread = Q(number__gt=max(message.number, self.window.after))
             if message.erased:
@@ -168,18 +171,16 @@ class History:
             text = message.text
         else:
             text = _sifted_text(message, sieves)
-        sieve = sieves.sieve_for(message)
-        calls = [call | {"arguments": self._sifted_arguments(call, sieve)} for call in message.calls]
+        calls = [
+            call | {"arguments": sieves.arguments(message, self._arguments(call))} for call in message.calls
+        ]
         group = Group(message.number, message.role, text, calls)
         self.groups.append(group)
         if calls:
             self._last_with_calls = group
 
-    def _sifted_arguments(self, call: dict[str, Any], sieve: Sieve) -> object:
-        arguments = titles.hide_in_arguments(
-            self.hidden_titles, call["name"], _trimmed(call.get("arguments"))
-        )
-        return sieve.value(arguments)
+    def _arguments(self, call: dict[str, Any]) -> object:
+        return titles.hide_in_arguments(self.hidden_titles, call["name"], _trimmed(call.get("arguments")))
 
     def rendered(self, group: Group) -> Rendered:
         """Render a group as the window shows it."""

@@ -1,17 +1,13 @@
 """The keyed digests that stand in for text. They are stored, so their output must never change."""
 
-import hashlib
 from collections.abc import Sequence
 
 import regex
 
+from memoryhub.core.digests import keyed as keyed
 from memoryhub.normalize import collapse_spaces, fold_case, fold_wording
 
 _SPACE_OUTSIDE_NUMBERS = regex.compile(r"(?<!\d) | (?!\d)")
-
-
-def keyed(secret: str, text: str) -> str:
-    return hashlib.blake2b(text.encode(), key=bytes.fromhex(secret), digest_size=16).hexdigest()
 
 
 def digest(secret: str, text: str) -> str:

@@ -9,6 +9,7 @@ from typing import Any
 from django.db.models import Exists, OuterRef, Q, QuerySet, Subquery
 from django.utils import timezone
 
+from memoryhub import sensitive
 from memoryhub.core.limits import valid_time
 from memoryhub.core.paging import Page
 from memoryhub.core.sql import select
@@ -200,6 +201,8 @@ def sources_of(scope: Scope, fact_ids: Sequence[str], *, quotes: bool = True) ->
             source.quote = ""
     elif not scope.can(Can.READ) and any(source.quote for source in found):
         _sift_quotes(scope, found)
+        for source in found:
+            source.quote = sensitive.masked(source.quote)
     by_fact: dict[str, list[Source]] = defaultdict(list)
     for source in found:
         by_fact[source.fact_id].append(source)
@@ -212,7 +215,7 @@ def _sift_quotes(scope: Scope, sources: list[Source]) -> None:
     if not sieve:
         return
     messages = scope.each(Message, {source.message_id for source in sources})
-    message_sieve = MessageSieve(scope, sieve, list(messages.values()))
+    message_sieve = MessageSieve(scope, sieve, list(messages.values()), unmasked_from=0)
     for source, quote in zip(sources, sieve.texts([source.quote for source in sources]), strict=True):
         source.quote = quote
         if message := messages.get(source.message_id):

@@ -32,7 +32,6 @@ class Owner(Row):
     generation = models.BigIntegerField(default=0)
     totals = models.JSONField(default=dict)
 
-    hold_agent_facts = models.BooleanField(default=False)
     consolidate_after_sessions = models.PositiveIntegerField(default=5)
     consolidate_after_facts = models.PositiveIntegerField(default=20)
     consolidate_after_hours = models.PositiveIntegerField(default=24)

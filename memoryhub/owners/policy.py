@@ -3,8 +3,8 @@ from memoryhub.owners.models import Owner
 from memoryhub.owners.scope import Can, Scope
 
 
-def change(scope: Scope, **settings: int | bool) -> None:
-    """Set whether agents' facts are held, and when a consolidation is due."""
+def change(scope: Scope, **settings: int) -> None:
+    """Set when a consolidation is due."""
     scope.require(Can.REVIEW)
     with writing():
         scope.lock_owner()

@@ -68,3 +68,15 @@ def masked(text: str) -> str:
             parts += [text[position:start], f"[masked {kind.label}]"]
         position = max(position, end)
     return "".join([*parts, text[position:]])
+
+
+def masked_value(value: object, name: str = "") -> object:
+    """A JSON value with its secrets masked. A key such as "password" counts as its value's label."""
+    if isinstance(value, dict):
+        return {key: masked_value(item, key) for key, item in value.items()}
+    if isinstance(value, list):
+        return [masked_value(item, name) for item in value]
+    if not isinstance(value, str):
+        return value
+    label = f"{name}: "
+    return masked(label + value).removeprefix(label)

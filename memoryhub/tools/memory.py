@@ -22,8 +22,9 @@ from memoryhub.memory import (
     transcripts,
     validation,
 )
-from memoryhub.memory.models import LIVE, Cause, Fact, Topic
+from memoryhub.memory.models import LIVE, SECRET_CAUSES, Cause, Fact, Topic
 from memoryhub.memory.write import NewFact, NewSource, Outcome, Result
+from memoryhub.memory.write.policy import DENIED_WRITE, DeniedByRule
 from memoryhub.tools.base import Arguments, Consent, ToolContext, tool
 
 MAX_TOPICS_LISTED = 200
@@ -39,7 +40,10 @@ OUTCOMES = {
     Outcome.REFUSED: "Not stored: this was forgotten on purpose. Do not write it again, in any wording.",
 }
 HELD_BECAUSE: dict[str, str] = {
-    Cause.CREDENTIAL: "Not in memory: it looks like a credential, so it is held for a person. Do not store secrets.",
+    **dict.fromkeys(
+        SECRET_CAUSES,
+        "Not in memory: it seems to have a secret, so it is held for a person. Do not store secrets.",
+    ),
     Cause.REPLACEMENT: "Nothing is replaced yet: this is held until a person agrees. Do not write it again.",
     Cause.CORRECTED: "Not in memory: a person has corrected this, so it is held for review. Do not write it again.",
 }
@@ -99,6 +103,8 @@ def _topic(context: ToolContext, title: str) -> Topic:
 def _write_answer(result: Result) -> dict[str, str]:
     """The answer never holds the text, because a refusal must not repeat what was forgotten."""
     outcome = result.outcome.value
+    if result.rule_id:
+        return {"outcome": outcome, "message": f"{DENIED_WRITE} Do not write it again, in any wording."}
     if result.fact and result.outcome != Outcome.HELD:
         return {"outcome": outcome, "fact_id": result.fact.id, "message": OUTCOMES[result.outcome]}
     if result.fact and result.fact.cause in HELD_BECAUSE:
@@ -240,7 +246,15 @@ def update_memory(context: ToolContext, arguments: Correction) -> dict[str, str]
 def forget_memory(context: ToolContext, arguments: OneFact) -> dict[str, str]:
     """Forget one fact when the user asks for that. It is then not learned again, in any wording.
     For a fact that is merely out of date, use write_memory with replaces."""
-    fact = facts.forget(context.scope, arguments.fact_id, session=context.session)
+    try:
+        fact = facts.forget(context.scope, arguments.fact_id, session=context.session)
+    except DeniedByRule as denial:
+        return {"outcome": "refused", "message": str(denial)}
+    if not fact.tombstone:
+        return {
+            "outcome": "held",
+            "message": "It is out of memory for now. A person decides whether it is forgotten.",
+        }
     message = "Forgotten. Do not repeat it or write it again."
     if fact.cause == Cause.CONTESTED:
         message += " A fact that a person verified seems to say the same, and stays until a person decides."
@@ -250,7 +264,14 @@ def forget_memory(context: ToolContext, arguments: OneFact) -> dict[str, str]:
 @tool(Titled, destructive=True, consent=_consent_to_delete_topic)
 def delete_memory_topic(context: ToolContext, arguments: Titled) -> dict[str, str]:
     """Forget a whole topic and every fact in it. This needs approval."""
-    topics.delete(context.scope, _topic(context, arguments.topic).id, session=context.session)
+    topic = _topic(context, arguments.topic)
+    topics.delete(context.scope, topic.id, session=context.session)
+    topic.refresh_from_db()
+    if not topic.gone:
+        return {
+            "outcome": "held",
+            "message": "The topic stays until a person has decided on some of its facts.",
+        }
     return {"outcome": "deleted", "message": "The topic is deleted and its facts are forgotten."}
 
 

@@ -70,7 +70,6 @@ class FactEdit(forms.Form):
 
 
 class Policy(forms.Form):
-    hold_agent_facts = forms.BooleanField(required=False)
     consolidate_after_sessions = forms.IntegerField(label="Sessions", min_value=1, max_value=10**6)
     consolidate_after_facts = forms.IntegerField(label="New facts", min_value=1, max_value=10**6)
     consolidate_after_hours = forms.IntegerField(label="Hours", min_value=0, max_value=10**5)

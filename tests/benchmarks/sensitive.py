@@ -10,7 +10,7 @@ from memoryhub import sensitive
 from tests.benchmarks import outside
 
 if __name__ == "__main__":
-    texts = [text for groups in outside.memories(sys.argv[1]).values() for group in groups for text in group]
+    texts = [text for groups in outside.memories(sys.argv[1]) for group in groups for text in group]
     sensitive.masked("A first search, which loads the patterns: 0123456789abcdef")
     began = time.perf_counter()
     hits = [text for text in texts if sensitive.kinds_in(text)]

@@ -12,7 +12,7 @@ from memoryhub.memory.models import Change, Fact
 from memoryhub.memory.transcripts import NewMessage
 from memoryhub.owners.models import Owner
 from tests.memory.test_writing import the_chain_still_verifies  # noqa: F401
-from tests.support import fresh, recalled, remember, run_jobs, write
+from tests.support import fresh, hold_agent_facts, recalled, remember, run_jobs, write
 
 SHORT, LONG, NUTS = "Noor runs a bakery.", "Noor runs a bakery in Rotterdam.", "Allergic to hazelnuts."
 REWORDED = "Noor operates a bakery in Rotterdam."
@@ -328,8 +328,8 @@ def test_a_keyed_decision_that_meets_a_new_flag_leaves_it_to_be_seen(alice, api)
 
 
 def test_held_facts_bring_no_pass_nearer_until_they_are_let_in(alice, agent):
-    Owner.objects.update(hold_agent_facts=True, consolidate_after_facts=2, consolidate_after_sessions=2)
-    agent.owner.hold_agent_facts = True
+    Owner.objects.update(consolidate_after_facts=2, consolidate_after_sessions=2)
+    hold_agent_facts(alice)
     held = [write(agent, text, session=text).fact for text in (SHORT, LONG)]
     passes.queue_due()
     assert not Job.objects.exists()

@@ -5,7 +5,6 @@ from django.utils import timezone
 
 from memoryhub.core.errors import TooLarge
 from memoryhub.memory import facts, index, recall, recency, topics, transcripts
-from memoryhub.memory.credentials import looks_like_credential
 from memoryhub.memory.models import Change
 from memoryhub.memory.write import NewFact
 from tests.support import fresh, remember, write
@@ -143,31 +142,6 @@ def test_a_fact_forgotten_in_one_process_is_gone_from_the_next_search_in_another
                 assert [hit["id"] for hit in other.items("/search", q=text)] == [fact["id"]]
                 one.ok("POST", f"/facts/{fact['id']}/forget")
                 assert other.items("/search", q=text) == []
-
-
-@pytest.mark.parametrize(
-    ("text", "secret"),
-    [
-        ("My password is hunter2!", True),
-        ("DB_PASSWORD=s3cretvalue", True),
-        ("The password for the staging database is Tr0ub4dor&3.", True),
-        ("Bank PIN is 4821.", True),
-        ("Uses the key " + "AKIA" + "Q" * 16 + " for S3.", True),
-        ("Token " + "ghp_" + "a1" * 18, True),
-        ("Key: " + "sk-ant-api03-" + "x9Y" * 10, True),
-        ("Connects to postgres://app:swordfish@db/app.", True),
-        ("-----BEGIN OPENSSH " + "PRIVATE KEY-----", True),
-        ("The staging database password rotates every 30 days.", False),
-        ("The password is stored in 1Password.", False),
-        ("The password manager is Bitwarden.", False),
-        ("The token limit is 200000.", False),
-        ("Uses sk-learn for models.", False),
-        ("The API key is in the vault.", False),
-        ("Deployed commit 3eb6f2c9d1a04b7c8e5f6a7b8c9d0e1f2a3b4c5d.", False),
-    ],
-)
-def test_a_credential_is_told_from_talk_about_one(text, secret):
-    assert looks_like_credential(text) == secret
 
 
 def test_a_context_derives_the_same_summary_as_the_topic_after_an_edit(alice):

@@ -9,7 +9,7 @@ from memoryhub.core.errors import Invalid
 from memoryhub.memory import facts, topics, undoing
 from memoryhub.memory.models import Change, Fact, Source, Topic
 from memoryhub.memory.verifying import problems
-from tests.support import fresh, recalled, remember, write
+from tests.support import fresh, hold_agent_facts, recalled, remember, write
 
 TEA, CELLO = "Likes tea.", "Plays the cello."
 
@@ -105,7 +105,7 @@ def test_the_sessions_page_links_to_what_its_undo_left(alice, agent, reviewer):
 
 def test_a_held_correction_that_was_let_in_gives_way_again(alice, agent):
     old = write(agent, "Lives in Leeds.").fact
-    agent.owner.hold_agent_facts = True
+    hold_agent_facts(alice)
     waiting = facts.edit(agent, old.id, version=None, text="Lives in York.", session="s").fact
     facts.edit(alice, waiting.id, version=None, status="active")
     undoing.undo_session(alice, "s")

@@ -9,7 +9,7 @@ from memoryhub.memory.verifying import problems
 from memoryhub.memory.write import Draft, NewFact, commit
 from memoryhub.owners.models import Owner, Role
 from memoryhub.owners.scope import Actor, Scope
-from tests.support import fresh, recalled, remember, scope_of, write
+from tests.support import fresh, hold_agent_facts, recalled, remember, scope_of, write
 
 
 @pytest.fixture(autouse=True)
@@ -180,7 +180,7 @@ def test_undoing_a_session_spares_other_sessions_and_later_edits(alice, agent):
 
 def test_an_owner_can_hold_every_new_agent_fact_and_edit(alice, agent):
     old = write(agent, "Lives in Leeds.").fact
-    agent.owner.hold_agent_facts = True
+    hold_agent_facts(alice)
     assert write(agent, "Has a dog.").outcome == "held"
     assert write(alice, "Has a cat.").outcome == "stored"
     waiting = facts.edit(agent, old.id, version=1, text="Lives in York.")

@@ -174,7 +174,7 @@ def test_a_token_is_connected_only_once_a_call_has_succeeded(admin, alice):
 
 def test_a_stale_policy_form_is_refused(alice, admin, reviewer):
     url = f"/owners/{alice.owner.id}/settings/"
-    stale = form_on(reviewer.get(url), "hold_agent_facts")
-    form_on(admin.get(url), "hold_agent_facts").send(admin, hold_agent_facts="on")
+    stale = form_on(reviewer.get(url), "consolidate_after_facts")
+    form_on(admin.get(url), "consolidate_after_facts").send(admin, consolidate_after_facts=7)
     assert stale.send(reviewer, consolidate_after_hours=1).status_code == 409
-    assert Owner.objects.get().hold_agent_facts
+    assert Owner.objects.get().consolidate_after_facts == 7

@@ -39,7 +39,7 @@ def _sifted_output(scope: Scope, run: Run) -> str:
     reply = Message(
         session_id=run.hosted.session_id, number=number, role=Message.Role.ASSISTANT, text=run.output
     )
-    sieves = MessageSieve(scope, Sieve.of(scope), [reply])
+    sieves = MessageSieve(scope, Sieve.of(scope), [reply], unmasked_from=0)
     return sifted(sieves.sieve_for(reply), sieves.unlinked_text(reply))
 
 

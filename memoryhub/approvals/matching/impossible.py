@@ -4,11 +4,14 @@ import re
 from collections.abc import Iterator
 from itertools import combinations, product
 
+from django.utils.text import get_text_list
+
 from memoryhub.approvals.matching import patterns
 from memoryhub.approvals.matching.ops import AtLeast, AtMost, CommandPrefix, Glob, OneOf, Op, PathUnder, Regex
 from memoryhub.approvals.matching.rules import (
     ALLOW,
     DELETE_TOPIC,
+    FACT_ACTIONS,
     PLAN,
     PROPOSAL_ACTIONS,
     Condition,
@@ -19,6 +22,7 @@ from memoryhub.approvals.matching.values import Truth, json_type
 # Only memoryhub asks for these actions, so their arguments are known.
 ARGUMENTS = {
     **dict.fromkeys(PROPOSAL_ACTIONS, ("topic", "author")),
+    **dict.fromkeys((*FACT_ACTIONS, "fact.*"), ("topic", "text", "role")),
     DELETE_TOPIC: ("topic",),
     PLAN: ("mode", "plan"),
 }
@@ -55,7 +59,8 @@ def _why_never_holds(action: str, condition: Condition) -> str:
     if not condition.path and dict not in op.json_types:
         return "“$” stands for all the arguments, so it can only equal a JSON object."
     if condition.path and action in ARGUMENTS and condition.argument not in ARGUMENTS[action]:
-        return f"{action} has no argument “{condition.argument}”. It has {' and '.join(ARGUMENTS[action])}."
+        names = get_text_list(list(ARGUMENTS[action]), "and")
+        return f"{action} has no argument “{condition.argument}”. It has {names}."
     if isinstance(op, Regex) and all(map(patterns.matches_nothing, op.patterns)):
         return "No text fits this pattern."
     return ""

@@ -12,6 +12,7 @@ import shlex
 from collections.abc import Hashable, Iterable, Iterator
 from typing import Any
 
+from memoryhub import sensitive
 from memoryhub.approvals.matching import commands, paths, patterns
 from memoryhub.approvals.matching.shell import MAX_LINE_LENGTH, parse
 from memoryhub.approvals.matching.values import Truth, canonical, json_type
@@ -210,6 +211,18 @@ class CommandPrefix(Op):
         return commands.probes(value)
 
 
+class ContainsSensitive(Op):
+    def prepare(self, value: object) -> None:
+        names = [kind.value for kind in sensitive.Kind]
+        kinds = [text.strip().lower().replace(" ", "_") for text in _texts(value)]
+        if not set(kinds) <= set(names):
+            raise ValueError(f"The kinds of sensitive data are {', '.join(names)}.")
+        self.kinds = list(map(sensitive.Kind, kinds))
+
+    def test(self, value: Any) -> Truth:
+        return Truth.of(bool(sensitive.kinds_in(value, self.kinds)))
+
+
 OPS: dict[str, type[Op]] = {
     "equals": Equals,
     "one_of": OneOf,
@@ -219,4 +232,5 @@ OPS: dict[str, type[Op]] = {
     "at_least": AtLeast,
     "path_under": PathUnder,
     "command_prefix": CommandPrefix,
+    "contains_sensitive": ContainsSensitive,
 }

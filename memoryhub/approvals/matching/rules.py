@@ -16,6 +16,9 @@ PLAN = "plan.approve"
 DELETE_TOPIC = "memory.delete_topic"
 PROPOSAL_ACTIONS = ("memory.merge", "memory.rewrite")
 RESERVED = (*PROPOSAL_ACTIONS, DELETE_TOPIC, PLAN)
+# The write path asks about these. Only a pattern that starts with "fact." matches them.
+FACT_WRITE, FACT_FORGET = "fact.write", "fact.forget"
+FACT_ACTIONS = (FACT_WRITE, FACT_FORGET)
 # These actions stand for a tool's call. An ask or a deny also matches them by that tool's name.
 TOOL_OF_ACTION = {DELETE_TOPIC: "delete_memory_topic", PLAN: "mode_set"}
 
@@ -106,6 +109,8 @@ class Matcher:
                 raise ValueError(f"Condition {number}: {error}") from None
 
     def matches_action(self, action: str) -> bool:
+        if action in FACT_ACTIONS and not self.action.startswith("fact."):
+            return False
         if self.effect != ALLOW:
             return any(map(self._matches_name, names_of(action)))
         if action in RESERVED and not self.action.startswith(("memory.", "plan.")):

@@ -68,5 +68,5 @@ def messages(scope: Scope, session: Session) -> Iterator[Message]:
         for message, text in zip(batch, sieves.texts(batch), strict=True):
             message.text = text
             for call in message.calls:
-                call["arguments"] = sieves.sieve_for(message).value(call.get("arguments", {}))
+                call["arguments"] = sieves.arguments(message, call.get("arguments", {}))
             yield message

@@ -10,6 +10,7 @@ from itertools import pairwise
 
 import numpy as np
 
+from memoryhub import sensitive
 from memoryhub.meaning.models import Models
 from memoryhub.meaning.scripts import sentences
 from memoryhub.meaning.words import key_terms
@@ -128,7 +129,7 @@ class Chooser:
         scores = np.array([WORD_WEIGHT * _share(weights, key_terms(sentence)) for sentence in found])
         if self._models and vector is not None:
             scores += candidate.cosines(self._models, vector)[: len(found)]
-        return found[int(scores.argmax())][:QUOTE_LENGTH]
+        return sensitive.masked(found[int(scores.argmax())])[:QUOTE_LENGTH]
 
 
 def _share(weights: dict[str, float], terms: set[str]) -> float:

@@ -1,9 +1,11 @@
-"""The sieve for stored messages. It follows the links of forgotten facts before it judges any text."""
+"""The sieve for stored messages. It follows the links of forgotten facts, masks secrets, and then judges the text."""
 
+import math
 from collections.abc import Collection, Sequence
 
 from django.db.models import Q, QuerySet
 
+from memoryhub import sensitive
 from memoryhub.memory.forgetting.lineage import Echoes, Lineage
 from memoryhub.memory.forgetting.sieve import WITHHELD, Sieve
 from memoryhub.memory.forgetting.strings import is_prose
@@ -34,10 +36,20 @@ class MessageSieve:
     """Make one for the messages that are about to be given out."""
 
     def __init__(
-        self, scope: Scope, sieve: Sieve, messages: Sequence[Message], sources: QuerySet[Source] | None = None
+        self,
+        scope: Scope,
+        sieve: Sieve,
+        messages: Sequence[Message],
+        sources: QuerySet[Source] | None = None,
+        *,
+        unmasked_from: float = math.inf,
     ):
-        """`sources` are those whose links to follow: by default, those of every forgotten fact."""
+        """`sources` are those whose links to follow: by default, those of every forgotten fact.
+
+        Secrets are masked in the messages whose numbers are below `unmasked_from`.
+        """
         self.sieve = sieve
+        self._unmasked_from = unmasked_from
         self._for_users = Sieve(sieve.tombstones, said=True)
         self._lineage = None
         self._suspects: Collection[str] = ()
@@ -61,8 +73,18 @@ class MessageSieve:
             return self.sieve
         return _EchoSieve(self.sieve, Echoes(links, self.sieve.tombstones.models))
 
+    def arguments(self, message: Message, value: object) -> object:
+        """The arguments of one of the message's calls, as a model may read them."""
+        sifted = self.sieve_for(message).value(value)
+        return sensitive.masked_value(sifted) if message.number < self._unmasked_from else sifted
+
     def unlinked_text(self, message: Message) -> str:
-        """The message's text without what its links withhold: the sentences where they are known, else all."""
+        """The message's text without its secrets, and without what its links withhold."""
+        text = self._without_linked(message)
+        return sensitive.masked(text) if message.number < self._unmasked_from else text
+
+    def _without_linked(self, message: Message) -> str:
+        """A link withholds the sentences that state its fact where they are known, and else all."""
         if message.id in self._suspects and message.text:
             return WITHHELD
         text = message.text

@@ -1,6 +1,7 @@
 from memoryhub.memory.models.facts import (
     LIVE,
     RECALLED,
+    SECRET_CAUSES,
     Cause,
     Fact,
     FactState,
@@ -18,6 +19,7 @@ from memoryhub.memory.models.transcripts import Message, Session
 __all__ = [
     "LIVE",
     "RECALLED",
+    "SECRET_CAUSES",
     "TOPIC_STATE",
     "Cause",
     "Census",

@@ -26,8 +26,11 @@ class Cause(models.TextChoices):
     """Why a fact is held (unless a tombstone holds it), why it is superseded, or why its tombstone is limited."""
 
     PERSON = "person", "A reviewer held it"
-    POLICY = "policy", "New facts from agents wait for review"
+    POLICY = "policy", "A rule asks for a person to review it"
+    FORGETTING = "forgetting", "It is to be forgotten, and a rule asks for a person to decide that"
     CREDENTIAL = "credential", "It looks like a credential"
+    CARD_NUMBER = "card_number", "It seems to have a card number"
+    NATIONAL_ID = "national_id", "It seems to have a national id"
     UNSUPPORTED = "unsupported", "The user's own words do not support it"
     ORIGINAL_CHANGED = "outrun", "The fact that it would replace has been verified or changed since"
     REPLACEMENT = "replacement", "A person must agree before it replaces these facts"
@@ -40,6 +43,9 @@ class Cause(models.TextChoices):
     RETIRED = "retired", "Retired"
     REPLACED = "replaced", "Replaced by a later fact"
     UNDONE = "undone", "The change that added it was undone"
+
+
+SECRET_CAUSES = (Cause.CREDENTIAL, Cause.CARD_NUMBER, Cause.NATIONAL_ID)
 
 
 class TombstoneState(models.TextChoices):

@@ -10,6 +10,7 @@ from memoryhub.memory.write import cascades
 from memoryhub.memory.write.applying import Applier
 from memoryhub.memory.write.draft import Draft
 from memoryhub.memory.write.planning import Plan, StalePlan
+from memoryhub.memory.write.policy import DENIED_FORGETTING, DeniedByRule
 from memoryhub.memory.write.results import Committed
 from memoryhub.owners.scope import Can
 
@@ -17,7 +18,7 @@ ATTEMPTS = 25
 
 
 def commit(draft: Draft) -> Committed:
-    """Check scope, versions and tombstones, and write the draft as one change."""
+    """Check scope, versions, tombstones and rules, and write the draft as one change."""
     return commit_all([draft])[0]
 
 
@@ -32,6 +33,10 @@ def commit_all(drafts: Sequence[Draft]) -> list[Committed]:
     for _ in range(ATTEMPTS):
         plans = [Plan(draft) for draft in drafts]
         for plan in plans:
+            if plan.policy.denied_a_forgetting:
+                with writing():
+                    plan.policy.record()
+                raise DeniedByRule(DENIED_FORGETTING)
             cascades.add_to(plan)
         try:
             with writing():
@@ -44,6 +49,7 @@ def commit_all(drafts: Sequence[Draft]) -> list[Committed]:
 def _apply(plan: Plan) -> Committed:
     applier = Applier(plan)
     committed = applier.run()
+    plan.policy.record()
     if applier.missed_writes and not plan.draft.sweep:
         transaction.on_commit(partial(_sweep_again, plan, committed), robust=True)
     return committed

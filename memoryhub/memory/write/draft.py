@@ -127,6 +127,8 @@ class Draft:
     sweep: list[Fact] = field(default_factory=list)
     # Whether to record a change even if no state differs.
     always: bool = False
+    # No rule can stop what an erasure needs.
+    for_erasure: bool = False
     # How many of the most alike recalled facts to name in each new fact's result.
     similar: int = 0
     new_facts: list[NewFact] = field(default_factory=list)

@@ -7,7 +7,6 @@ import numpy as np
 from memoryhub.core.errors import Conflict
 from memoryhub.memory import similar
 from memoryhub.memory.corrections import corrections_of
-from memoryhub.memory.credentials import looks_like_credential
 from memoryhub.memory.forgetting import copies
 from memoryhub.memory.forgetting.sieve import Sieve
 from memoryhub.memory.forgetting.tombstones import Restatement, Tombstone, Tombstones, tombstones_of
@@ -17,8 +16,8 @@ from memoryhub.memory.models import LIVE, RECALLED, Cause, ChangeKind, Fact, Sta
 from memoryhub.memory.revisions import current_revision
 from memoryhub.memory.write import replacing
 from memoryhub.memory.write.draft import Draft, FactEdit, Fields, NewFact
+from memoryhub.memory.write.policy import DENIED_SUMMARY, DENIED_WRITE, DeniedByRule, Policy, Ruling
 from memoryhub.memory.write.results import Outcome, Result
-from memoryhub.owners.models import Role
 
 REFUSAL = "This would bring back a forgotten fact. Restore that fact or lift its tombstone first."
 
@@ -47,7 +46,7 @@ class Addition:
 
 
 class Plan:
-    """A draft, with what the tombstones and the owner's policy say of each of its texts."""
+    """A draft, with what the tombstones and the rules say of each of its texts."""
 
     def __init__(self, draft: Draft) -> None:
         self.draft = draft
@@ -69,9 +68,40 @@ class Plan:
         self.similar: dict[ItemKey, list[Entry]] = {}
         self.new_tombstones: list[Tombstone] = []
         self.swept_fully = True
+        self.policy = Policy(draft)
+        # What the rules say of each edit that rewords or moves a fact, by its id.
+        self._rulings: dict[str, Ruling] = {}
+        self._put_forgettings_to_rules()
+        self._put_edits_to_rules()
         self.tombstones = self._tombstones_afterwards()
         self._screen_facts()
         self._screen_summaries()
+
+    def _put_forgettings_to_rules(self) -> None:
+        """A deny stops the whole change. An ask holds the fact, and a person then forgets it or lets it in."""
+        forgettings = [
+            edit for edit in self.edits.values() if edit.after("tombstone") and not edit.fact.tombstone
+        ]
+        for edit in forgettings:
+            ruling = self.policy.on_forgetting(edit.fact)
+            if ruling.asks:
+                is_recalled = edit.fact.status in RECALLED
+                edit.fields = {"status": Status.HELD, "cause": Cause.FORGETTING} if is_recalled else {}
+                # A topic cannot be deleted while one of its facts waits.
+                self.topic_edits.pop(edit.fact.topic_id, None)
+
+    def _put_edits_to_rules(self) -> None:
+        for fact_id, edit in list(self.edits.items()):
+            if not (edit.rewords or edit.move_to) or edit.after("status") not in LIVE:
+                continue
+            ruling = self._rulings[fact_id] = self.policy.on_edit(
+                edit.fact, move_to=edit.move_to, text=edit.after("text"), section=edit.after("section")
+            )
+            if ruling.denied_by:
+                self._deny(fact_id, ruling, tolerated=edit.typed)
+                del self.edits[fact_id]
+            elif ruling.asks and not (edit.typed and edit.rewords) and edit.after("status") in RECALLED:
+                edit.fields |= {"status": Status.HELD, "cause": Cause.POLICY}
 
     def _tombstones_afterwards(self) -> Tombstones:
         """The tombstones as they will be after this change."""
@@ -152,14 +182,17 @@ class Plan:
         if restatement and restatement.kind == "refused":
             self._refuse(position, restatement, tolerated=not new.required)
             return
-        title = new.topic if isinstance(new.topic, str) else ""
+        ruling = self.policy.on_write(new.topic, new.text, new.section)
+        if ruling.denied_by:
+            self._deny(position, ruling, tolerated=not new.required)
+            return
         cause = new.hold
         if correction:
             cause = Cause.CORRECTED
             new = replace(new, replaces=[correction.id, *(old.id for old in replaced)])
         elif not cause and replacing.needs_person(self.scope, replaced):
             cause = Cause.REPLACEMENT
-        hold = _hold(restatement, self._cause_to_hold("\n".join([new.text, title, *new.section]), cause))
+        hold = _hold(restatement, ruling.cause_to_hold(cause))
         self.additions.append(Addition(position, new, vector, hold, replaced))
 
     def _screen_edit(
@@ -180,8 +213,7 @@ class Plan:
         reworded = edit.typed and not same_text
         cause = ""
         if reworded:
-            stated = "\n".join([edit.after("text"), *edit.after("section")])
-            cause = self._cause_to_hold(stated, Cause.CORRECTED if correction else "")
+            cause = self._rulings[fact.id].cause_to_hold(Cause.CORRECTED if correction else "")
         hold = _hold(restatement, cause)
         if hold and reworded and fact.status in RECALLED:
             self._hold_new_wording(edit, vector, hold)
@@ -227,14 +259,10 @@ class Plan:
             return [None] * count
         return [self.models.pack(vector) for vector in vectors]
 
-    def _cause_to_hold(self, text: str, given: str = "") -> str:
-        if looks_like_credential(text):
-            return Cause.CREDENTIAL
-        if given:
-            return given
-        if self.scope.owner.hold_agent_facts and self.scope.role == Role.AGENT:
-            return Cause.POLICY
-        return ""
+    def _deny(self, key: ItemKey, ruling: Ruling, *, tolerated: bool) -> None:
+        if not tolerated:
+            raise DeniedByRule(DENIED_WRITE)
+        self.refusals[key] = Result(Outcome.REFUSED, rule_id=ruling.denied_by)
 
     def _refuse(self, key: ItemKey, restatement: Restatement, *, tolerated: bool) -> None:
         if not tolerated:
@@ -243,15 +271,20 @@ class Plan:
         self.refused_by.append(restatement.by)
 
     def _screen_summaries(self) -> None:
-        if not self.tombstones:
-            return
         for edit in self.topic_edits.values():
-            if self._states_forgotten(edit.fields.get("summary", "")):
+            summary = edit.fields.get("summary", "")
+            if self.policy.denies_summary(edit.topic.title, summary):
+                if not edit.lenient:
+                    raise DeniedByRule(DENIED_SUMMARY)
+                edit.fields["summary"] = ""
+            elif self._states_forgotten(summary):
                 if not edit.lenient:
                     raise Conflict(REFUSAL)
                 edit.fields["summary"] = ""
         for at, topic in enumerate(self.new_topics):
-            if self._states_forgotten(topic.summary):
+            if self.policy.denies_summary(topic.title, topic.summary) or self._states_forgotten(
+                topic.summary
+            ):
                 self.new_topics[at] = replace(topic, summary="")
 
     def _states_forgotten(self, summary: str) -> bool:

@@ -15,6 +15,8 @@ LABELS = {
     "erasure.session": "Finished erasing a session",
     "erasure.suspect": "Finished erasing a suspected text",
     "export": "Exported as {format}",
+    "fact.forget.denied": "A rule refused to let a fact be forgotten",
+    "fact.write.denied": "A rule refused to let a fact be stored",
     "member.invitations_withdrawn": "Withdrew the open invitations",
     "member.invited": "Made an invitation for the role {role}",
     "member.removed": "Removed the member {name}",

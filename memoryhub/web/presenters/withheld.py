@@ -33,7 +33,7 @@ def sift(
             room -= size
         else:
             unchecked.append(message)
-    sieves = MessageSieve(scope, sieve, fitting, sources)
+    sieves = MessageSieve(scope, sieve, fitting, sources, unmasked_from=0)
     withheld = []
     for message, text in zip(fitting, sieves.texts(fitting), strict=True):
         arguments = [call.get("arguments") for call in message.calls]

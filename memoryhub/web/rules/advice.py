@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from memoryhub.approvals.matching.rules import FACT_ACTIONS
 from memoryhub.approvals.models import Effect, Rule
 from memoryhub.harness import agents
 from memoryhub.harness.calling import REPEAT
@@ -16,6 +17,8 @@ def warnings(draft: Rule, *, past_actions: set[str]) -> Iterator[str]:
         yield f"The built-in {draft.action} will still ask. To allow it, name the action {reserved}."
     if draft.effect == Effect.ALLOW and draft.action in ONLY_FOR_PEOPLE:
         yield f"The built-in {draft.action} always waits for a person, whatever allows it."
+    if draft.effect == Effect.ALLOW and draft.action in FACT_ACTIONS and not _tests_for_secrets(draft):
+        yield "This goes ahead anyway unless an ask or a deny matches, and those beat an allow."
 
     known_actions = {*past_actions, *BUILT_IN}
     if spelling := _other_spelling(draft.action, known_actions):
@@ -35,3 +38,7 @@ def _other_spelling(name: str, known: set[str]) -> str | None:
     if name in known:
         return None
     return next((other for other in sorted(known) if other.casefold() == name.casefold()), None)
+
+
+def _tests_for_secrets(rule: Rule) -> bool:
+    return any(condition["op"] == "contains_sensitive" for condition in rule.conditions)

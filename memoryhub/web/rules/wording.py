@@ -10,6 +10,7 @@ from memoryhub.approvals import lines
 from memoryhub.approvals.matching.rules import ConditionTerms
 from memoryhub.approvals.matching.values import WHOLE
 from memoryhub.approvals.models import Approval, RuleState
+from memoryhub.approvals.presets import PRESETS
 
 OPS = {
     "equals": "is",
@@ -20,12 +21,15 @@ OPS = {
     "at_least": "is at least",
     "path_under": "is a path under",
     "command_prefix": "is a command starting with",
+    "contains_sensitive": "contains sensitive data",
 }
 ACTIONS = {
     "memory.merge": "Merge facts",
     "memory.rewrite": "Rewrite a topic",
     "memory.delete_topic": "Delete a topic",
     "plan.approve": "Carry out a plan",
+    "fact.write": "Store a fact",
+    "fact.forget": "Forget a fact",
 }
 UNSEEN = regex.compile(r"(?![\n\t ])[\p{C}\p{Z}\p{Default_Ignorable_Code_Point}]")
 BRIEF_ARGUMENTS = 6
@@ -34,39 +38,12 @@ BRIEF_LENGTH = 300
 BRIEF_LINES = 4
 
 
-@dataclass(frozen=True)
-class Preset:
-    action: str
-    effect: str
-    title: str
-    hint: str
-
-
-PRESETS = (
-    Preset(
-        "memory.merge",
-        "allow",
-        "Apply merges that lose nothing",
-        "Duplicates are merged without asking. Flagged merges and verified facts still wait for you.",
-    ),
-    Preset(
-        "memory.rewrite",
-        "allow",
-        "Apply rewrites that lose nothing",
-        "Reworded facts are applied when the check finds nothing lost or invented. Each can be undone.",
-    ),
-    Preset(
-        "memory.delete_topic", "deny", "Never let agents delete a topic", "They are refused without asking."
-    ),
-)
-
-
 def title(rule: RuleState) -> str:
     """A preset's name, for a rule that says just what it does."""
-    plain = not (rule.conditions or rule.session or rule.agent)
-    return next(
-        (p.title for p in PRESETS if plain and (p.action, p.effect) == (rule.action, rule.effect)), ""
-    )
+    if rule.session or rule.agent:
+        return ""
+    terms = {"action": rule.action, "effect": rule.effect, "conditions": rule.conditions}
+    return next((preset.title for preset in PRESETS if preset.terms == terms), "")
 
 
 def revealed(text: str) -> str:

@@ -5,16 +5,18 @@ from django.shortcuts import render
 from django.template.defaultfilters import pluralize
 from django.urls import reverse
 
+from memoryhub import sensitive
 from memoryhub.approvals import analysis, lines, requests, rulebook, rules
-from memoryhub.approvals.matching.rules import RESERVED, Call
+from memoryhub.approvals.matching.rules import FACT_ACTIONS, RESERVED, Call
 from memoryhub.approvals.models import Effect, Rule
+from memoryhub.approvals.presets import PRESETS
 from memoryhub.core.errors import HubError, Invalid
 from memoryhub.core.paging import paged
 from memoryhub.harness.dry_run import BUILT_IN, dry_run
 from memoryhub.owners.scope import Can, Scope
 from memoryhub.web.access import Request
 from memoryhub.web.replies import done
-from memoryhub.web.rules import advice, chart, forms, wording
+from memoryhub.web.rules import advice, chart, forms, on_memory, wording
 from memoryhub.web.searching import contains
 
 SHOWN = 20
@@ -61,7 +63,7 @@ def listing(request: Request, place: rules.Place) -> HttpResponse:
     page = paged(rows, order="-id", cursor=request.GET.get("cursor"))
     if isinstance(place, Scope):
         place.checked(rule for rule in page.items if rule.owner_id)
-    reserved = (rules.own(place) & rulebook.in_force()).filter(action__in=RESERVED)
+    reserved = (rules.own(place) & rulebook.in_force()).filter(action__in=(*RESERVED, *FACT_ACTIONS))
     taken = {wording.title(rule) for rule in reserved[:100]}
     return _render(
         request,
@@ -71,7 +73,7 @@ def listing(request: Request, place: rules.Place) -> HttpResponse:
         revoked=revoked,
         to_review=rules.own(place).filter(needs_review=True).exclude(status="revoked").order_by("id")[:SHOWN],
         words=words,
-        presets=[preset for preset in wording.PRESETS if preset.title not in taken],
+        presets=[(each, forms.rows_of(Rule(**each.terms))) for each in PRESETS if each.title not in taken],
         suggestions=analysis.suggestions(place) if isinstance(place, Scope) else [],
         chart=chart.prompts_saved(analysis.tally(place)),
     )
@@ -86,7 +88,8 @@ def _editor(request: Request, place: rules.Place, rule: Rule, **context: object)
         rows=forms.rows_of(rule),
         ops=wording.OPS,
         effects=Effect.values,
-        actions=sorted({*analysis.recent_actions(place), *RESERVED, *BUILT_IN}),
+        actions=sorted({*analysis.recent_actions(place), *RESERVED, *FACT_ACTIONS, *BUILT_IN}),
+        sensitive_kinds=list(sensitive.Kind),
         **context,
     )
 
@@ -96,7 +99,9 @@ def _create(request: Request, place: rules.Place) -> HttpResponse:
     message = "The rule is in force." if rule.effective_status == Rule.Status.ACTIVE else "The rule is saved."
     if rule.uses:
         message += f" It settled {rule.uses} waiting request{pluralize(rule.uses)}."
-    return done(request, message + _status_note(rule), to=_home(place))
+    # The rule's own page offers to cover the other doors.
+    to = f"{_home(place)}{rule.id}/" if on_memory.covering(rule) else _home(place)
+    return done(request, message + _status_note(rule), to=to)
 
 
 def new(request: Request, place: rules.Place) -> HttpResponse:
@@ -106,6 +111,8 @@ def new(request: Request, place: rules.Place) -> HttpResponse:
     if isinstance(place, Scope) and (example := request.GET.get("like")):
         call = requests.get(place, example).call
         draft = forms.draft_like(call, essential_only="essential" in request.GET)
+    elif narrower := request.GET.get("covering"):
+        draft = on_memory.covering(rules.get(place, narrower)) or draft
     return _editor(request, place, draft, is_new=True)
 
 
@@ -116,9 +123,11 @@ def preview(request: Request, place: rules.Place) -> HttpResponse:
     try:
         rule_id = request.POST.get("rule")
         draft = _checked_draft(request, place, rules.get(place, rule_id) if rule_id else Rule())
+        is_on_memory = any(map(draft.matcher().matches_action, FACT_ACTIONS))
         context = {
             "draft": draft,
-            "preview": analysis.preview(place, draft),
+            "preview": not is_on_memory and analysis.preview(place, draft),
+            "on_memory": is_on_memory and on_memory.preview(place, draft.matcher()),
             "warnings": list(advice.warnings(draft, past_actions=analysis.recent_actions(place))),
             "names_built_in": any(map(draft.matcher().matches_action, BUILT_IN)),
         }
@@ -140,6 +149,8 @@ def detail(request: Request, place: rules.Place, rule_id: str) -> HttpResponse:
         place,
         rule,
         borrowed=isinstance(place, Scope) and shared,
+        covering=on_memory.covering(rule),
+        is_on_memory=any(map(rule.matcher().matches_action, FACT_ACTIONS)),
         versions=paged(rule.versions.all(), order="-version", cursor=request.GET.get("cursor"), limit=SHOWN),
     )
 
