@@ -39,7 +39,7 @@ _LABELLED = regex.compile(
 )
 # What stands in for a value, or says where to find it: variables, code, paths, versions and placeholders.
 _NOT_A_VALUE = regex.compile(
-    r"""(?x)https?://.*|[$<{%\[(~/@\#-].*|\.\.?/.*|.*(?:\.\.\.|…|xxx|XXX|\*\*\*|[({\[<]|[=<>~]=).*
+    r"""(?x)https?://.*|[$<{%\[(~/@\#-].*|(?:\.\.?|[A-Z]:)[/\\].*|.*/.*\.[a-z]{2,4}|.*(?:\.\.\.|…|xxx|XXX|\*\*\*|[({\[<]|[=<>~]=).*
     |[A-Z][A-Z\d]*(?:_[A-Z\d]+)+|[A-Za-z_]+(?:[./:][A-Za-z_-]+)+|v?\d+(?:\.\d+)+|\d+(?:st|nd|rd|th|-\w+|[a-z]{1,7})
     |(?i:1password|2fa|o(?:auth|idc)[\d.]*|(?:sha|hs|rs|es|aes)-?\d+|argon2\w*|pbkdf2\w*|base64\w*|uuid\w*)
     |(?i:(?:.*[_-])?(?:your|my|example|dummy|placeholder|changeme|here|redacted)(?:[_-].*)?
