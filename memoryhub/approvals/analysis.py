@@ -21,7 +21,7 @@ MAX_SHOWN = 20
 TALLY_DAYS = 30
 
 
-def _rows(place: rules.Place, model: type[Any]) -> QuerySet[Any]:
+def rows_of(place: rules.Place, model: type[Any]) -> QuerySet[Any]:
     if isinstance(place, rules.Installation):
         return model.objects.all()
     place.require(Can.READ)
@@ -29,7 +29,7 @@ def _rows(place: rules.Place, model: type[Any]) -> QuerySet[Any]:
 
 
 def calls(place: rules.Place) -> QuerySet[Approval]:
-    return _rows(place, Approval)
+    return rows_of(place, Approval)
 
 
 def recent_actions(place: rules.Place) -> set[str]:
@@ -166,6 +166,6 @@ class DayTally(NamedTuple):
 def tally(place: rules.Place) -> list[DayTally]:
     """Count, for each of the last days, how many calls rules decided and how many people did."""
     days = [timezone.now().date() - timedelta(days=back) for back in reversed(range(TALLY_DAYS))]
-    rows = _rows(place, Tally).filter(day__gte=days[0]).values_list("day")
+    rows = rows_of(place, Tally).filter(day__gte=days[0]).values_list("day")
     sums = {row[0]: DayTally(*row) for row in rows.annotate(Sum("by_rule"), Sum("by_person"))}
     return [sums.get(day, DayTally(day)) for day in days]

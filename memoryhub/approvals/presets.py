@@ -37,7 +37,7 @@ class Preset:
         return Terms(action=self.action, effect=self.effect, conditions=list(self.conditions))
 
 
-def _text_contains(*kinds: Kind) -> list[ConditionTerms]:
+def text_contains(*kinds: Kind) -> list[ConditionTerms]:
     return [ConditionTerms(argument="text", op="contains_sensitive", value=[kind.value for kind in kinds])]
 
 
@@ -48,33 +48,35 @@ HOLD_AGENT_FACTS = Preset(
     "No model gets it until a person lets it in.",
     [FROM_AN_AGENT],
 )
-PRESETS = (
-    Preset(
+APPLY_MERGES = Preset(
         "memory.merge",
         ALLOW,
         "Apply merges that lose nothing",
         "Duplicates are merged without asking. Flagged merges and verified facts still wait for you.",
-    ),
-    Preset(
+    )
+APPLY_REWRITES = Preset(
         "memory.rewrite",
         ALLOW,
         "Apply rewrites that lose nothing",
         "Reworded facts are applied when the check finds nothing lost or invented. Each can be undone.",
-    ),
+    )
+PRESETS = (
+    APPLY_MERGES,
+    APPLY_REWRITES,
     Preset(DELETE_TOPIC, DENY, "Never let agents delete a topic", "They are refused without asking."),
     Preset(
         FACT_WRITE,
         DENY,
         "Never store card numbers, national ids or credentials",
         "They are refused, however they arrive. Without this rule they are held for review.",
-        _text_contains(*SECRET),
+        text_contains(*SECRET),
     ),
     Preset(
         FACT_WRITE,
         ASK,
         "Hold bank accounts, e-mail addresses and phone numbers",
         "A fact that has one waits for a person.",
-        _text_contains(Kind.IBAN, Kind.EMAIL, Kind.PHONE),
+        text_contains(Kind.IBAN, Kind.EMAIL, Kind.PHONE),
     ),
     HOLD_AGENT_FACTS,
     Preset(

@@ -12,7 +12,7 @@ from memoryhub.consolidation import checking, deciding, reading, staging
 from memoryhub.consolidation.models import Hunk, Proposal
 from memoryhub.core.errors import Conflict
 from memoryhub.core.transactions import one_transaction
-from memoryhub.memory.models import ChangeKind, Fact
+from memoryhub.memory.models import ChangeKind, Fact, Topic
 from memoryhub.memory.write import Draft, Outcome, commit
 from memoryhub.owners.models import Role
 from memoryhub.owners.scope import Actor, Scope
@@ -26,8 +26,16 @@ def apply_rules(scope: Scope, proposal_id: str) -> None:
             _apply(scope, scope.get(reading.with_hunks(scope.rows(Proposal)), proposal_id), action)
 
 
+def allows_rewrites(scope: Scope, topic: Topic, author: str) -> bool:
+    return verdicts.consult(scope, _call("memory.rewrite", topic, author)).allowed
+
+
+def _call(action: str, topic: Topic, author: str) -> Call:
+    return Call(action, {"topic": topic.title, "author": author})
+
+
 def _apply(scope: Scope, proposal: Proposal, action: str) -> None:
-    call = Call(action, {"topic": proposal.topic.title, "author": proposal.author})
+    call = _call(action, proposal.topic, proposal.author)
     verdict = verdicts.consult(scope, call)
     if verdict.effect == Effect.ASK or proposal.status != Proposal.Status.OPEN:
         return

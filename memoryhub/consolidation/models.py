@@ -25,6 +25,12 @@ class Proposal(Owned):
         MODEL = "model", "the hosted model"
         OUTSIDE = "outside", "an outside tool"
 
+    class Stake(models.TextChoices):
+        """What makes a proposal more urgent than others."""
+
+        LOSS = "loss"
+        OFTEN_RECALLED = "often_recalled"
+
     topic = models.ForeignKey(Topic, models.DO_NOTHING, related_name="+")
     version = models.PositiveIntegerField()
     # The topic's version when the flags were last worked out.
@@ -32,6 +38,8 @@ class Proposal(Owned):
     status = models.CharField(max_length=10, choices=Status, default=Status.OPEN)
     author = models.CharField(max_length=10, choices=Author)
     actor = models.TextField()
+    # It is set when the proposal is made, so that the proposal keeps its place in the inbox.
+    stake = models.CharField(max_length=14, choices=Stake, default="")
     # The topic's size when it was proposed.
     facts = models.PositiveIntegerField()
     characters = models.PositiveBigIntegerField()
@@ -44,6 +52,7 @@ class Proposal(Owned):
         indexes = [
             models.Index(fields=["owner", "status", "id"]),
             models.Index(fields=["id"], condition=models.Q(status="open"), name="proposals_open"),
+            models.Index(fields=["stake", "id"], condition=models.Q(status="open"), name="proposals_by_stake"),
         ]
 
 

@@ -117,12 +117,20 @@ def _consolidate(job: Job, topic: Topic, models: Models) -> Proposal | None:
     rewrites = hosted.rewrites(job, snapshot) if settings.LLM else local.rewrites(snapshot)
     hunks = proposing.checked(snapshot, rewrites, beside=beside)
     author = Proposal.Author.MODEL if settings.LLM else Proposal.Author.LOCAL
+    if not any(map(_is_worth_a_review, hunks)) and not by_rule.allows_rewrites(scope, topic, author):
+        hunks = []
     with writing():
         proposal = proposing.store(snapshot, hunks, author=author) if hunks else None
         Topic.objects.filter(pk=topic.pk).update(consolidated_version=topic.version)
     if proposal:
         by_rule.apply_rules(scope, proposal.id)
     return proposal
+
+
+def _is_worth_a_review(hunk: Hunk) -> bool:
+    """A model rewords every summary and many facts. That is not worth a person's time, unless more comes with it."""
+    is_paraphrase = hunk.kind == Hunk.Kind.EDIT and len(hunk.after) == 1 and not hunk.flags
+    return not (hunk.kind == Hunk.Kind.SUMMARY or is_paraphrase)
 
 
 def _still_open(scope: Scope, topic: Topic) -> list[Hunk]:

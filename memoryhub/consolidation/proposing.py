@@ -1,5 +1,7 @@
 """Checking rewrites and storing them as proposals."""
 
+from memoryhub.core import limits
+from memoryhub.memory import recency
 from collections.abc import Iterable, Sequence
 
 from memoryhub.consolidation import checking, reading
@@ -92,6 +94,14 @@ def checked(snapshot: Snapshot, rewrites: Iterable[Rewrite], *, beside: Sequence
     return kept
 
 
+def _stake_of(hunks: list[Hunk]) -> str:
+    # In a conflict a person chooses which fact stands, so nothing is lost unseen.
+    if any("lost" in hunk.flags for hunk in hunks if hunk.kind != Hunk.Kind.SUPERSEDE):
+        return Proposal.Stake.LOSS
+    touched = Fact.objects.filter(pk__in=[side["id"] for hunk in hunks for side in hunk.old][: limits.BATCH])
+    return Proposal.Stake.OFTEN_RECALLED if touched.filter(recency.OFTEN_RECALLED).exists() else ""
+
+
 def store(snapshot: Snapshot, hunks: list[Hunk], *, author: str) -> Proposal:
     topic = snapshot.topic
     proposal = Proposal(
@@ -101,6 +111,7 @@ def store(snapshot: Snapshot, hunks: list[Hunk], *, author: str) -> Proposal:
         checked_version=topic.version,
         status=Proposal.Status.OPEN if hunks else Proposal.Status.EMPTY,
         author=author,
+        stake=_stake_of(hunks),
         actor=str(snapshot.scope.actor),
         facts=len(snapshot.facts),
         characters=sum(len(fact.text) for fact in snapshot.facts),

@@ -1,5 +1,6 @@
 """Row ids: short enough for a model to quote, sorted by time, and valid in any installation."""
 
+from datetime import UTC, datetime
 import base64
 import re
 import secrets
@@ -20,5 +21,17 @@ def new_id() -> str:
     with _lock:
         is_new_millisecond = fresh >> 45 > _last >> 45
         _last = fresh if is_new_millisecond else _last + 1
-        value = _last
+        return _encoded(_last)
+
+
+def first_at(moment: datetime) -> str:
+    """No id that was made from this moment on is smaller."""
+    return _encoded(int(moment.timestamp() * 1000) << 45)
+
+
+def made_at(row_id: str) -> datetime:
+    return datetime.fromtimestamp((int(row_id, 32) >> 45) / 1000, UTC)
+
+
+def _encoded(value: int) -> str:
     return base64.b32hexencode(value.to_bytes(15)).decode()[-LENGTH:].lower()

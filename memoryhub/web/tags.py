@@ -35,19 +35,22 @@ def markdown(text: str) -> SafeString:
     return format_html('<div class="prose" dir="auto">{}</div>', rendered(text))
 
 
+@register.filter
+def duration(length: timedelta) -> str:
+    minutes = length.seconds // 60
+    if length.days:
+        return f"{length.days} d"
+    if minutes >= 60:
+        return f"{minutes // 60} h"
+    return f"{minutes} min" if minutes else f"{length.seconds} s"
+
+
 def _relative(moment: datetime) -> str:
     age = timezone.now() - moment
     if not timedelta(0) <= age < timedelta(days=7):
         local = timezone.localtime(moment)
         return f"{local.day} {local:%b %Y}"
-    minutes = age.seconds // 60
-    if age.days:
-        return f"{age.days} d ago"
-    if minutes >= 60:
-        return f"{minutes // 60} h ago"
-    if minutes:
-        return f"{minutes} min ago"
-    return "just now"
+    return "just now" if age < timedelta(minutes=1) else f"{duration(age)} ago"
 
 
 @register.filter

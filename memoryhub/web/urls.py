@@ -32,6 +32,7 @@ from memoryhub.web.views import (
     samples,
     sessions,
     sources,
+    together,
     topics,
 )
 
@@ -100,6 +101,8 @@ urlpatterns = [
     path("", inbox.inbox, name="inbox"),
     path("updates", inbox.inbox_updates, name="inbox_updates"),
     path("status", inbox.status, name="status"),
+    path("inbox/flow", inbox.what_came_in, name="what_came_in"),
+    path("inbox/together/<group_name>", together.decide_together, name="decide_together"),
     path("accept", proposals.accept_all, name="accept_all"),
     path("accept/<change_id>/undo", activity.undo_batch, name="undo_batch"),
     path("search", owners.search, name="search"),

@@ -34,10 +34,10 @@ def forgotten_fields(scope: Scope, fact: Fact) -> Fields:
     return fields
 
 
-def forget(scope: Scope, facts: Sequence[Fact], *, reason: str = "", session: str = "") -> Committed:
+def forget(scope: Scope, facts: Sequence[Fact], *, reason: str = "", session: str = "", batch: str = "") -> Committed:
     """Forget facts. This keeps a held fact out, and confirms a tombstone that an agent made."""
     scope.require(Can.WRITE)
-    draft = Draft(scope, forgetting_kind(facts), reason=reason, session=session)
+    draft = Draft(scope, forgetting_kind(facts), reason=reason, session=session, batch=batch)
     for fact in facts:
         draft.edit(fact, **forgotten_fields(scope, fact))
     return commit(draft)
@@ -52,10 +52,10 @@ def forgetting_kind(facts: Sequence[Fact]) -> ChangeKind:
     return ChangeKind.FORGET
 
 
-def restore(scope: Scope, facts: Sequence[Fact], *, reason: str = "") -> Committed:
+def restore(scope: Scope, facts: Sequence[Fact], *, reason: str = "", batch: str = "") -> Committed:
     """Reverse the forgetting of these facts, with all that followed from it, or bring superseded ones back."""
     scope.require(Can.REVIEW)
-    draft = Draft(scope, ChangeKind.RESTORE, reason=reason)
+    draft = Draft(scope, ChangeKind.RESTORE, reason=reason, batch=batch)
     for fact in facts:
         add_restoring(draft, fact)
     return commit(draft)

@@ -115,6 +115,7 @@ class Fact(FactState):
             models.Index(fields=["owner", "fingerprint"]),
             models.Index(fields=["topic", "status", "id"]),
             models.Index(fields=["id"], condition=Q(status="held"), name="facts_held"),
+            models.Index(fields=["cause", "id"], condition=Q(status="held"), name="facts_held_by_cause"),
             models.Index(fields=["id"], condition=Q(tombstone="pending"), name="tombstones_pending"),
             models.Index(fields=["held_by"], condition=Q(held_by__gt=""), name="facts_held_by"),
             models.Index(fields=["replaced_by"], condition=Q(replaced_by__gt=""), name="facts_replaced_by"),
@@ -128,6 +129,8 @@ class FactVersion(FactState):
         indexes = [
             models.Index(fields=["owner", "number"]),
             models.Index(fields=["owner", "digest"]),
+            models.Index(fields=["id"], condition=Q(status="held"), name="versions_held"),
+            models.Index(fields=["id"], condition=Q(tombstone="pending"), name="versions_pending"),
             models.Index(fields=["owner", "fact"]),
         ]
         constraints = [models.UniqueConstraint(fields=["fact", "version"], name="one_fact_version")]

@@ -1,5 +1,8 @@
 """Held facts and unconfirmed tombstones in the inbox."""
 
+from memoryhub.memory.models import SECRET_CAUSES
+from memoryhub.memory import recency
+from memoryhub.web.inbox.ranks import Rank
 from dataclasses import dataclass
 from datetime import datetime
 
@@ -9,6 +12,8 @@ from django.utils.text import capfirst
 from memoryhub.memory.models import Change, Fact, Source, Status, TombstoneState
 from memoryhub.web.presenters.changes import describe
 from memoryhub.web.searching import contains
+
+HIGHER = {Rank.SECRET: Q(cause__in=SECRET_CAUSES), Rank.OFTEN_RECALLED: recency.OFTEN_RECALLED}
 
 
 @dataclass

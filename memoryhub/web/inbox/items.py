@@ -1,5 +1,6 @@
-"""The kinds of waiting items as one list: blocking ones first, then the oldest."""
+"""The kinds of waiting items as one list: by rank, and within a rank the oldest first."""
 
+from memoryhub.web.inbox.ranks import Rank
 from dataclasses import dataclass
 
 from memoryhub.core.paging import Page, cursor_at, position_of
@@ -18,6 +19,7 @@ class Item:
     kind: Kind
     row: Owned
     can_review: bool
+    rank: Rank = Rank.USUAL
     details: Details | None = None
 
     @property
@@ -35,12 +37,10 @@ class Item:
 
     @property
     def position(self) -> str:
-        """The item's sort key: its kind's priority as one digit, then its id."""
-        return _priority(self.kind) + self.row.id
+        """The item's sort key: its rank as one digit, then its id."""
+        return f"{self.rank}{self.row.id}"
 
 
-def _priority(kind: Kind) -> str:
-    return "0" if kind.blocking else "1"
 
 
 def count(request: Request) -> str:
@@ -59,19 +59,21 @@ def page(
 ) -> Page[Item]:
     """One page of the items that this person may see. Call `add_details` for those that are to be shown."""
     after = position_of(cursor, "inbox") if cursor else "0"
-    after_priority, after_id = after[0], after[1:]
-    items = []
-    for each in KINDS:
-        if kind not in ("", each.name) or _priority(each) < after_priority:
+    after_rank, after_id = after[0], after[1:]
+    ranked = [(rank, each, rows) for each in KINDS if kind in ("", each.name) for rank, rows in each.by_rank()]
+    items: list[Item] = []
+    for rank, each, waiting in sorted(ranked, key=lambda entry: entry[0]):
+        is_full = len(items) > PAGE and items[PAGE].rank < rank
+        if str(rank) < after_rank or is_full:
             continue
-        rows = visible(request, each.waiting()).select_related("owner").order_by("id")
-        if _priority(each) == after_priority:
+        rows = visible(request, waiting).select_related("owner").order_by("id")
+        if str(rank) == after_rank:
             rows = rows.filter(id__gt=after_id)
         if owner:
             rows = rows.filter(owner__key=owner)
         for term in terms(words) if words else ():
             rows = rows.filter(each.matching(term) | contains("owner__key", term))
-        items += [Item(each, row, may(request, row.owner_id, Can.REVIEW)) for row in rows[: PAGE + 1]]
+        items += [Item(each, row, may(request, row.owner_id, Can.REVIEW), rank) for row in rows[: PAGE + 1]]
     items.sort(key=lambda item: item.position)
     shown = items[:PAGE]
     if not all(may(request, item.row.owner_id, Can.READ) for item in shown):

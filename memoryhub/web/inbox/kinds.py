@@ -4,8 +4,10 @@ Each kind has a row template, `inbox/NAME.html`, which gets the row as `item`, a
 Details that can change while the row waits have a `version`, which the row's form sends with its decision.
 """
 
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from memoryhub.memory import recency
+from memoryhub.web.inbox.ranks import Rank
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass, field
 from typing import Any
 
 from django.db.models import Q, QuerySet
@@ -27,8 +29,16 @@ class Kind:
     details: Callable[[list[Any]], Mapping[str, Details]]
     # What became of rows that a page still shows, in a few words, by row id.
     outcomes: Callable[[list[Any]], Mapping[str, str]] = lambda rows: {}
-    # Whether an agent is stopped until the item is decided. Such items come first.
-    blocking: bool = False
+    # The rank of its rows, but for those that meet a condition in `higher`. The first that is met counts.
+    rank: Rank = Rank.USUAL
+    higher: Mapping[Rank, Q] = field(default_factory=dict)
+
+    def by_rank(self) -> Iterator[tuple[Rank, QuerySet[Any]]]:
+        rest = self.waiting()
+        for rank, condition in self.higher.items():
+            yield rank, rest.filter(condition)
+            rest = rest.exclude(condition)
+        yield self.rank, rest
 
 
 KINDS = (
@@ -39,7 +49,7 @@ KINDS = (
         approvals.matching,
         approvals.details,
         approvals.outcomes,
-        blocking=True,
+        rank=Rank.BLOCKING,
     ),
     Kind(
         "plan",
@@ -48,7 +58,7 @@ KINDS = (
         approvals.matching,
         approvals.details,
         approvals.outcomes,
-        blocking=True,
+        rank=Rank.BLOCKING,
     ),
     Kind(
         "question",
@@ -57,12 +67,12 @@ KINDS = (
         approvals.matching,
         approvals.details,
         approvals.outcomes,
-        blocking=True,
+        rank=Rank.BLOCKING,
     ),
     Kind(
-        "proposal", "Proposals", proposals.waiting, proposals.matching, proposals.details, proposals.outcomes
+        "proposal", "Proposals", proposals.waiting, proposals.matching, proposals.details, proposals.outcomes, higher=proposals.HIGHER
     ),
-    Kind("held", "Held facts", facts.held, facts.matching, facts.details, facts.outcomes),
+    Kind("held", "Held facts", facts.held, facts.matching, facts.details, facts.outcomes, higher=facts.HIGHER),
     Kind(
         "tombstone",
         "Forgotten by agents",
@@ -70,6 +80,7 @@ KINDS = (
         facts.matching,
         facts.details,
         facts.outcomes,
+        higher={Rank.OFTEN_RECALLED: recency.OFTEN_RECALLED},
     ),
     Kind("suspect", "Left by erasures", suspects.waiting, suspects.matching, suspects.details),
 )

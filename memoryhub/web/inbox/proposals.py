@@ -1,5 +1,6 @@
 """Proposals as rows of the inbox."""
 
+from memoryhub.web.inbox.ranks import Rank
 from collections import Counter
 from dataclasses import dataclass
 
@@ -14,6 +15,7 @@ from memoryhub.web.searching import contains
 
 # A proposal with more lines than this is read on its own page.
 LINES = 7
+HIGHER = {Rank.LOSS: Q(stake=Proposal.Stake.LOSS), Rank.OFTEN_RECALLED: Q(stake=Proposal.Stake.OFTEN_RECALLED)}
 
 
 def waiting() -> QuerySet[Proposal]:

@@ -3,8 +3,9 @@
 from django import template
 
 from memoryhub.approvals import deciding
-from memoryhub.approvals.models import Approval
-from memoryhub.web.rules import wording
+from memoryhub.approvals.models import Approval, Rule
+from memoryhub.approvals.presets import Preset
+from memoryhub.web.rules import forms, wording
 
 register = template.Library()
 for _filter in (
@@ -38,3 +39,8 @@ def essential_arguments(approval: Approval) -> list[str]:
 @register.filter
 def tone(outcome: str) -> str:
     return {"allow": "good", "deny": "bad"}.get(outcome, "warn")
+
+
+@register.filter
+def form_rows(preset: Preset) -> list[dict[str, str]]:
+    return forms.rows_of(Rule(**preset.terms))

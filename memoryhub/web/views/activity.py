@@ -121,8 +121,8 @@ def undo(request: Request, scope: Scope, change_id: str) -> HttpResponse:
 
 @require_POST
 def undo_batch(request: Request, change_id: str) -> HttpResponse:
-    """Take back proposals that were accepted together with this one."""
-    mine = visible(request, Change.objects.filter(kind=ChangeKind.CONSOLIDATE, batch__gt=""), Can.REVIEW)
+    """Take back the decisions that were made together with this one."""
+    mine = visible(request, Change.objects.filter(batch__gt="").exclude(kind=ChangeKind.IMPORT), Can.REVIEW)
     together = mine.filter(batch__in=mine.filter(pk=change_id).values("batch"))
     owner_ids = set(together.values_list("owner_id", flat=True))
     if not owner_ids:
@@ -131,11 +131,11 @@ def undo_batch(request: Request, change_id: str) -> HttpResponse:
         undoing.undo_all(
             people.scope_for(request.user, key),
             together.filter(owner_id=key),
-            reason="Undo of accepted proposals",
+            reason="Undo of decisions that were made together",
         ).skipped
         for key in owner_ids
     )
-    message = "Undone. The proposals are back in the inbox."
+    message = "Undone. They are back in the inbox."
     if skipped:
         message += f" Skipped, because of later changes: {counted(skipped, 'fact')}."
     return done(request, message)

@@ -1,3 +1,7 @@
+from memoryhub.web.rules import habits
+from memoryhub.approvals.rules import Installation
+from functools import partial
+from memoryhub.memory.models import Fact
 from django.http import HttpResponse
 from django.shortcuts import redirect, render
 from django.urls import reverse
@@ -5,8 +9,8 @@ from django.views.decorators.http import require_safe
 
 from memoryhub.core.paging import Page, position_of
 from memoryhub.owners import people
-from memoryhub.web.access import Request
-from memoryhub.web.inbox import items, updates
+from memoryhub.web.access import Request, visible
+from memoryhub.web.inbox import flow, groups, items, updates
 from memoryhub.web.inbox.kinds import KINDS
 from memoryhub.web.inbox.proposals import ProposalDetails
 
@@ -36,6 +40,9 @@ def inbox(request: Request) -> HttpResponse:
     context = {
         "page": page,
         "acceptable": sum(details.safe for details in decidable if isinstance(details, ProposalDetails)),
+        "groups": groups.repeated_among(
+            [item.row for item in page.items if item.can_review and isinstance(item.row, Fact)]
+        ),
         "kinds": KINDS,
         "filters": filters,
         "filtered": any(filters.values()),
@@ -58,3 +65,15 @@ def inbox_updates(request: Request) -> HttpResponse:
 def status(request: Request) -> HttpResponse:
     """The count and the banners, which every page polls. Nothing that is being read is swapped."""
     return render(request, "parts/status.html")
+
+
+@require_safe
+def what_came_in(request: Request) -> HttpResponse:
+    streams = flow.streams(partial(visible, request))
+    context = {
+        "streams": streams,
+        "days": flow.DAYS,
+        "longest": max(len(stream.arrivals) for stream in streams),
+        "habits": request.user.is_superuser and habits.found_in(Installation.of(request.user)),
+    }
+    return render(request, "inbox/flow.html", context)

@@ -16,7 +16,7 @@ from memoryhub.harness.dry_run import BUILT_IN, dry_run
 from memoryhub.owners.scope import Can, Scope
 from memoryhub.web.access import Request
 from memoryhub.web.replies import done
-from memoryhub.web.rules import advice, chart, forms, on_memory, wording
+from memoryhub.web.rules import advice, chart, forms, habits, on_memory, wording
 from memoryhub.web.searching import contains
 
 SHOWN = 20
@@ -73,7 +73,8 @@ def listing(request: Request, place: rules.Place) -> HttpResponse:
         revoked=revoked,
         to_review=rules.own(place).filter(needs_review=True).exclude(status="revoked").order_by("id")[:SHOWN],
         words=words,
-        presets=[(each, forms.rows_of(Rule(**each.terms))) for each in PRESETS if each.title not in taken],
+        presets=[preset for preset in PRESETS if preset.title not in taken],
+        habits=habits.found_in(place),
         suggestions=analysis.suggestions(place) if isinstance(place, Scope) else [],
         chart=chart.prompts_saved(analysis.tally(place)),
     )
