@@ -62,12 +62,13 @@ class Findings(BaseModel):
     facts: list[Found]
 
 
-def nearest_facts(scope: Scope, models: Models, turns: Sequence[UserTurn]) -> list[Entry]:
+def nearest_facts(scope: Scope, models: Models | None, turns: Sequence[UserTurn]) -> list[Entry]:
     """The stored facts that these turns may repeat or replace. Each sentence gets its nearest before any its second."""
     said = list(dict.fromkeys(part for turn in turns for part in sentences(turn.text)))[:SENTENCES_COMPARED]
+    vectors = list(models.embed(said)) if models else [None] * len(said)
     by_sentence = [
         similar.facts_like(scope, models, sentence, vector, STORED_FOR_A_SENTENCE)
-        for sentence, vector in zip(said, models.embed(said), strict=True)
+        for sentence, vector in zip(said, vectors, strict=True)
     ]
     ranked = sorted((pair for found in by_sentence for pair in enumerate(found)), key=lambda pair: pair[0])
     return list({fact.id: fact for _, fact in ranked}.values())[:STORED_SHOWN]

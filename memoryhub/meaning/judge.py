@@ -12,26 +12,27 @@ from memoryhub.normalize import fold_accents
 
 # Many facts on one theme half say a long claim, so its length counts against a match.
 RESTATES = {
-    "bias": -0.56,
-    "follows": 0.88,
-    "follows_if_long": -0.62,
+    "beyond_ascii": -1.23,
+    "bias": 0.48,
+    "follows": 0.84,
+    "follows_if_long": -0.56,
     "follows_back": 0.37,
-    "follows_back_in_its_words": 0.59,
-    "contradicts": -0.07,
-    "cosine": 2.57,
-    "length": -1.24,
-    "length_squared": -7.13,
-    "share_if_long": 2.11,
-    "figure_changed": -1.53,
+    "follows_back_in_its_words": 0.62,
+    "contradicts": -0.03,
+    "cosine": 2.33,
+    "length": -1.79,
+    "length_squared": -7.46,
+    "share_if_long": 2.25,
+    "figure_changed": -1.62,
 }
 PRESERVES = {
-    "bias": -0.69,
-    "follows": 0.74,
-    "follows_back": 0.1,
+    "bias": -0.76,
+    "follows": 0.75,
+    "follows_back": 0.09,
     "contradicts_back": -0.23,
-    "widest_gap": -1.92,
-    "figure_missing": -1.01,
-    "name_missing": -0.64,
+    "widest_gap": -1.86,
+    "figure_missing": -1.12,
+    "name_missing": -0.46,
 }
 SUPPORTS = {
     "bias": -7.07,

@@ -7,7 +7,7 @@ import os
 import shutil
 import threading
 import time
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, Literal
 
@@ -15,7 +15,8 @@ from filelock import FileLock
 from platformdirs import user_cache_path
 
 from memoryhub.meaning import heap
-from memoryhub.meaning.models import Models
+from memoryhub.meaning.encoder import Encoder
+from memoryhub.meaning.models import Embedder, Models
 
 logger = logging.getLogger(__name__)
 
@@ -36,6 +37,7 @@ class Status:
     state: Literal["idle", "downloading", "loading", "ready", "failed"]
     progress: float | None = None  # From 0 to 1, while downloading.
     error: str = ""
+    can_search: bool = False  # Whether the similarity model is there already.
 
 
 class Loader:
@@ -50,6 +52,8 @@ class Loader:
         first_pause: float = 5,
     ) -> None:
         self.models: Models | None = None
+        # The similarity model comes first, so that search need not wait for the other one.
+        self.embedder: Embedder | None = None
         self.status = Status("idle")
         self._similarity = similarity
         self._entailment = entailment
@@ -78,7 +82,7 @@ class Loader:
             try:
                 self.models = self._load()
             except Exception as error:
-                self.status = Status("failed", error=str(error))
+                self.status = Status("failed", error=str(error), can_search=bool(self.embedder))
                 if reported != self.status.error:
                     reported = self.status.error
                     logger.warning("The local models are not available. %s", reported)
@@ -90,10 +94,12 @@ class Loader:
         self._settled.set()
 
     def _load(self) -> Models:
-        name, similarity = self._prepare(self._similarity, classifier=False)
+        if self.embedder is None:
+            name, similarity = self._prepare(self._similarity, classifier=False)
+            self.embedder = Embedder(name, Encoder(similarity))
         _, entailment = self._prepare(self._entailment, classifier=True)
         self.status = Status("loading")
-        return Models(name=name, similarity=similarity, entailment=entailment)
+        return Models(self.embedder, Encoder(entailment))
 
     def _prepare(self, source: str, *, classifier: bool) -> tuple[str, Path]:
         """The model's exact name and its converted folder, which is made if it is not there."""
@@ -115,7 +121,7 @@ class Loader:
             if not target.exists():
                 self._cache.mkdir(parents=True, exist_ok=True)
                 if not local:
-                    self.status = Status("downloading")
+                    self.status = Status("downloading", share[0] or None, can_search=classifier)
                 # The system frees the lock of a killed process, and only a whole folder gets its name.
                 with FileLock(target.with_suffix(".lock")):
                     if not target.exists():
@@ -153,7 +159,7 @@ class Loader:
             def display(self, *args: Any, **options: Any) -> None:
                 # Beside the weights, the other files are too small to count.
                 done = self.n / self.total if self.total and self.total > 10_000_000 else 0
-                loader.status = Status("downloading", start + (end - start) * min(done, 1))
+                loader.status = replace(loader.status, progress=start + (end - start) * min(done, 1))
 
         repository, _, revision = name.partition("@")
         paths = [

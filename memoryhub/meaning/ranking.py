@@ -9,6 +9,7 @@ from functools import partial
 
 import numpy as np
 
+from memoryhub.meaning.aspects import Aspect
 from memoryhub.meaning.dates import month_name, period
 from memoryhub.meaning.scripts import word_count
 from memoryhub.meaning.words import key_terms, terms
@@ -18,6 +19,8 @@ from memoryhub.meaning.words import key_terms, terms
 LEXICAL = 0.5
 DATE = 0.3
 LENGTH = 0.08
+# Two statements are so much more alike for being about the same aspect of a life.
+ASPECT = 0.4
 # Facts recorded together are often about one thing: a hit lifts the rows around it from the same day.
 SEEDS = 16
 REACH = 4
@@ -141,34 +144,43 @@ class Ranking:
         return list(zip(rows[order].tolist(), scores[order].tolist(), strict=True))
 
     def nearest(
-        self, text: str, vector: np.ndarray | None, count: int, allowed: np.ndarray | None = None
+        self,
+        text: str,
+        vector: np.ndarray | None,
+        aspect: Aspect | None,
+        count: int,
+        allowed: np.ndarray | None,
     ) -> list[tuple[int, float]]:
-        """The rows that are most like a statement, each with its cosine plus a little for shared words.
-
-        Every write by a tool asks this, so it does less than a search: among many rows, common words do not count.
-        """
+        """The rows that are most like a statement, each with its cosine plus some for a shared word or aspect."""
         usable = self._alive[: self._size] if allowed is None else self._alive[: self._size] & allowed
+        shared = {row: share for row, share in self._sharing_rare_terms(text).items() if usable[row]}
+        rows = np.array(sorted(shared), dtype=np.int64)
+        if vector is not None and self._size <= EXACT:
+            rows = np.flatnonzero(usable)
+        elif vector is not None:
+            aim = vector + aspect.strength * aspect.direction if aspect else vector
+            rows = _either(rows, self._shortlist(aim, usable, NEAREST_SHORTLIST))
+        likeness = np.zeros(len(rows), dtype=np.float32)
+        likeness[np.searchsorted(rows, list(shared))] = [LEXICAL * share for share in shared.values()]
+        if vector is not None:
+            vectors = self._vectors[rows]
+            likeness += np.einsum("ij,j->i", vectors, vector)
+            if aspect:
+                likeness += ASPECT * aspect.shared_by(vectors)
+        top = _best(likeness, count)
+        order = top[np.argsort(likeness[top], kind="stable")[::-1]]
+        return list(zip(rows[order].tolist(), likeness[order].tolist(), strict=True))
+
+    def _sharing_rare_terms(self, text: str) -> dict[int, float]:
+        """Like `_shared`. Every write by a tool asks this, so it does not read the long lists of common terms."""
         shared: defaultdict[int, float] = defaultdict(float)
         rarities = {term: self._rarity(term) for term in key_terms(text)}
         total = sum(rarities.values())
         for term, rarity in rarities.items():
-            if len(having := self._postings.get(term, ())) <= RARE_TERM:
-                for row in having:
+            if len(rows := self._postings.get(term, ())) <= RARE_TERM:
+                for row in rows:
                     shared[row] += rarity / total
-        sharing = np.array(sorted(shared), dtype=np.int64)
-        rows = sharing[usable[sharing]]
-        if vector is not None and self._size <= EXACT:
-            rows = np.flatnonzero(usable)
-        elif vector is not None:
-            rows = _either(rows, self._shortlist(vector, usable, NEAREST_SHORTLIST))
-        likeness = np.zeros(len(rows), dtype=np.float32)
-        if vector is not None:
-            likeness += np.einsum("ij,j->i", self._vectors[rows], vector)
-        sharing = sharing[usable[sharing]]
-        likeness[np.searchsorted(rows, sharing)] += [LEXICAL * shared[row] for row in sharing.tolist()]
-        top = _best(likeness, count)
-        order = top[np.argsort(likeness[top], kind="stable")[::-1]]
-        return list(zip(rows[order].tolist(), likeness[order].tolist(), strict=True))
+        return shared
 
     def _rarity(self, term: str) -> float:
         """As in BM25."""

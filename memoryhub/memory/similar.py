@@ -3,6 +3,7 @@
 import numpy as np
 from django.utils import timezone
 
+from memoryhub.meaning.aspects import aspect_of
 from memoryhub.meaning.models import Models
 from memoryhub.memory import index
 from memoryhub.memory.index import Entry
@@ -16,7 +17,8 @@ def facts_like(
     scope: Scope, models: Models | None, text: str, vector: np.ndarray | None, count: int
 ) -> list[Entry]:
     """The most alike first. Only facts that hold now count."""
+    aspect = aspect_of(models, vector) if models and vector is not None else None
     with index.current(scope, models) as memory:
-        nearest = memory.ranking.nearest(text, vector, count, memory.valid(timezone.now()))
+        nearest = memory.ranking.nearest(text, vector, aspect, count, memory.valid(timezone.now()))
         found = [memory.entry(row) for row, likeness in nearest if likeness >= WORTH_SHOWING]
     return scope.checked(found)

@@ -114,6 +114,7 @@ class Fact(FactState):
             models.Index(fields=["owner", "status", "id"]),
             models.Index(fields=["owner", "fingerprint"]),
             models.Index(fields=["topic", "status", "id"]),
+            models.Index(fields=["topic", "observed_at", "id"]),
             models.Index(fields=["id"], condition=Q(status="held"), name="facts_held"),
             models.Index(fields=["cause", "id"], condition=Q(status="held"), name="facts_held_by_cause"),
             models.Index(fields=["id"], condition=Q(tombstone="pending"), name="tombstones_pending"),
@@ -157,6 +158,8 @@ class Source(Owned):
     session = models.TextField(default="")
     message_id = models.CharField(max_length=ids.LENGTH, default="")
     quote = models.TextField(default="")
+    # Whether the fact was extracted from a quote that the local models could not judge.
+    unchecked = models.BooleanField(default=False)
     link = models.CharField(max_length=10, choices=Link, default=Link.GIVEN)
     # The ids of other messages that may be behind the fact as well. Forgetting it withholds them too.
     other_messages = models.JSONField(default=list)
