@@ -29,7 +29,7 @@ def populate(scope):
     fact = write(scope, f"Keeps {MARKER}.", f"Pets {MARKER}", session=f"chat {MARKER}").fact
     (forgotten,) = remember(scope, f"Owes money to the {MARKER} club.")
     facts.forget(scope, forgotten.id, reason=MARKER)
-    write(scope, f"The {MARKER} password is hunter2!x")
+    held = write(scope, f"The {MARKER} password is hunter2!x").fact
     (message,) = transcripts.append(
         scope, f"chat {MARKER}", [NewMessage(role="user", text=f"I keep {MARKER}.")]
     )
@@ -60,6 +60,8 @@ def populate(scope):
         "change_id": scope.rows(Change).latest("number").id,
         "message_id": message.id,
         "source_id": scope.rows(Source).get(fact=fact).id,
+        "held_id": held.id,
+        "group_name": "credential",
         "suspect_id": "none",
         "receipt_id": "none",
         "session_id": message.session_id,

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import TypedDict
 
+from memoryhub.approvals import lines
 from memoryhub.approvals.matching.rules import (
     ALLOW,
     ASK,
@@ -38,7 +39,7 @@ class Preset:
 
 
 def text_contains(*kinds: Kind) -> list[ConditionTerms]:
-    return [ConditionTerms(argument="text", op="contains_sensitive", value=[kind.value for kind in kinds])]
+    return [lines.condition_with("text", "contains_sensitive", [kind.value for kind in kinds])]
 
 
 HOLD_AGENT_FACTS = Preset(
@@ -49,17 +50,17 @@ HOLD_AGENT_FACTS = Preset(
     [FROM_AN_AGENT],
 )
 APPLY_MERGES = Preset(
-        "memory.merge",
-        ALLOW,
-        "Apply merges that lose nothing",
-        "Duplicates are merged without asking. Flagged merges and verified facts still wait for you.",
-    )
+    "memory.merge",
+    ALLOW,
+    "Apply merges that lose nothing",
+    "Duplicates are merged without asking. Flagged merges and verified facts still wait for you.",
+)
 APPLY_REWRITES = Preset(
-        "memory.rewrite",
-        ALLOW,
-        "Apply rewrites that lose nothing",
-        "Reworded facts are applied when the check finds nothing lost or invented. Each can be undone.",
-    )
+    "memory.rewrite",
+    ALLOW,
+    "Apply rewrites that lose nothing",
+    "Reworded facts are applied when the check finds nothing lost or invented. Each can be undone.",
+)
 PRESETS = (
     APPLY_MERGES,
     APPLY_REWRITES,

@@ -150,7 +150,7 @@ def _scanned(record: Import) -> Iterator[tuple[Scan | Restore, dict[str, Scope]]
     """What the upload holds, with the uploader's scope for each owner as it is now."""
     if not path_of(record).exists():
         raise NotFound(
-            "The upload is not in this worker's data folder. Web and worker processes must owner_import one."
+            "The upload is not in this worker's data folder. Web and worker processes must share one."
         )
     user = record.user
     with importing.scanned(

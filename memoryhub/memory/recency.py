@@ -1,10 +1,12 @@
-"""When each fact was last recalled. Reads only note it; a timer writes the notes in one go."""
+"""When each fact was last recalled, and how often. Reads only note it; a timer writes the notes in one go."""
 
 import logging
 import threading
+from collections import Counter, defaultdict
 from collections.abc import Iterable
 
 from django.db import DatabaseError, connection
+from django.db.models import F, Q
 from django.utils import timezone
 
 from memoryhub.core.transactions import writing
@@ -13,8 +15,10 @@ from memoryhub.memory.models import Fact
 log = logging.getLogger(__name__)
 
 SECONDS = 10
+# The inbox puts what concerns such facts before the rest.
+OFTEN_RECALLED = Q(times_recalled__gte=10)
 
-_noted: set[str] = set()
+_noted: Counter[str] = Counter()
 _lock = threading.Lock()
 
 
@@ -24,16 +28,23 @@ def note(fact_ids: Iterable[str]) -> None:
 
 
 def flush() -> None:
+    by_times = defaultdict(list)
     with _lock:
-        fact_ids = sorted(_noted)
+        for fact_id, times in sorted(_noted.items()):
+            by_times[times].append(fact_id)
         _noted.clear()
-    for start in range(0, len(fact_ids), 200):
-        with writing():
-            # Locked rows are skipped, since this must never deadlock with a write that matters.
-            free = Fact.objects.filter(pk__in=fact_ids[start : start + 200]).select_for_update(
-                skip_locked=True
-            )
-            Fact.objects.filter(pk__in=free.values("id")).update(last_recalled_at=timezone.now())
+    for times, fact_ids in by_times.items():
+        for start in range(0, len(fact_ids), 200):
+            _count(fact_ids[start : start + 200], times)
+
+
+def _count(fact_ids: list[str], times: int) -> None:
+    with writing():
+        # Locked rows are skipped, since this must never deadlock with a write that matters.
+        free = Fact.objects.filter(pk__in=fact_ids).select_for_update(skip_locked=True)
+        Fact.objects.filter(pk__in=free.values("id")).update(
+            last_recalled_at=timezone.now(), times_recalled=F("times_recalled") + times
+        )
 
 
 def keep_flushing() -> None:

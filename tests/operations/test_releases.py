@@ -74,3 +74,24 @@ def test_an_import_of_the_first_release_can_be_undone(tmp_path, models):
             f"{hub.url}/import/{import_id}/undo", data={"csrfmiddlewaretoken": token}
         ).raise_for_status()
         eventually(lambda: source_kinds() == {"add"})
+
+
+@pytest.mark.parametrize("stored_as", ["database", "export"])
+def test_the_first_releases_setting_to_hold_agents_facts_becomes_a_rule(stored_as, tmp_path, models):
+    release = FOLDER / "0.1.0"
+    with Installation(tmp_path, sqlite=True) as hub:
+        if stored_as == "database":
+            database = unpacked(release / "memoryhub.sqlite3.gz", tmp_path / "data/memoryhub.sqlite3")
+            with closing(sqlite3.connect(database)) as connection, connection:
+                connection.execute("UPDATE owners_owner SET hold_agent_facts = 1")
+        else:
+            export = json.loads(gzip.decompress((release / "export.json.gz").read_bytes()))
+            for owner in export["owners"]:
+                owner["hold_agent_facts"] = True
+            (tmp_path / "export.json").write_text(json.dumps(export))
+            hub.run("import", tmp_path / "export.json")
+        hub.serve("--no-worker", ready=False)
+        agent, reviewer = (hub.api(hub.token(role, OWNER)) for role in ("agent", "reviewer"))
+        held = agent.ok("POST", "/facts", {"topic": "Later", "text": "Plays the oboe."})["fact"]
+        assert (held["status"], held["cause"]) == ("held", "policy")
+        assert "fact.write" in [rule["action"] for rule in reviewer.items("/rules")]

@@ -92,6 +92,10 @@ MEMORY = [
 REVIEW = [
     get("/", FILTERED, shows=MARKER),
     get("/status", SIGNED_IN),
+    get("/inbox/flow", FILTERED, shows="Still waiting"),
+    get("/inbox/together/<group_name>", only("reviewer", 200), shows=MARKER),
+    # It skips the facts that are not the caller's to decide.
+    post("/inbox/together/<group_name>", only("reviewer", 302), {"do": "keep", "fact": "<held_id>.1"}),
     get("/updates", FILTERED, query={"shown": "approval-<approval_id>:0"}, shows=MARKER),
     # It skips the proposals that are not the caller's to decide.
     post("/accept", only("reviewer", 302), {"proposal": "<proposal_id>"}, given=world.harmless_proposal),

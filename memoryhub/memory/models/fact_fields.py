@@ -74,6 +74,7 @@ FIELDS = (
     FactField("unswept", Storage.CURRENT),
     FactField("claim_fingerprints", Storage.CURRENT, Content.IDS),
     FactField("last_recalled_at", Storage.CURRENT),
+    FactField("times_recalled", Storage.CURRENT),
     FactField("vector", Storage.CURRENT, Content.TEXT, exported=False),
 )
 

@@ -106,6 +106,7 @@ class Fact(FactState):
     # For an erased fact: the fingerprints of its sentences and clauses, which its tombstone still holds.
     claim_fingerprints = models.JSONField(default=list)
     last_recalled_at = models.DateTimeField(null=True)
+    times_recalled = models.PositiveBigIntegerField(default=0)
     vector = models.BinaryField(null=True)
 
     class Meta:
