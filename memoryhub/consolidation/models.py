@@ -53,7 +53,9 @@ class Proposal(Owned):
         indexes = [
             models.Index(fields=["owner", "status", "id"]),
             models.Index(fields=["id"], condition=models.Q(status="open"), name="proposals_open"),
-            models.Index(fields=["stake", "id"], condition=models.Q(status="open"), name="proposals_by_stake"),
+            models.Index(
+                fields=["stake", "id"], condition=models.Q(status="open"), name="proposals_by_stake"
+            ),
         ]
 
 

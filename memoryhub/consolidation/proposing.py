@@ -1,17 +1,16 @@
 """Checking rewrites and storing them as proposals."""
 
-from memoryhub.core import limits
-from memoryhub.memory import recency
 from collections.abc import Iterable, Sequence
 
 from memoryhub.consolidation import checking, reading
 from memoryhub.consolidation.aligning import aligned
 from memoryhub.consolidation.models import Hunk, Proposal, hunk_side, section_for
 from memoryhub.consolidation.snapshot import Rewrite, Snapshot, state_of
+from memoryhub.core import limits
 from memoryhub.core.errors import Conflict
 from memoryhub.core.sql import insert
 from memoryhub.core.transactions import writing
-from memoryhub.memory import digests, queries, validation
+from memoryhub.memory import digests, queries, recency, validation
 from memoryhub.memory.forgetting.sieve import Sieve
 from memoryhub.memory.model_loader import local_models
 from memoryhub.memory.models import Fact, Status, Topic

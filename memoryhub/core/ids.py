@@ -1,11 +1,11 @@
 """Row ids: short enough for a model to quote, sorted by time, and valid in any installation."""
 
-from datetime import UTC, datetime
 import base64
 import re
 import secrets
 import threading
 import time
+from datetime import UTC, datetime
 
 LENGTH = 18
 PATTERN = re.compile(rf"[0-9a-v]{{{LENGTH}}}")

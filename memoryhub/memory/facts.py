@@ -96,7 +96,11 @@ def edit_all(
     _require_right_to_edit(scope, changes)
     edits = {fact.id: _checked_edit(fact, changes) for fact in facts}
     kind = _kind_of(list(edits.values()))
-    return commit(Draft(scope, kind, session=session, message_id=message_id, reason=reason, batch=batch, fact_edits=edits))
+    return commit(
+        Draft(
+            scope, kind, session=session, message_id=message_id, reason=reason, batch=batch, fact_edits=edits
+        )
+    )
 
 
 def _require_right_to_edit(scope: Scope, changes: Fields) -> None:

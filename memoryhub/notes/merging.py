@@ -10,11 +10,11 @@ from memoryhub.consolidation.snapshot import Rewrite, Snapshot
 from memoryhub.core.errors import Conflict
 from memoryhub.core.transactions import one_transaction, writing
 from memoryhub.memory import topics
-from memoryhub.memory.credentials import looks_like_credential
 from memoryhub.memory.forgetting.sieve import ERASED, Sieve
 from memoryhub.memory.model_loader import local_models
 from memoryhub.memory.models import RECALLED, ChangeKind, Fact, Topic
 from memoryhub.memory.write import Committed, Draft, NewFact, NewSource, NewTopic, Result, commit
+from memoryhub.memory.write.policy import Policy
 from memoryhub.normalize import collapse_spaces
 from memoryhub.notes import names
 from memoryhub.notes.base import Base, style_of
@@ -26,7 +26,6 @@ from memoryhub.notes.matching import LocalBlock, Match
 from memoryhub.notes.models import Note
 from memoryhub.notes.rendering import words_in
 from memoryhub.notes.sorting import Rewording, sort_edits
-from memoryhub.owners.models import Role
 
 
 class Merge:
@@ -222,7 +221,7 @@ class Merge:
             draft.edit(old.fact, typed=True, text=each.block.text, section=each.block.section)
         for fact, text in self.respelled:
             draft.edit(fact, typed=True, text=text)
-        summary = self._new_summary()
+        summary = self._new_summary(draft, topic)
         if isinstance(topic, str):
             draft.new_topics.append(NewTopic(title=topic, summary=summary or ""))
         else:
@@ -231,11 +230,11 @@ class Merge:
                 draft.edit_topic(topic, lenient=True, summary=summary)
         return draft
 
-    def _new_summary(self) -> str | None:
+    def _new_summary(self, draft: Draft, topic: Topic | str) -> str | None:
         """A new description is the topic's summary. Models see that, so it is left out where a fact would be held."""
         for part in filter(is_description, self.new_fields):
-            is_held = self.scope.owner.hold_agent_facts and self.scope.role == Role.AGENT
-            return "" if is_held or looks_like_credential(part.text) else summary_in(part.text)
+            summary = summary_in(part.text)
+            return "" if Policy(draft).on_write(topic, summary).cause_to_hold() else summary
         return None
 
     def _fill_slots(self, committed: Committed) -> None:

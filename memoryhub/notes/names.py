@@ -4,12 +4,12 @@ import re
 from itertools import count
 from pathlib import PurePosixPath
 
+from memoryhub import sensitive
 from memoryhub.client.notes import path_fault
 from memoryhub.core import limits
 from memoryhub.core.errors import Invalid
 from memoryhub.core.text import shorten
 from memoryhub.memory import topics
-from memoryhub.memory.credentials import looks_like_credential
 from memoryhub.memory.forgetting.sieve import Sieve
 from memoryhub.memory.models import ChangeKind, Source, Topic
 from memoryhub.normalize import fold_wording
@@ -57,7 +57,7 @@ def topic_for(scope: Scope, note: Note, name: str, sieve: Sieve) -> Topic | str:
     title = name
     if (
         not fold_wording(name)
-        or looks_like_credential(name)
+        or sensitive.has_secret(name)
         or sieve.catches([[name, *words_of_path(name)]])[0]
     ):
         title = str(PurePosixPath(note.path).with_suffix(""))

@@ -3,7 +3,7 @@
 from collections.abc import Collection
 from dataclasses import dataclass, field, replace
 
-from memoryhub.memory.credentials import looks_like_credential
+from memoryhub import sensitive
 from memoryhub.memory.forgetting.sieve import ERASED, Sieve
 from memoryhub.normalize import collapse_spaces
 from memoryhub.notes.base import Base, Entry, style_of
@@ -126,7 +126,7 @@ class _Renderer:
         """Whether a part of the layout is shown although no fact needs it."""
         if part.kind == Kind.FACT or not self._look(part).present or part.text == ERASED:
             return False
-        return part.id in self.overlay.in_file or not looks_like_credential(part.text)
+        return part.id in self.overlay.in_file or not sensitive.has_secret(part.text)
 
     def _written(self, *, as_items: Collection[str]) -> tuple[str, dict[int, Part]]:
         """The content, and its parts by the number of the line where each starts."""

@@ -4,10 +4,10 @@ from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
+from memoryhub import sensitive
 from memoryhub.core import limits
 from memoryhub.meaning.alignment import align
 from memoryhub.meaning.models import Models
-from memoryhub.memory.credentials import looks_like_credential
 from memoryhub.memory.forgetting.tombstones import Restatement, Tombstones
 from memoryhub.normalize import collapse_spaces
 from memoryhub.notes.likeness import is_alike, likeness, words_of
@@ -64,7 +64,7 @@ def sort_edits(match: Match, tombstones: Tombstones, models: Models | None) -> E
         edits.corrections.append((fresh[0].old[0], fresh[0].new[0]))
     for rewording in changed:
         # A proposal must not carry text past the checks that hold or refuse a new fact.
-        suspects = [each for each in rewording.new if each in edits.stopped or _has_a_credential(each)]
+        suspects = [each for each in rewording.new if each in edits.stopped or _has_a_secret(each)]
         edits.additions += suspects
         edits.for_review.append(
             Rewording(rewording.old, [each for each in rewording.new if each not in suspects])
@@ -152,5 +152,5 @@ def _is_a_correction(rewording: Rewording) -> bool:
     return not only_loses_lines and not is_gutted
 
 
-def _has_a_credential(each: LocalBlock) -> bool:
-    return looks_like_credential("\n".join([each.block.text, *each.block.section]))
+def _has_a_secret(each: LocalBlock) -> bool:
+    return sensitive.has_secret("\n".join([each.block.text, *each.block.section]))

@@ -58,6 +58,10 @@ def kinds_in(text: str, among: Collection[Kind] = SECRET) -> list[Kind]:
     return [kind for kind in among if next(_FINDERS[kind](text), None)]
 
 
+def has_secret(text: str) -> bool:
+    return bool(kinds_in(text))
+
+
 def masked(text: str) -> str:
     """The text with each secret value replaced by the name of its kind."""
     searchable = _searchable(text)

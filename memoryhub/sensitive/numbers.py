@@ -16,7 +16,12 @@ _END = r"(?![A-Za-z\d_]|[.-]\d|-[A-Za-z])"
 # A longer grouping comes first, since an expiry date or a security code may follow the number.
 _CARD_SHAPES = [
     regex.compile(_START + shape + _END)
-    for shape in (r"\d{4}([ .-])\d{4}\1\d{4}\1\d{4}\1\d{3}", r"\d{4}([ .-])\d{4}\1\d{4}\1\d{3,4}", r"\d{4}([ .-])\d{6}\1\d{4,5}", r"\d{13,19}")
+    for shape in (
+        r"\d{4}([ .-])\d{4}\1\d{4}\1\d{4}\1\d{3}",
+        r"\d{4}([ .-])\d{4}\1\d{4}\1\d{3,4}",
+        r"\d{4}([ .-])\d{6}\1\d{4,5}",
+        r"\d{13,19}",
+    )
 ]
 # The prefixes and lengths of Visa, Mastercard and Mir, American Express, Diners, JCB, and Discover and UnionPay.
 _ISSUED = regex.compile(

@@ -17,6 +17,7 @@ from tests.exchange.support import bring, folder
 from tests.harness.scripts import call
 from tests.harness.support import Bench
 from tests.memory.test_citations import say
+from tests.notes.support import Machine, client_for
 from tests.support import form_on, fresh, recalled, run_jobs, write
 from tests.sweep import database
 
@@ -26,7 +27,8 @@ CARD = "4111 1111 1111 1111"
 
 
 @pytest.fixture
-def doors(alice, api, agent_api, hosted, tmp_path):
+def doors(alice, api, agent_api, hosted, tmp_path, monkeypatch):
+    monkeypatch.setenv("XDG_STATE_HOME", str(tmp_path / "state"))
     fact = write(alice, OLD).fact
     return SimpleNamespace(fact=fact, api=api, agent=agent_api, hosted=hosted, files=tmp_path)
 
@@ -47,6 +49,12 @@ def an_import(doors):
     bring(doors.files / "notes.txt", owner="alice")
 
 
+def a_sync(doors):
+    folder_on_disk = Machine(doors.files / "notes", client_for(doors.agent))
+    folder_on_disk.sync({"Notes.md": f"- {NEW}\n"})
+    assert NEW in folder_on_disk.read("Notes.md")
+
+
 def a_heading(doors):
     doors.agent.post("/facts", {"topic": "Notes", "text": "Feeds it daily.", "section": [NEW]})
 
@@ -65,6 +73,7 @@ WRITES = {
     "a proposal": lambda d: decide(d.api, propose(d.api, [NEW])),
     "extraction": extraction,
     "an import": an_import,
+    "a sync": a_sync,
     "a heading": a_heading,
 }
 # A run's transcript and a proposal are stored before any fact is written.

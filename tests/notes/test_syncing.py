@@ -10,12 +10,11 @@ from memoryhub.memory import facts, topics, undoing
 from memoryhub.memory.models import Change, Fact, Topic
 from memoryhub.memory.verifying import problems
 from memoryhub.notes.models import Note
-from memoryhub.owners.models import Owner
 from memoryhub.owners.removal import remove_owner
 from tests.exchange.support import OPERATOR, bring, folder, stated
 from tests.notes.support import decide_all, fact, open_proposals
 from tests.notes.test_parsing import any_note
-from tests.support import fresh, recalled, run_jobs, write
+from tests.support import fresh, hold_agent_facts, recalled, run_jobs, write
 from tests.sweep import rolled_back
 
 NOTE = """\
@@ -294,7 +293,7 @@ def test_a_line_that_is_held_or_too_long_stays_on_disk_and_is_reported_each_time
 def test_a_held_correction_stays_on_disk_and_replaces_its_fact_when_it_is_let_in(
     both, alice, laptop, desktop
 ):
-    Owner.objects.update(hold_agent_facts=True)
+    hold_agent_facts(alice)
     assert "held for review" in laptop.edit("Fridays", "Mondays")
     edited = NOTE.replace("Fridays", "Mondays")
     assert (laptop.read(), desktop.synced()) == (edited, NOTE)

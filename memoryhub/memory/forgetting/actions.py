@@ -34,7 +34,9 @@ def forgotten_fields(scope: Scope, fact: Fact) -> Fields:
     return fields
 
 
-def forget(scope: Scope, facts: Sequence[Fact], *, reason: str = "", session: str = "", batch: str = "") -> Committed:
+def forget(
+    scope: Scope, facts: Sequence[Fact], *, reason: str = "", session: str = "", batch: str = ""
+) -> Committed:
     """Forget facts. This keeps a held fact out, and confirms a tombstone that an agent made."""
     scope.require(Can.WRITE)
     draft = Draft(scope, forgetting_kind(facts), reason=reason, session=session, batch=batch)

@@ -1,15 +1,14 @@
 """Held facts and unconfirmed tombstones in the inbox."""
 
-from memoryhub.memory.models import SECRET_CAUSES
-from memoryhub.memory import recency
-from memoryhub.web.inbox.ranks import Rank
 from dataclasses import dataclass
 from datetime import datetime
 
 from django.db.models import Q, QuerySet
 from django.utils.text import capfirst
 
-from memoryhub.memory.models import Change, Fact, Source, Status, TombstoneState
+from memoryhub.memory import recency
+from memoryhub.memory.models import SECRET_CAUSES, Change, Fact, Source, Status, TombstoneState
+from memoryhub.web.inbox.ranks import Rank
 from memoryhub.web.presenters.changes import describe
 from memoryhub.web.searching import contains
 

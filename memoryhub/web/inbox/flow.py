@@ -99,7 +99,9 @@ def streams(narrow: Narrow) -> list[Stream]:
 def _calls(latest: Narrow) -> Iterator[Arrival]:
     fates: dict[str, Fate] = {Approval.By.RULE: Fate.RULE, Approval.By.PERSON: Fate.PERSON}
     rows = latest(Approval.objects.exclude(decided_by=Approval.By.DEFAULT))
-    for decision, by, *times in rows.values_list("decision", "decided_by", "created_at", "decided_at")[:MAX_READ]:
+    for decision, by, *times in rows.values_list("decision", "decided_by", "created_at", "decided_at")[
+        :MAX_READ
+    ]:
         yield Arrival(Fate.WAITING if decision == Decision.PENDING else fates.get(by, Fate.LAPSED), *times)
 
 
@@ -107,7 +109,9 @@ def _proposals(latest: Narrow) -> Iterator[Arrival]:
     decided = Hunk.objects.filter(proposal=OuterRef("pk")).exclude(decision=None)
     rows = latest(Proposal.objects.exclude(status=Proposal.Status.EMPTY))
     rows = rows.annotate(by_person=Exists(decided.exclude(decided_by__startswith="rule:")))
-    for status, by_person, *times in rows.values_list("status", "by_person", "created_at", "decided_at")[:MAX_READ]:
+    for status, by_person, *times in rows.values_list("status", "by_person", "created_at", "decided_at")[
+        :MAX_READ
+    ]:
         if status == Proposal.Status.OPEN:
             yield Arrival(Fate.WAITING, *times)
         elif status == Proposal.Status.REPLACED:

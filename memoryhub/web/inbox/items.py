@@ -1,6 +1,5 @@
 """The kinds of waiting items as one list: by rank, and within a rank the oldest first."""
 
-from memoryhub.web.inbox.ranks import Rank
 from dataclasses import dataclass
 
 from memoryhub.core.paging import Page, cursor_at, position_of
@@ -8,6 +7,7 @@ from memoryhub.owners.models import Owned
 from memoryhub.owners.scope import Can, ScopeBreach
 from memoryhub.web.access import Request, may, visible
 from memoryhub.web.inbox.kinds import KINDS, Details, Kind
+from memoryhub.web.inbox.ranks import Rank
 from memoryhub.web.searching import contains, terms
 
 PAGE = 25
@@ -41,8 +41,6 @@ class Item:
         return f"{self.rank}{self.row.id}"
 
 
-
-
 def count(request: Request) -> str:
     """How many items this person can decide, as text: empty for none."""
     total = sum(
@@ -60,7 +58,9 @@ def page(
     """One page of the items that this person may see. Call `add_details` for those that are to be shown."""
     after = position_of(cursor, "inbox") if cursor else "0"
     after_rank, after_id = after[0], after[1:]
-    ranked = [(rank, each, rows) for each in KINDS if kind in ("", each.name) for rank, rows in each.by_rank()]
+    ranked = [
+        (rank, each, rows) for each in KINDS if kind in ("", each.name) for rank, rows in each.by_rank()
+    ]
     items: list[Item] = []
     for rank, each, waiting in sorted(ranked, key=lambda entry: entry[0]):
         is_full = len(items) > PAGE and items[PAGE].rank < rank

@@ -4,8 +4,6 @@ Each kind has a row template, `inbox/NAME.html`, which gets the row as `item`, a
 Details that can change while the row waits have a `version`, which the row's form sends with its decision.
 """
 
-from memoryhub.memory import recency
-from memoryhub.web.inbox.ranks import Rank
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Any
@@ -13,7 +11,9 @@ from typing import Any
 from django.db.models import Q, QuerySet
 
 from memoryhub.erasure.suspects import Shown
+from memoryhub.memory import recency
 from memoryhub.web.inbox import approvals, facts, proposals, suspects
+from memoryhub.web.inbox.ranks import Rank
 
 Details = approvals.ApprovalDetails | facts.FactDetails | proposals.ProposalDetails | Shown
 
@@ -70,9 +70,17 @@ KINDS = (
         rank=Rank.BLOCKING,
     ),
     Kind(
-        "proposal", "Proposals", proposals.waiting, proposals.matching, proposals.details, proposals.outcomes, higher=proposals.HIGHER
+        "proposal",
+        "Proposals",
+        proposals.waiting,
+        proposals.matching,
+        proposals.details,
+        proposals.outcomes,
+        higher=proposals.HIGHER,
     ),
-    Kind("held", "Held facts", facts.held, facts.matching, facts.details, facts.outcomes, higher=facts.HIGHER),
+    Kind(
+        "held", "Held facts", facts.held, facts.matching, facts.details, facts.outcomes, higher=facts.HIGHER
+    ),
     Kind(
         "tombstone",
         "Forgotten by agents",

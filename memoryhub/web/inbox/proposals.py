@@ -1,6 +1,5 @@
 """Proposals as rows of the inbox."""
 
-from memoryhub.web.inbox.ranks import Rank
 from collections import Counter
 from dataclasses import dataclass
 from functools import cached_property
@@ -10,13 +9,17 @@ from django.db.models import Exists, OuterRef, Q, QuerySet, prefetch_related_obj
 from memoryhub.consolidation import reading
 from memoryhub.consolidation.models import Hunk, Proposal
 from memoryhub.memory.models import Fact
+from memoryhub.web.inbox.ranks import Rank
 from memoryhub.web.presenters.actors import in_words
 from memoryhub.web.presenters.hunks import HunkView, present, verified_but_dropped, version_of
 from memoryhub.web.searching import contains
 
 # A proposal with more lines than this is read on its own page.
 LINES = 7
-HIGHER = {Rank.LOSS: Q(stake=Proposal.Stake.LOSS), Rank.OFTEN_RECALLED: Q(stake=Proposal.Stake.OFTEN_RECALLED)}
+HIGHER = {
+    Rank.LOSS: Q(stake=Proposal.Stake.LOSS),
+    Rank.OFTEN_RECALLED: Q(stake=Proposal.Stake.OFTEN_RECALLED),
+}
 
 
 def waiting() -> QuerySet[Proposal]:

@@ -23,8 +23,12 @@ class Habit(NamedTuple):
 
 def found_in(place: rules.Place) -> list[Habit]:
     """A habit is at least three like decisions, and none the other way, among the latest."""
-    habits = [each for each in (*_with_held_facts(place), *_with_hunks(place)) if each.times >= analysis.MIN_REPEATS]
-    applying = Rule.objects.filter(owner=None) if isinstance(place, rules.Installation) else rules.applying_to(place)
+    habits = [
+        each for each in (*_with_held_facts(place), *_with_hunks(place)) if each.times >= analysis.MIN_REPEATS
+    ]
+    applying = (
+        Rule.objects.filter(owner=None) if isinstance(place, rules.Installation) else rules.applying_to(place)
+    )
     existing = (applying & rulebook.in_force()).filter(action__in={habit.rule.action for habit in habits})
     taken = list(existing.values("action", "effect", "conditions")[: analysis.LOOK_BACK])
     new = [habit for habit in habits if habit.rule.terms not in taken]
@@ -34,17 +38,25 @@ def found_in(place: rules.Place) -> list[Habit]:
 def _with_held_facts(place: rules.Place) -> Iterator[Habit]:
     held = analysis.rows_of(place, FactVersion).filter(status=Status.HELD).order_by("-id")
     now = Subquery(Fact.objects.filter(pk=OuterRef("fact_id")).values("status"))
-    latest = held.annotate(now=now).values_list("fact_id", "cause", "topic__title", "now")[: analysis.LOOK_BACK]
+    latest = held.annotate(now=now).values_list("fact_id", "cause", "topic__title", "now")[
+        : analysis.LOOK_BACK
+    ]
     decided = [(cause, title, status) for _, cause, title, status in set(latest)]
 
     by_cause = Counter((cause, status) for cause, _, status in decided)
     for kind, cause in CAUSE_OF_KIND.items():
         kept_out, let_in = by_cause[cause, Status.FORGOTTEN], by_cause[cause, Status.ACTIVE]
         if not let_in:
-            title, hint = f"Never store a {kind.label}", f"People kept out {kept_out} such facts, and let in none."
+            title, hint = (
+                f"Never store a {kind.label}",
+                f"People kept out {kept_out} such facts, and let in none.",
+            )
             yield Habit(Preset(FACT_WRITE, DENY, title, hint, text_contains(kind)), kept_out)
         if not kept_out:
-            title, hint = f"Store a {kind.label} without asking", f"People let in {let_in} such facts, and kept out none."
+            title, hint = (
+                f"Store a {kind.label} without asking",
+                f"People let in {let_in} such facts, and kept out none.",
+            )
             yield Habit(Preset(FACT_WRITE, ALLOW, title, hint, text_contains(kind)), let_in)
 
     by_topic = Counter((title, status) for cause, title, status in decided if cause == Cause.POLICY)

@@ -1,18 +1,19 @@
-from memoryhub.web.rules import habits
-from memoryhub.approvals.rules import Installation
 from functools import partial
-from memoryhub.memory.models import Fact
+
 from django.http import HttpResponse
 from django.shortcuts import redirect, render
 from django.urls import reverse
 from django.views.decorators.http import require_safe
 
+from memoryhub.approvals.rules import Installation
 from memoryhub.core.paging import Page, position_of
+from memoryhub.memory.models import Fact
 from memoryhub.owners import people
 from memoryhub.web.access import Request, visible
 from memoryhub.web.inbox import flow, groups, items, updates
 from memoryhub.web.inbox.kinds import KINDS
 from memoryhub.web.inbox.proposals import ProposalDetails
+from memoryhub.web.rules import habits
 
 
 def _page(request: Request) -> Page[items.Item]:

@@ -31,7 +31,9 @@ def decide_together(request: Request, group_name: str) -> HttpResponse:
     if request.method == "POST":
         ticked = request.POST.getlist("fact")[: groups.MAX_DECIDED]
         waiting = rows.filter(pk__in=[name.partition(".")[0] for name in ticked])
-        return _decide(request, [fact for fact in waiting if f"{fact.id}.{fact.version}" in ticked], len(ticked))
+        return _decide(
+            request, [fact for fact in waiting if f"{fact.id}.{fact.version}" in ticked], len(ticked)
+        )
     if owner := request.GET.get("owner"):
         rows = rows.filter(owner__key=owner)
     page = page_of(request, rows, order="id", limit=groups.MAX_DECIDED)
