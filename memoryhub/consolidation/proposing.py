@@ -13,7 +13,9 @@ from memoryhub.core.transactions import writing
 from memoryhub.memory import digests, queries, recency, validation
 from memoryhub.memory.forgetting.sieve import Sieve
 from memoryhub.memory.model_loader import local_models
-from memoryhub.memory.models import Fact, Status, Topic
+from memoryhub.memory.models import ChangeKind, Fact, Status, Topic
+from memoryhub.memory.write import Draft
+from memoryhub.memory.write.policy import DENIED_WRITE, DeniedByRule, Policy
 from memoryhub.normalize import collapse_spaces
 from memoryhub.owners.scope import Can, Scope
 from memoryhub.webhook.announcing import announce
@@ -147,5 +149,16 @@ def from_outside(
     bullets = [(validation.valid_text(text), ()) for text in facts]
     summarised = Rewrite([], [validation.valid_summary(summary or "")], Hunk.Kind.SUMMARY)
     snapshot = Snapshot.of(scope, topic, local_models())
+    _refuse_what_rules_deny(snapshot, [text for text, _ in bullets])
     hunks = checked(snapshot, [*aligned(snapshot, snapshot.facts, bullets), summarised])
     return store(snapshot, hunks, author=Proposal.Author.OUTSIDE)
+
+
+def _refuse_what_rules_deny(snapshot: Snapshot, texts: list[str]) -> None:
+    """A proposal would store such a text, although it could never be applied."""
+    policy = Policy(Draft(snapshot.scope, ChangeKind.CONSOLIDATE))
+    new = set(texts) - {fact.text for fact in snapshot.facts}
+    if any(policy.on_write(snapshot.topic, text).denied_by for text in new):
+        with writing():
+            policy.record()
+        raise DeniedByRule(DENIED_WRITE)

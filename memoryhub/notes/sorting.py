@@ -4,12 +4,15 @@ from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
-from memoryhub import sensitive
 from memoryhub.core import limits
 from memoryhub.meaning.alignment import align
 from memoryhub.meaning.models import Models
 from memoryhub.memory.forgetting.tombstones import Restatement, Tombstones
+from memoryhub.memory.models import ChangeKind
+from memoryhub.memory.write import Draft
+from memoryhub.memory.write.policy import Policy
 from memoryhub.normalize import collapse_spaces
+from memoryhub.notes.document import Document
 from memoryhub.notes.likeness import is_alike, likeness, words_of
 from memoryhub.notes.matching import LocalBlock, Match, RemovedFact
 
@@ -64,7 +67,11 @@ def sort_edits(match: Match, tombstones: Tombstones, models: Models | None) -> E
         edits.corrections.append((fresh[0].old[0], fresh[0].new[0]))
     for rewording in changed:
         # A proposal must not carry text past the checks that hold or refuse a new fact.
-        suspects = [each for each in rewording.new if each in edits.stopped or _has_a_secret(each)]
+        suspects = [
+            each
+            for each in rewording.new
+            if each in edits.stopped or _is_stopped_by_policy(match.document, each)
+        ]
         edits.additions += suspects
         edits.for_review.append(
             Rewording(rewording.old, [each for each in rewording.new if each not in suspects])
@@ -152,5 +159,7 @@ def _is_a_correction(rewording: Rewording) -> bool:
     return not only_loses_lines and not is_gutted
 
 
-def _has_a_secret(each: LocalBlock) -> bool:
-    return sensitive.has_secret("\n".join([each.block.text, *each.block.section]))
+def _is_stopped_by_policy(document: Document, each: LocalBlock) -> bool:
+    policy = Policy(Draft(document.scope, ChangeKind.ADD))
+    ruling = policy.on_write(document.topic or "", each.block.text, each.block.section)
+    return bool(ruling.denied_by or ruling.secret)

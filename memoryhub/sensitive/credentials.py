@@ -9,7 +9,8 @@ Span = tuple[int, int]
 
 # detect-secrets has the formats of many vendors. These are newer than its own, or need to be matched whole.
 _MORE_FORMATS = (
-    r"-----BEGIN [A-Z ]{0,20}PRIVATE KEY[A-Z ]{0,10}(?:-----(?:[^-]|-(?!----)){0,10000}-----END [A-Z ]{1,40}-----|-----[\s\w+/=]{0,10000})?",
+    r"-----BEGIN [A-Z ]{0,20}PRIVATE KEY[A-Z ]{0,10}"
+    r"(?:-----(?:[^-]|-(?!----)){0,10000}-----END [A-Z ]{1,40}-----|-----[\s\w+/=]{0,10000})?",
     r"\b[sr]k[-_](?=[\w-]{0,200}?(?:\d|[A-Za-z]{20}))(?=[\w-]{0,200}?[A-Za-z\d]{10})[\w-]{12,}",
     r"\b(?:gh[pousr]|github_pat|npm|hf|gsk|mh|whsec|shpat|dop_v1)_(?=\w{0,200}?[A-Za-z\d]{16})[\w-]{20,}",
     r"\b(?:xox[abprs]|xapp|xai|pypi)-(?=[\w-]{0,200}?\d)[\w-]{16,}",

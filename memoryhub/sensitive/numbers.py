@@ -1,10 +1,10 @@
 """Card numbers, national ids and IBANs. A pattern finds the shape, and python-stdnum checks the digits."""
 
 from collections.abc import Iterator
+from importlib import import_module
 
 import regex
 from stdnum import iban, luhn
-from stdnum.util import get_cc_module
 
 Span = tuple[int, int]
 
@@ -29,21 +29,21 @@ _ISSUED = regex.compile(
 )
 _IBAN = regex.compile(r"\b[A-Z]{2}\d\d(?: ?[A-Z\d]{4}){2,7}(?: ?[A-Z\d]{1,3})?\b")
 
-# These shapes are distinctive enough to count with no label, if their check digits are right.
+# These shapes are distinctive enough to count with no label, if the python-stdnum module of that name agrees.
 _ID_SHAPES = {
-    ("us", "ssn"): r"\d{3}-\d\d-\d{4}",
-    ("br", "cpf"): r"\d{3}\.\d{3}\.\d{3}-\d\d",
-    ("ch", "ssn"): r"756\.\d{4}\.\d{4}\.\d\d",
-    ("cn", "ric"): r"\d{17}[\dX]",
-    ("es", "dni"): r"\d{8}-?[A-Z]",
-    ("es", "nie"): r"[XYZ]-?\d{7}-?[A-Z]",
-    ("fi", "hetu"): r"\d{6}[-A]\d{3}[\dA-Y]",
-    ("fr", "nir"): r"[12] ?\d\d ?\d\d ?\d[\dAB] ?\d{3} ?\d{3} ?\d\d",
-    ("in", "aadhaar"): r"(?<!\d )\d{4} \d{4} \d{4}(?! \d)",
-    ("it", "codicefiscale"): r"[A-Z]{6}\d\d[A-Z]\d\d[A-Z]\d{3}[A-Z]",
-    ("kr", "rrn"): r"\d{6}-\d{7}",
-    ("mx", "curp"): r"[A-Z]{4}\d{6}[HM][A-Z]{5}[A-Z\d]\d",
-    ("se", "personnummer"): r"(?:\d\d)?\d{6}-\d{4}",
+    "us.ssn": r"\d{3}-\d\d-\d{4}",
+    "br.cpf": r"\d{3}\.\d{3}\.\d{3}-\d\d",
+    "ch.ssn": r"756\.\d{4}\.\d{4}\.\d\d",
+    "cn.ric": r"\d{17}[\dX]",
+    "es.dni": r"\d{8}-?[A-Z]",
+    "es.nie": r"[XYZ]-?\d{7}-?[A-Z]",
+    "fi.hetu": r"\d{6}[-A]\d{3}[\dA-Y]",
+    "fr.nir": r"[12] ?\d\d ?\d\d ?\d[\dAB] ?\d{3} ?\d{3} ?\d\d",
+    "in_.aadhaar": r"(?<!\d )\d{4} \d{4} \d{4}(?! \d)",
+    "it.codicefiscale": r"[A-Z]{6}\d\d[A-Z]\d\d[A-Z]\d{3}[A-Z]",
+    "kr.rrn": r"\d{6}-\d{7}",
+    "mx.curp": r"[A-Z]{4}\d{6}[HM][A-Z]{5}[A-Z\d]\d",
+    "se.personnummer": r"(?:\d\d)?\d{6}-\d{4}",
 }
 _ID_PATTERNS = {name: regex.compile(shape) for name, shape in _ID_SHAPES.items()}
 _ANY_ID = regex.compile(f"{_START}(?:{'|'.join(_ID_SHAPES.values())}){_END}")
@@ -77,7 +77,7 @@ def national_ids(text: str) -> Iterator[Span]:
         return
     for match in _ANY_ID.finditer(text):
         fitting = [name for name, pattern in _ID_PATTERNS.items() if pattern.fullmatch(match[0])]
-        if any(get_cc_module(*name).is_valid(match[0]) for name in fitting):
+        if any(import_module(f"stdnum.{name}").is_valid(match[0]) for name in fitting):
             yield match.span()
     for match in _LABELLED_ID.finditer(text):
         if not _DATE.match(match["value"]):

@@ -55,6 +55,14 @@ def a_sync(doors):
     assert NEW in folder_on_disk.read("Notes.md")
 
 
+def a_proposal(doors):
+    made = doors.api.call(
+        "POST", "/proposals", {"topic_id": doors.fact.topic_id, "version": 1, "facts": [NEW]}
+    )
+    if made.status_code != 403:
+        decide(doors.api, made.json())
+
+
 def a_heading(doors):
     doors.agent.post("/facts", {"topic": "Notes", "text": "Feeds it daily.", "section": [NEW]})
 
@@ -70,14 +78,12 @@ WRITES = {
     "write_memory": lambda d: tool(d, "write_memory", topic="Fish", memory=NEW),
     "update_memory": lambda d: tool(d, "update_memory", fact_id=d.fact.id, text=NEW),
     "a hosted run": lambda d: Bench(d.api, d.hosted).run(call("write_memory", topic="Fish", memory=NEW)),
-    "a proposal": lambda d: decide(d.api, propose(d.api, [NEW])),
+    "a proposal": a_proposal,
     "extraction": extraction,
     "an import": an_import,
     "a sync": a_sync,
     "a heading": a_heading,
 }
-# A run's transcript and a proposal are stored before any fact is written.
-STORED_BEFOREHAND = ("a hosted run", "a proposal")
 FORGETTINGS = {
     "POST forget": lambda d: d.agent.call("POST", f"/facts/{d.fact.id}/forget"),
     "a reviewer's token": lambda d: d.api.call("POST", f"/facts/{d.fact.id}/forget"),
@@ -92,9 +98,10 @@ FORGETTINGS = {
 def test_a_denied_write_stores_nothing(alice, doors, door):
     rule = rules.create(alice, action="fact.write", effect="deny", conditions=ABOUT_ZEBRAFISH)
     WRITES[door](doors)
-    assert (recalled(alice), Fact.objects.count(), Topic.objects.count()) == ([OLD], 1, 1)
-    if door not in STORED_BEFOREHAND:
-        assert "keeps a zebrafish" not in str(database()).lower() and fresh(rule).uses == 1
+    assert (recalled(alice), Fact.objects.count(), fresh(rule).uses) == ([OLD], 1, 1)
+    assert not Topic.objects.filter(title="Fish").exists()
+    # A run's transcript has the call before any rule is asked.
+    assert door == "a hosted run" or "keeps a zebrafish" not in str(database()).lower()
 
 
 @pytest.mark.parametrize("door", WRITES)

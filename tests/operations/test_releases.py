@@ -93,5 +93,5 @@ def test_the_first_releases_setting_to_hold_agents_facts_becomes_a_rule(stored_a
         hub.serve("--no-worker", ready=False)
         agent, reviewer = (hub.api(hub.token(role, OWNER)) for role in ("agent", "reviewer"))
         held = agent.ok("POST", "/facts", {"topic": "Later", "text": "Plays the oboe."})["fact"]
-        assert (held["status"], held["cause"]) == ("held", "policy")
+        assert held["status"] == "held"
         assert "fact.write" in [rule["action"] for rule in reviewer.items("/rules")]

@@ -100,7 +100,7 @@ def test_the_picture_counts_what_rules_and_people_decided(alice, agent, agent_ap
     rules.create(alice, action="fact.write", effect="deny")
     remember(agent, "Likes tea.", "Has a cat.")
     calls, proposals, held, _ = reviewer.get("/inbox/flow").context["streams"]
-    counts = [[segment.count for segment in stream.segments] for stream in (calls, proposals, held)]
+    counts = [[segment.size for segment in stream.segments] for stream in (calls, proposals, held)]
     assert counts == [[1, 0, 0, 1], [0, 0, 0, 0], [2, 1, 0, 1]]
     assert 0 <= held.median_wait.total_seconds() < 60
     assert not any(stream.arrivals for stream in outsider.get("/inbox/flow").context["streams"])

@@ -24,10 +24,10 @@ class Result:
     fact: Fact | None = None
     # All its sources, when the fact is new and so they are known without a query.
     sources: list[Source] | None = None
-    # The id of the rule that refused it. A refusal without one is a tombstone's.
-    rule_id: str = ""
     # The recalled facts that it may replace, if the draft asks for them.
     similar: Sequence[Entry] = ()
+    # The id of the rule that refused it. A refusal without one is a tombstone's.
+    rule_id: str = ""
 
 
 @dataclass(frozen=True)

@@ -43,7 +43,7 @@ class Arrival(NamedTuple):
 
 class Segment(NamedTuple):
     fate: Fate
-    count: int
+    size: int
     start: int
 
 

@@ -125,7 +125,7 @@ def preview(request: Request, place: rules.Place) -> HttpResponse:
         rule_id = request.POST.get("rule")
         draft = _checked_draft(request, place, rules.get(place, rule_id) if rule_id else Rule())
         is_on_memory = any(map(draft.matcher().matches_action, FACT_ACTIONS))
-        context = {
+        context: dict[str, object] = {
             "draft": draft,
             "preview": not is_on_memory and analysis.preview(place, draft),
             "on_memory": is_on_memory and on_memory.preview(place, draft.matcher()),
