@@ -21,10 +21,11 @@ signal.signal(signal.SIGTERM, signal.default_int_handler)
 
 def eventually(check, seconds=60):
     """The first true result of `check`."""
-    deadline = time.monotonic() + seconds
+    deadline, pause = time.monotonic() + seconds, 0.05
     while not (result := check()):
         assert time.monotonic() < deadline, "It did not happen in time."
-        time.sleep(0.05)
+        time.sleep(pause)
+        pause = min(pause * 1.1, 0.3)
     return result
 
 

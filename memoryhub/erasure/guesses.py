@@ -4,13 +4,13 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
-from django.db.models import Model, QuerySet
+from django.db.models import F, Model, QuerySet
 
 from memoryhub.erasure import targets
 from memoryhub.erasure.harness_places import RUNS
 from memoryhub.erasure.linked import is_distinctive
 from memoryhub.erasure.order import Order
-from memoryhub.erasure.places import CHAINED, MESSAGES, PLACES, QUOTES
+from memoryhub.erasure.places import CHAINED, FACT_VERSIONS, MESSAGES, PLACES, QUOTES
 from memoryhub.erasure.scrubbing import Place
 from memoryhub.meaning.models import Models
 from memoryhub.meaning.tombstones import candidates
@@ -77,6 +77,8 @@ def find(order: Order, going: Going, linked: Iterable[Message], models: Models |
             rows = place.rows(order.scope)
             if place.model in (Source, FactVersion):
                 rows = rows.exclude(fact_id__in={*staying, *going.targets.going})
+            if place is FACT_VERSIONS:
+                rows = rows.exclude(text=F("fact__text"))
             for line, row_id in _lines(place, rows, sieve, going):
                 fingerprint = digests.fingerprint(secret, line)
                 goes_with_message = place in (QUOTES, RUNS) and fingerprint in guesses.messages.values()
@@ -87,8 +89,10 @@ def find(order: Order, going: Going, linked: Iterable[Message], models: Models |
 
 def _messages(order: Order, sieve: Sieve, going: Going, linked: Iterable[Message]) -> list[Message]:
     suspected = list(linked)
+    for_users = Sieve(sieve.tombstones, said=True)
     for batch in MESSAGES.batches(MESSAGES.rows(order.scope)):
-        suspected += MESSAGES.stating(batch, sieve)
+        suspected += MESSAGES.stating([each for each in batch if each.role == Message.Role.USER], for_users)
+        suspected += MESSAGES.stating([each for each in batch if each.role != Message.Role.USER], sieve)
     blanked = going.row_ids | {message.id for message in MESSAGES.stating(suspected, going.sieve)}
     return [message for message in suspected if message.id not in blanked]
 

@@ -16,6 +16,8 @@ ENTAILS, NEUTRAL, CONTRADICTS = range(3)
 VECTOR_FORMAT = 2
 # The places in a vocabulary up to which words say next to nothing, and from which they are all rare.
 COMMON, RARE = 1000, 30_000
+# This many take about 50 MB.
+VECTORS_REMEMBERED = 32_768
 
 
 def unit(vectors: np.ndarray) -> np.ndarray:
@@ -32,7 +34,8 @@ class Embedder:
         self.tag = hashlib.sha256(f"{name} {VECTOR_FORMAT}".encode()).digest()[:4]
         self._similarity = similarity
         # Keyed by hash, so that no word of an erased fact stays here.
-        self._recent: LRUCache[int, np.ndarray] = LRUCache(8192)
+        self._recent: LRUCache[int, np.ndarray] = LRUCache(VECTORS_REMEMBERED)
+        self._rarities: LRUCache[int, float] = LRUCache(VECTORS_REMEMBERED)
         self._recent_lock = threading.Lock()
         self._directions: dict[tuple[str, str], np.ndarray] = {}
         self.dimensions = self._similarity.width
@@ -78,8 +81,12 @@ class Embedder:
 
     def rarity(self, word: str) -> float:
         """From 0 for the commonest words of any language to 1. A vocabulary lists its pieces by frequency."""
-        ids = self._similarity.tokenizer.encode(word).ids[1:-1]
-        return min(max(math.log(max(sum(ids), 1) / COMMON) / math.log(RARE / COMMON), 0.0), 1.0)
+        with self._recent_lock:
+            if hash(word) not in self._rarities:
+                place = max(sum(self._similarity.tokenizer.encode(word).ids[1:-1]), 1)
+                share = math.log(place / COMMON) / math.log(RARE / COMMON)
+                self._rarities[hash(word)] = min(max(share, 0.0), 1.0)
+            return self._rarities[hash(word)]
 
     def pack(self, vector: np.ndarray) -> bytes:
         """Four bytes that name the embedding space, then one byte a dimension."""

@@ -137,7 +137,11 @@ def restatements(
             for text, match in zip(texts, matches, strict=True)
         ]
     open_ = [at for at, match in enumerate(matches) if match is None and key_terms(texts[at])]
-    wholes = models.complete([texts[at] for at in open_], None if vectors is None else vectors[open_])
+    open_texts = [texts[at] for at in open_]
+    # A text without a stored vector, such as a message, is judged again after every new tombstone.
+    wholes = (
+        models.embed_again(open_texts) if vectors is None else models.complete(open_texts, vectors[open_])
+    )
     suspects = _suspects(models, forgotten.claims(models), {at: texts[at] for at in open_}, wholes)
     _judge(models, sorted(suspects, key=lambda suspect: -suspect.nearness), matches, said=said)
     return matches
@@ -233,9 +237,7 @@ def _suspects(models: Models, claims: _Claims, texts: dict[int, str], vectors: n
 
 
 def _embedded(models: Models, pieces: list[Piece]) -> Iterator[tuple[Piece, np.ndarray]]:
-    distinct = list(dict.fromkeys(piece.text for piece in pieces))
-    vectors = dict(zip(distinct, models.embed(distinct), strict=True))
-    return ((piece, vectors[piece.text]) for piece in pieces)
+    return zip(pieces, models.embed_again([piece.text for piece in pieces]), strict=True)
 
 
 def _may_hide_a_claim(sentence: str, claims: _Claims, nearness: float) -> bool:

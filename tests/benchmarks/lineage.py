@@ -1,6 +1,6 @@
 """What forgetting and erasure take on LoCoMo, through REST and on default settings.
 
-python -m tests.benchmarks.lineage PATH [--skip N] [--show]
+python -m tests.benchmarks.lineage PATH [--skip N] [--only forget|erase] [--show]
 
 Each speaker in turn is the user, and the other is the assistant. No call names a fact's message.
 """
@@ -83,6 +83,7 @@ def main():
     parser.add_argument("path", type=Path)
     parser.add_argument("--skip", type=int, default=0, help="Leave out this many conversations at the start.")
     parser.add_argument("--show", action="store_true", help="Print each miss.")
+    parser.add_argument("--only", choices=["forget", "erase"], help="Measure just one of the two.")
     options = parser.parse_args()
     samples = zip(locomo.load(options.path), json.loads(options.path.read_bytes()), strict=True)
     with tempfile.TemporaryDirectory() as folder, Installation(Path(folder)) as installation:
@@ -90,19 +91,23 @@ def main():
         for conversation, sample in list(samples)[options.skip :]:
             rng, counts = random.Random(conversation.name), Counter()
             sessions = {fact.session: sample["conversation"][fact.session] for fact in conversation.facts}
-            for at, fact in enumerate(rng.sample(conversation.facts, FORGOTTEN_PER_CONVERSATION)):
+            forgotten = rng.sample(conversation.facts, FORGOTTEN_PER_CONVERSATION)
+            for at, fact in enumerate(forgotten if options.only != "erase" else []):
                 with installation.api(token, f"{conversation.name}-{at}") as api:
                     counts += forget_one(api, fact, sessions[fact.session], options.show)
-            api = installation.api(token, conversation.name)
-            counts += erase_some(api, conversation, sessions, rng, options.show)
+            if options.only != "forget":
+                api = installation.api(token, conversation.name)
+                counts += erase_some(api, conversation, sessions, rng, options.show)
             print(conversation.name, dict(counts), flush=True)
             total += counts
-    print(f"Source messages served   {total['served'] / total['sources']:.1%} of {total['sources']}")
-    print(f"Other messages withheld  {total['withheld'] / total['others']:.1%} of {total['others']}")
-    print(
-        f"{total['erasures']} erasures erased {total['erased']} other facts and trimmed {total['trimmed']}."
-    )
-    print(f"They left {total['held']} facts and {total['suspects']} other texts for a person to decide.")
+    if total["sources"]:
+        print(f"Source messages served   {total['served'] / total['sources']:.1%} of {total['sources']}")
+        print(f"Other messages withheld  {total['withheld'] / total['others']:.1%} of {total['others']}")
+    if total["erasures"]:
+        print(
+            f"{total['erasures']} erasures took {total['erased']} other facts, and trimmed {total['trimmed']}."
+        )
+        print(f"They left {total['held']} facts and {total['suspects']} other texts for a person to decide.")
 
 
 if __name__ == "__main__":
