@@ -6,13 +6,16 @@ from memoryhub.consolidation import checking, reading
 from memoryhub.consolidation.aligning import aligned
 from memoryhub.consolidation.models import Hunk, Proposal, hunk_side, section_for
 from memoryhub.consolidation.snapshot import Rewrite, Snapshot, state_of
+from memoryhub.core import limits
 from memoryhub.core.errors import Conflict
 from memoryhub.core.sql import insert
 from memoryhub.core.transactions import writing
-from memoryhub.memory import digests, queries, validation
+from memoryhub.memory import digests, queries, recency, validation
 from memoryhub.memory.forgetting.sieve import Sieve
 from memoryhub.memory.model_loader import local_models
-from memoryhub.memory.models import Fact, Status, Topic
+from memoryhub.memory.models import ChangeKind, Fact, Status, Topic
+from memoryhub.memory.write import Draft
+from memoryhub.memory.write.policy import DENIED_WRITE, DeniedByRule, Policy
 from memoryhub.normalize import collapse_spaces
 from memoryhub.owners.scope import Can, Scope
 from memoryhub.webhook.announcing import announce
@@ -92,6 +95,14 @@ def checked(snapshot: Snapshot, rewrites: Iterable[Rewrite], *, beside: Sequence
     return kept
 
 
+def _stake_of(hunks: list[Hunk]) -> str:
+    # In a conflict a person chooses which fact stands, so nothing is lost unseen.
+    if any("lost" in hunk.flags for hunk in hunks if hunk.kind != Hunk.Kind.SUPERSEDE):
+        return Proposal.Stake.LOSS
+    touched = Fact.objects.filter(pk__in=[side["id"] for hunk in hunks for side in hunk.old][: limits.BATCH])
+    return Proposal.Stake.OFTEN_RECALLED if touched.filter(recency.OFTEN_RECALLED).exists() else ""
+
+
 def store(snapshot: Snapshot, hunks: list[Hunk], *, author: str) -> Proposal:
     topic = snapshot.topic
     proposal = Proposal(
@@ -101,6 +112,7 @@ def store(snapshot: Snapshot, hunks: list[Hunk], *, author: str) -> Proposal:
         checked_version=topic.version,
         status=Proposal.Status.OPEN if hunks else Proposal.Status.EMPTY,
         author=author,
+        stake=_stake_of(hunks),
         actor=str(snapshot.scope.actor),
         facts=len(snapshot.facts),
         characters=sum(len(fact.text) for fact in snapshot.facts),
@@ -137,5 +149,16 @@ def from_outside(
     bullets = [(validation.valid_text(text), ()) for text in facts]
     summarised = Rewrite([], [validation.valid_summary(summary or "")], Hunk.Kind.SUMMARY)
     snapshot = Snapshot.of(scope, topic, local_models())
+    _refuse_what_rules_deny(snapshot, [text for text, _ in bullets])
     hunks = checked(snapshot, [*aligned(snapshot, snapshot.facts, bullets), summarised])
     return store(snapshot, hunks, author=Proposal.Author.OUTSIDE)
+
+
+def _refuse_what_rules_deny(snapshot: Snapshot, texts: list[str]) -> None:
+    """A proposal would store such a text, although it could never be applied."""
+    policy = Policy(Draft(snapshot.scope, ChangeKind.CONSOLIDATE))
+    new = set(texts) - {fact.text for fact in snapshot.facts}
+    if any(policy.on_write(snapshot.topic, text).denied_by for text in new):
+        with writing():
+            policy.record()
+        raise DeniedByRule(DENIED_WRITE)

@@ -2,7 +2,7 @@
 
 `conflicts` asks whether two facts of one topic contradict each other. This weighs the same signs with the order of the
 two known, so that it also finds "Is pregnant." outdated by "Gave birth.", and can tell how sure it is.
-Each score is log-odds, and `tests/benchmarks/fit.py` prints the weights.
+Each score is log-odds, and `tests/benchmarks/fit_updates.py` prints the weights.
 """
 
 import math
@@ -17,30 +17,33 @@ from memoryhub.meaning.evidence import Measures, Pair, log_odds, words_by_stem
 from memoryhub.meaning.judge import score
 from memoryhub.meaning.models import CONTRADICTS, Models
 from memoryhub.meaning.scripts import readable, word_count
+from memoryhub.meaning.words import key_terms
 
 OUTDATES = {
-    "bias": 0.0,
-    "contradicts": 0.0,
-    "no_longer_holds": 0.0,
-    "cosine": 0.0,
-    "unrelated": 0.0,
-    "same_aspect": 0.0,
-    "tells_of_change": 0.0,
-    "earlier_tells_of_change": 0.0,
-    "word_of_change": 0.0,
-    "takes_many": 0.0,
-    "one_value_of_many": 0.0,
-    "differ_in_two_places": 0.0,
-    "same_last_word": 0.0,
-    "another_person": 0.0,
-    "length": 0.0,
-    "markup": 0.0,
+    "bias": -5.95,
+    "contradicts": 0.31,
+    "no_longer_holds": 0.4,
+    "cosine": 4.72,
+    "shares_a_word": 2.21,
+    "same_aspect": 0.94,
+    "change_of_aspect": 2.52,
+    "tells_of_change": 1.59,
+    "earlier_tells_of_change": -0.71,
+    "word_of_change": 1.68,
+    "takes_many": -1.52,
+    "differ_in_two_places": -2.14,
+    "same_last_word": 0.6,
+    "another_person": -4.23,
+    "length": -1.94,
+    "markup": -1.25,
 }
 # From LIKELY on, the earlier fact is labelled. From POSSIBLE on, a question decides the order of the two.
-LIKELY, POSSIBLE = 1.0, -1.5
+LIKELY, POSSIBLE = 0.9, -2.0
 # The entailment model seldom gives more than these, so a pair that would not be POSSIBLE with them is not put to it.
 _MOST = {"contradicts": 6.0, "no_longer_holds": 1.5}
 MAX_WORDS = 60
+# The weight of the two facts' cosines with a question, and the log-odds from which the later fact then leads.
+QUESTION, LEADS = 7.0, -1.2
 
 _WORDS_OF_CHANGE = """moved switched changed replaced migrated renamed upgraded raised reduced postponed became instead
     new now currently nowadays again anymore stopped quit cancelled dropped left sold finished ended removed""".split()
@@ -68,12 +71,12 @@ def measures(models: Models, pairs: Sequence[Pair]) -> list[Measures]:
     ]
 
 
-def answers_instead(odds: float, earlier_cosine: float, later_cosine: float) -> bool:
-    """Whether a possible update leads for one question, given each fact's cosine with that question.
+def for_question(odds: float, earlier_cosine: float, later_cosine: float) -> float:
+    """A pair's log-odds once each fact's cosine with a question is known.
 
     An update answers the earlier fact's question nearly as well. A look-alike answers another.
     """
-    return odds + 6 * (later_cosine - earlier_cosine) > -0.7
+    return odds + QUESTION * (later_cosine - earlier_cosine)
 
 
 def _entailment(models: Models, pairs: Sequence[Pair]) -> list[Measures]:
@@ -93,22 +96,21 @@ def _signs(models: Models, earlier: str, later: str) -> Measures:
     aspect = aspect_of(models, vectors[1])
     same_aspect = float(aspect.shared_by(vectors[:1])[0]) if aspect else 0.0
     change_before, change_after = conflicts.leaning_to_change(models, vectors)
-    many_before, many_after = conflicts.leaning_to_many(models, vectors)
+    tells_of_change = min(max(10 * change_after, 0), 1)
     before, after = words_by_stem(models, earlier), words_by_stem(models, later)
     added = [word for key, word in after.items() if key not in before]
     edits = SequenceMatcher(None, list(before), list(after), autojunk=False).get_opcodes()
-    differences = [kind for kind, *_ in edits if kind != "equal"]
     return {
         "cosine": cosine,
-        "unrelated": max(0.4 - cosine - 0.4 * same_aspect, 0),
+        "shares_a_word": not key_terms(earlier).isdisjoint(key_terms(later)),
         "same_aspect": same_aspect,
-        "tells_of_change": min(max(10 * change_after, 0), 1),
+        "change_of_aspect": same_aspect * tells_of_change,
+        "tells_of_change": tells_of_change,
         "earlier_tells_of_change": 10 * change_before,
         "word_of_change": _nearest_word(models, added, _WORDS_OF_CHANGE),
-        "takes_many": 10 * many_after,
-        "one_value_of_many": 10 * many_before * (len(differences) == 1),
+        "takes_many": 10 * conflicts.leaning_to_many(models, vectors)[1],
         # Where subject and value both differ, the facts are two entries of a list.
-        "differ_in_two_places": differences.count("replace") >= 2,
+        "differ_in_two_places": sum(kind == "replace" for kind, *_ in edits) >= 2,
         "same_last_word": bool(before) and next(reversed(before)) in after,
         "another_person": max(_nearest_word(models, added, _OTHER_PEOPLE) - 0.5, 0) * 2,
         "length": sum(math.log(max(word_count(text), 8) / 8) for text in (earlier, later)),

@@ -1,21 +1,20 @@
 """An index's copy of the pairs, and the order that they give to recalled facts."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 import numpy as np
 
-from memoryhub.meaning.updates import answers_instead
+from memoryhub.meaning import updates
 from memoryhub.memory.models import AS_JUDGED, LABELLED, Pair
 from memoryhub.owners.scope import Scope
 
 if TYPE_CHECKING:
     from memoryhub.memory.index import Index
 
-# One fact brings along at most this many later ones.
-BROUGHT_ALONG = 3
+# One fact brings along so many later ones, and those theirs, to this depth.
+BROUGHT_ALONG, DEPTH = 2, 20
 
 
 @dataclass(frozen=True)
@@ -81,36 +80,32 @@ def later_first(
     """The ranked rows, each after the facts that probably replace it. Those take its score, if it is higher."""
     if not memory.pairs.of_fact:
         return ranked
-
-    def leads(earlier: int, later: int, guess: Guess) -> bool:
-        if guess.is_labelled or question is None:
-            return guess.is_labelled
-        earlier_cosine, later_cosine = (memory.ranking.vectors[[earlier, later]] @ question).tolist()
-        return answers_instead(guess.odds, earlier_cosine, later_cosine)
-
     ordered: dict[int, float] = {}
+
+    def place(row: int, score: float, depth: int) -> None:
+        if row in ordered:
+            return
+        if depth < DEPTH:
+            for later in _leaders(memory, row, valid, question):
+                place(later, score, depth + 1)
+        ordered[row] = score
+
     for row, score in ranked:
-        if row not in ordered:
-            for each in (*_successors(memory, row, valid, leads), row):
-                ordered.setdefault(each, score)
+        place(row, score, 0)
     return list(ordered.items())
 
 
-def _successors(
-    memory: "Index", row: int, valid: np.ndarray | None, leads: Callable[[int, int, Guess], bool]
-) -> Iterator[int]:
-    """The latest of the facts that lead this one, also by way of others."""
-    found = {row}
-    waiting = [row]
-    while waiting and len(found) <= 10 * BROUGHT_ALONG:
-        earlier = waiting.pop()
-        for later, guess in _later_rows(memory, earlier, valid):
-            if later not in found and leads(earlier, later, guess):
-                found.add(later)
-                waiting.append(later)
-    latest_first = sorted(
-        found - {row}, key=lambda each: (memory.entry(each).observed_at, memory.entry(each).id)
-    )[::-1]
+def _leaders(memory: "Index", row: int, valid: np.ndarray | None, question: np.ndarray | None) -> list[int]:
+    """The later facts that go before this one, the likeliest first."""
+    weighed = []
+    for later, guess in _later_rows(memory, row, valid):
+        odds = guess.odds
+        if question is not None:
+            earlier_cosine, later_cosine = (memory.ranking.vectors[[row, later]] @ question).tolist()
+            odds = updates.for_question(odds, earlier_cosine, later_cosine)
+        if guess.is_labelled or (question is not None and odds > updates.LEADS):
+            weighed.append((odds, later))
     # The fact that its label names is always among them.
     named = memory.row_of.get(outdated_by(memory, row, valid) or "")
-    return (each for at, each in enumerate(latest_first) if at < BROUGHT_ALONG or each == named)
+    likeliest = [later for _, later in sorted(weighed, reverse=True)]
+    return [later for at, later in enumerate(likeliest) if at < BROUGHT_ALONG or later == named]

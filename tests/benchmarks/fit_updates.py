@@ -42,7 +42,7 @@ def groups(models, conversations, memories):
     return [
         Group([(earlier, later) for earlier, later, _ in changed], True, 1),
         Group([(earlier, later) for earlier, later, _ in compatible], False, 1),
-        Group(list(strangers(models, changed)), False, 0.5),
+        Group(list(strangers(models, changed)), False, 0.7),
         Group(talk, False, 0.5),
         Group(notes, False, 1),
     ]

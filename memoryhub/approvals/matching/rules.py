@@ -17,6 +17,9 @@ DELETE_TOPIC = "memory.delete_topic"
 REPLACE = "memory.replace"
 PROPOSAL_ACTIONS = ("memory.merge", "memory.rewrite")
 RESERVED = (*PROPOSAL_ACTIONS, REPLACE, DELETE_TOPIC, PLAN)
+# The write path asks about these. Only a pattern that starts with "fact." matches them.
+FACT_WRITE, FACT_FORGET = "fact.write", "fact.forget"
+FACT_ACTIONS = (FACT_WRITE, FACT_FORGET)
 # These actions stand for a tool's call. An ask or a deny also matches them by that tool's name.
 TOOL_OF_ACTION = {DELETE_TOPIC: "delete_memory_topic", PLAN: "mode_set"}
 
@@ -107,6 +110,8 @@ class Matcher:
                 raise ValueError(f"Condition {number}: {error}") from None
 
     def matches_action(self, action: str) -> bool:
+        if action in FACT_ACTIONS and not self.action.startswith("fact."):
+            return False
         if self.effect != ALLOW:
             return any(map(self._matches_name, names_of(action)))
         # Retiring a fact on a model's word takes a rule that was written for just that.

@@ -1,6 +1,7 @@
 from memoryhub.memory.models.facts import (
     LIVE,
     RECALLED,
+    SECRET_CAUSES,
     Cause,
     Fact,
     FactState,
@@ -21,6 +22,7 @@ __all__ = [
     "LABELLED",
     "LIVE",
     "RECALLED",
+    "SECRET_CAUSES",
     "TOPIC_STATE",
     "Cause",
     "Census",

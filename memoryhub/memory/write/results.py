@@ -26,6 +26,8 @@ class Result:
     sources: list[Source] | None = None
     # The recalled facts that it may replace, if the draft asks for them.
     similar: Sequence[Entry] = ()
+    # The id of the rule that refused it. A refusal without one is a tombstone's.
+    rule_id: str = ""
 
 
 @dataclass(frozen=True)

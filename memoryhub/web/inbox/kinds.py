@@ -4,15 +4,17 @@ Each kind has a row template, `inbox/NAME.html`, which gets the row as `item`, a
 Details that can change while the row waits have a `version`, which the row's form sends with its decision.
 """
 
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass, field
 from typing import Any
 
 from django.db.models import Q, QuerySet
 
 from memoryhub.erasure.suspects import Shown
+from memoryhub.memory import recency
 from memoryhub.outdating import deciding
 from memoryhub.web.inbox import approvals, facts, pairs, proposals, suspects
+from memoryhub.web.inbox.ranks import Rank
 
 Details = (
     approvals.ApprovalDetails | facts.FactDetails | proposals.ProposalDetails | pairs.PairDetails | Shown
@@ -30,10 +32,16 @@ class Kind:
     details: Callable[[list[Any]], Mapping[str, Details]]
     # What became of rows that a page still shows, in a few words, by row id.
     outcomes: Callable[[list[Any]], Mapping[str, str]] = lambda rows: {}
-    # Whether an agent is stopped until the item is decided. Such items come first.
-    blocking: bool = False
-    # Whether memory works well enough if the item is never decided. Such items come last.
-    optional: bool = False
+    # The rank of its rows, but for those that meet a condition in `higher`. The first that is met counts.
+    rank: Rank = Rank.USUAL
+    higher: Mapping[Rank, Q] = field(default_factory=dict)
+
+    def by_rank(self) -> Iterator[tuple[Rank, QuerySet[Any]]]:
+        rest = self.waiting()
+        for rank, condition in self.higher.items():
+            yield rank, rest.filter(condition)
+            rest = rest.exclude(condition)
+        yield self.rank, rest
 
 
 KINDS = (
@@ -44,7 +52,7 @@ KINDS = (
         approvals.matching,
         approvals.details,
         approvals.outcomes,
-        blocking=True,
+        rank=Rank.BLOCKING,
     ),
     Kind(
         "plan",
@@ -53,7 +61,7 @@ KINDS = (
         approvals.matching,
         approvals.details,
         approvals.outcomes,
-        blocking=True,
+        rank=Rank.BLOCKING,
     ),
     Kind(
         "question",
@@ -62,12 +70,20 @@ KINDS = (
         approvals.matching,
         approvals.details,
         approvals.outcomes,
-        blocking=True,
+        rank=Rank.BLOCKING,
     ),
     Kind(
-        "proposal", "Proposals", proposals.waiting, proposals.matching, proposals.details, proposals.outcomes
+        "proposal",
+        "Proposals",
+        proposals.waiting,
+        proposals.matching,
+        proposals.details,
+        proposals.outcomes,
+        higher=proposals.HIGHER,
     ),
-    Kind("held", "Held facts", facts.held, facts.matching, facts.details, facts.outcomes),
+    Kind(
+        "held", "Held facts", facts.held, facts.matching, facts.details, facts.outcomes, higher=facts.HIGHER
+    ),
     Kind(
         "tombstone",
         "Forgotten by agents",
@@ -75,6 +91,7 @@ KINDS = (
         facts.matching,
         facts.details,
         facts.outcomes,
+        higher={Rank.OFTEN_RECALLED: recency.OFTEN_RECALLED},
     ),
     Kind("suspect", "Left by erasures", suspects.waiting, suspects.matching, suspects.details),
     Kind(
@@ -84,7 +101,7 @@ KINDS = (
         pairs.matching,
         pairs.details,
         pairs.outcomes,
-        optional=True,
+        rank=Rank.LOW,
     ),
 )
 BY_NAME = {kind.name: kind for kind in KINDS}
