@@ -4,8 +4,8 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from memoryhub.client.clients import AsyncClient, Client
-    from memoryhub.client.transport import MemoryHubError
+    from .clients import AsyncClient, Client
+    from .transport import MemoryHubError
 
 __all__ = ["AsyncClient", "Client", "MemoryHubError"]
 

@@ -7,9 +7,9 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from typing import Any
 
-from memoryhub.client import types
-from memoryhub.client.calls import Call, get, segment
-from memoryhub.client.transport import RETRIED, MemoryHubError
+from . import types
+from .calls import Call, get, segment
+from .transport import RETRIED, MemoryHubError
 
 WAIT_SECONDS = 600
 GRACE_SECONDS = 5

@@ -6,8 +6,8 @@ from datetime import datetime
 from typing import Any, Generic, NotRequired, TypedDict, TypeVar, Unpack
 from urllib.parse import quote
 
-from memoryhub.client import types
-from memoryhub.client.types import Page
+from . import types
+from .types import Page
 
 T = TypeVar("T")
 

@@ -5,9 +5,9 @@ import time
 from collections.abc import Callable, Coroutine, Mapping
 from typing import Any, Concatenate, ParamSpec, TypeVar
 
-from memoryhub.client import approvals, calls, hosted, types
-from memoryhub.client.calls import Call
-from memoryhub.client.transport import AsyncSender, Sender
+from . import approvals, calls, hosted, types
+from .calls import Call
+from .transport import AsyncSender, Sender
 
 P = ParamSpec("P")
 T = TypeVar("T")

@@ -14,7 +14,7 @@ from http.client import HTTPConnection, HTTPException, HTTPSConnection
 from typing import Any
 from urllib.parse import urlencode, urlsplit
 
-from memoryhub.client.address import server_url
+from .address import server_url
 
 BLOCK = 2
 # Claude Code gives a hook 600 seconds unless told otherwise.

@@ -2,9 +2,9 @@
 
 from typing import Unpack
 
-from memoryhub.client import types
-from memoryhub.client.calls import Call, Paging, get, segment
-from memoryhub.client.types import Page
+from . import types
+from .calls import Call, Paging, get, segment
+from .types import Page
 
 
 def start_run(

@@ -4,10 +4,10 @@ from collections.abc import Awaitable, Callable
 
 from agent_framework import FunctionInvocationContext, FunctionMiddleware, MiddlewareFailure
 
-from memoryhub.client.approvals import WAIT_SECONDS
-from memoryhub.client.clients import AsyncClient
-from memoryhub.client.maf import MemoryTool, owner_of
-from memoryhub.client.transport import MemoryHubError
+from .approvals import WAIT_SECONDS
+from .clients import AsyncClient
+from .maf import MemoryTool, owner_of
+from .transport import MemoryHubError
 
 
 class ApprovalMiddleware(FunctionMiddleware):

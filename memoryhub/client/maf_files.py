@@ -5,8 +5,8 @@ from contextlib import contextmanager, suppress
 
 from agent_framework import AgentFileStore, FileStoreEntry
 
-from memoryhub.client.clients import AsyncClient
-from memoryhub.client.transport import MemoryHubError
+from .clients import AsyncClient
+from .transport import MemoryHubError
 
 # The framework tells its model the message of these, and of no other error.
 ERRORS: dict[int | None, type[Exception]] = {

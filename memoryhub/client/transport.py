@@ -12,8 +12,8 @@ import httpx
 from pydantic import BaseModel
 from pydantic_core import to_json
 
-from memoryhub.client.address import server_url
-from memoryhub.client.calls import Call
+from .address import server_url
+from .calls import Call
 
 T = TypeVar("T")
 
