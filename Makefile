@@ -2,13 +2,17 @@ PORT ?= 8000
 UV := $(shell command -v uv 2>/dev/null || echo .tools/bin/uv)
 BIN := .venv/bin
 
-.PHONY: run test test-postgres coverage lint format wheel drill fixtures setup
+.PHONY: run test test-adapters test-postgres coverage lint format wheel drill fixtures setup frameworks
 
 run: setup
 	exec $(BIN)/memoryhub serve --demo --port $(PORT)
 
 test: setup
 	$(BIN)/pytest -n 2 --dist loadfile $(ARGS)
+
+# The adapters and the manual's examples, with the real agent frameworks against a scripted model.
+test-adapters: frameworks
+	$(BIN)/pytest tests/adapters $(ARGS)
 
 # The same tests, on a PostgreSQL and a Redis that are started for them.
 test-postgres: setup
@@ -20,6 +24,7 @@ coverage:
 
 wheel: setup
 	$(BIN)/python -m tests.wheel $(ARGS)
+	$(BIN)/python -m tests.client_wheel
 
 drill: setup
 	$(BIN)/python -m tests.drill $(ARGS)
@@ -28,7 +33,7 @@ drill: setup
 fixtures: setup
 	$(BIN)/python -m tests.operations.releases
 
-lint: setup
+lint: frameworks
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/djlint templates --check --lint
@@ -41,7 +46,10 @@ format: setup
 	$(BIN)/djlint templates --reformat --quiet --warn
 
 setup: $(UV)
-	$(UV) sync --locked --quiet
+	$(UV) sync --locked --inexact --quiet
+
+frameworks: $(UV)
+	$(UV) sync --locked --quiet --group adapters
 
 # Debian's Python has no venv module by default, but pip can install into a folder.
 .tools/bin/uv:

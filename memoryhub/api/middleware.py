@@ -98,7 +98,7 @@ def _authenticated_call(request: Request) -> HttpResponse:
     request.token = tokens.authenticate(request.META.get("HTTP_AUTHORIZATION", ""))
     request.resolver_match = match = _route_of(request.path_info)
     check_query(request.META.get("QUERY_STRING", ""))
-    names_an_owner = match.url_name != "list_owners"
+    names_an_owner = _names_an_owner(request, match)
     if names_an_owner:
         request.scope = tokens.scope_for(request.token, request.GET.getlist("owner"))
     if request.body and request.content_type != "application/octet-stream":
@@ -107,6 +107,13 @@ def _authenticated_call(request: Request) -> HttpResponse:
     if key is None or request.method == "GET" or not names_an_owner:
         return _call(request, match)
     return _call_once(request, match, key)
+
+
+def _names_an_owner(request: Request, match: ResolverMatch) -> bool:
+    if match.url_name == "list_tools":
+        # Every owner has the same tools, and an adapter asks for them before it knows whom it will serve.
+        return bool(request.GET.get("owner"))
+    return match.url_name != "list_owners"
 
 
 def _route_of(path: str) -> ResolverMatch:

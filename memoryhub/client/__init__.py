@@ -5,13 +5,20 @@ from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from .clients import AsyncClient, Client
+    from .conversation import Memory
     from .transport import MemoryHubError
 
-__all__ = ["AsyncClient", "Client", "MemoryHubError"]
+__all__ = ["AsyncClient", "Client", "Memory", "MemoryHubError"]
+
+_MODULES = {
+    "AsyncClient": "clients",
+    "Client": "clients",
+    "Memory": "conversation",
+    "MemoryHubError": "transport",
+}
 
 
 def __getattr__(name: str) -> object:
-    if name not in __all__:
+    if name not in _MODULES:
         raise AttributeError(name)
-    module = "transport" if name == "MemoryHubError" else "clients"
-    return getattr(import_module(f"{__name__}.{module}"), name)
+    return getattr(import_module(f"{__name__}.{_MODULES[name]}"), name)

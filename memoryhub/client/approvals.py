@@ -57,3 +57,19 @@ def ignoring_outages() -> Iterator[None]:
     except MemoryHubError as error:
         if error.status is not None and error.status not in RETRIED:
             raise
+
+
+def with_defaults(arguments: Mapping[str, Any], schema: Mapping[str, Any]) -> dict[str, Any]:
+    """A rule must see the same call whether or not the model spells out a default."""
+    properties = schema.get("properties", {})
+    defaults = {
+        name: about["default"]
+        for name, about in properties.items()
+        if isinstance(about, Mapping) and "default" in about
+    }
+    return defaults | dict(arguments)
+
+
+def denial(answer: types.Approval) -> str:
+    """What the model is told in place of the tool's result."""
+    return f"This call was denied, and did not run. {answer.message}".strip()

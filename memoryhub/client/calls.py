@@ -1,12 +1,14 @@
 """Each REST call as data. `Client` and `AsyncClient` send them, so each is written once."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import datetime
-from typing import Any, Generic, NotRequired, TypedDict, TypeVar, Unpack
+from typing import Any, Generic, Literal, NotRequired, TypedDict, TypeVar, Unpack
 from urllib.parse import quote
 
-from . import types
+from pydantic import BaseModel
+
+from . import rewriting, types
 from .types import Page
 
 T = TypeVar("T")
@@ -21,6 +23,31 @@ class Call(Generic[T]):
     query: Mapping[str, Any] = field(default_factory=dict)
     # Whether a repeat could do something twice, and so needs an Idempotency-Key.
     writes: bool = True
+    # Where the call takes metadata: in its query, in its body, or in each of its body's facts.
+    metadata_in: Literal["query", "body", "facts"] | None = None
+
+    def marked(self, metadata: Mapping[str, str]) -> "Call[T]":
+        """The call with a client's metadata. What the call names itself is added, and wins."""
+        if not metadata or self.metadata_in is None:
+            return self
+
+        def mark(body: Mapping[str, Any]) -> dict[str, Any]:
+            return {**body, "metadata": {**metadata, **body.get("metadata", {})}}
+
+        if self.metadata_in == "query":
+            return replace(self, query={**_as_parameters(metadata), **self.query})
+        if self.metadata_in == "facts":
+            return replace(self, body={"facts": [mark(fact) for fact in self.body["facts"]]})
+        return replace(self, body=mark(self.body))
+
+
+def _as_parameters(metadata: Mapping[str, str]) -> dict[str, str]:
+    return {f"metadata.{key}": value for key, value in metadata.items()}
+
+
+def _given(**values: object) -> dict[str, object]:
+    """Only the values that were given, so that a server which does not know the others still answers."""
+    return {name: value for name, value in values.items() if value}
 
 
 class FactDetails(TypedDict, total=False):
@@ -32,6 +59,7 @@ class FactDetails(TypedDict, total=False):
     valid_from: datetime
     valid_to: datetime
     confidence: float
+    metadata: Mapping[str, str]
 
 
 class NewFact(FactDetails):
@@ -42,6 +70,7 @@ class NewFact(FactDetails):
 class FactChanges(TypedDict, total=False):
     text: str
     section: list[str]
+    metadata: Mapping[str, str]
     confidence: float | None
     valid_from: datetime | None
     valid_to: datetime | None
@@ -72,13 +101,18 @@ def get(path: str, answer: type[T], /, **query: Any) -> Call[T]:
     return Call("GET", path, answer, query=query, writes=False)
 
 
+def filtered(path: str, answer: type[T], metadata: Mapping[str, str] | None, /, **query: Any) -> Call[T]:
+    """A read that metadata can filter."""
+    return replace(get(path, answer, **query, **_as_parameters(metadata or {})), metadata_in="query")
+
+
 def owners(**paging: Unpack[Paging]) -> Call[Page[types.Owner]]:
     """The owners that the token may name."""
     return get("/owners", Page[types.Owner], **paging)
 
 
 def topics(**paging: Unpack[Paging]) -> Call[Page[types.Topic]]:
-    return get("/topics", Page[types.Topic], **paging)
+    return filtered("/topics", Page[types.Topic], None, **paging)
 
 
 def facts(
@@ -87,22 +121,32 @@ def facts(
     status: types.Status | None = None,
     as_of: datetime | None = None,
     valid_at: datetime | None = None,
+    metadata: Mapping[str, str] | None = None,
     **paging: Unpack[Paging],
 ) -> Call[Page[types.Fact]]:
     """What an agent would recall, or facts of one status. `topic` is an id."""
-    return get(
-        "/facts", Page[types.Fact], topic=topic, status=status, as_of=as_of, valid_at=valid_at, **paging
+    return filtered(
+        "/facts",
+        Page[types.Fact],
+        metadata,
+        topic=topic,
+        status=status,
+        as_of=as_of,
+        valid_at=valid_at,
+        **paging,
     )
 
 
 def remember(topic: str, text: str, **details: Unpack[FactDetails]) -> Call[types.Written]:
     """Write a fact under a topic's title. Check the outcome: it may be held or refused."""
-    return Call("POST", "/facts", types.Written, {"topic": topic, "text": text, **details})
+    return Call(
+        "POST", "/facts", types.Written, {"topic": topic, "text": text, **details}, metadata_in="body"
+    )
 
 
 def remember_many(facts: Sequence[NewFact]) -> Call[Page[types.Written]]:
     """Write up to 1,000 facts."""
-    return Call("POST", "/facts/batch", Page[types.Written], {"facts": list(facts)})
+    return Call("POST", "/facts/batch", Page[types.Written], {"facts": list(facts)}, metadata_in="facts")
 
 
 def update(fact_id: str, *, version: int, **changes: Unpack[FactChanges]) -> Call[types.Written]:
@@ -122,23 +166,47 @@ def erase(fact_id: str, *, reason: str = "", also: Sequence[str] = ()) -> Call[t
     return Call("POST", f"/facts/{segment(fact_id)}/erase", types.Job, {"reason": reason, "also": list(also)})
 
 
-def search(query: str, *, limit: int = 10) -> Call[Page[types.Hit]]:
-    return get("/search", Page[types.Hit], q=query, limit=limit)
+def search(
+    query: str, *, limit: int = 10, metadata: Mapping[str, str] | None = None
+) -> Call[Page[types.Hit]]:
+    return filtered("/search", Page[types.Hit], metadata, q=query, limit=limit)
 
 
-def context(query: str, *, budget: int | None = None) -> Call[types.Context]:
+def context(
+    query: str, *, budget: int | None = None, metadata: Mapping[str, str] | None = None
+) -> Call[types.Context]:
     """A block for a prompt, of at most `budget` characters."""
-    return Call("POST", "/context", types.Context, {"query": query, "budget": budget}, writes=False)
+    body = {"query": query, "budget": budget, **_given(metadata=metadata)}
+    return Call("POST", "/context", types.Context, body, writes=False, metadata_in="body")
 
 
-def add_messages(session: str, messages: Sequence[NewMessage]) -> Call[types.Appended]:
-    return Call("POST", "/messages", types.Appended, {"session": session, "messages": list(messages)})
+def add_messages(
+    session: str,
+    messages: Sequence[NewMessage | Mapping[str, Any] | BaseModel],
+    *,
+    whole: bool = False,
+    metadata: Mapping[str, str] | None = None,
+) -> Call[types.Appended]:
+    """Append messages, also in OpenAI's or Anthropic's shape. Of a `whole` conversation, only what is new."""
+    body = {
+        "session": session,
+        "messages": rewriting.plain(messages),
+        **_given(whole=whole, metadata=metadata),
+    }
+    return Call("POST", "/messages", types.Appended, body, metadata_in="body")
+
+
+def sift(texts: Sequence[str], *, session: str | None = None) -> Call[types.Sifted]:
+    """Which texts of a conversation state something forgotten, and what to give a model in their place."""
+    return Call(
+        "POST", "/messages/sift", types.Sifted, {"texts": list(texts), "session": session}, writes=False
+    )
 
 
 def search_messages(
     query: str, *, session: str | None = None, **paging: Unpack[Paging]
 ) -> Call[Page[types.Message]]:
-    return get("/messages/search", Page[types.Message], q=query, session=session, **paging)
+    return filtered("/messages/search", Page[types.Message], None, q=query, session=session, **paging)
 
 
 def changes(**paging: Unpack[Paging]) -> Call[Page[types.Change]]:
@@ -186,8 +254,7 @@ def tools() -> Call[Page[types.Tool]]:
 
 
 def call_tool(
-    name: str, arguments: Mapping[str, Any], *, session: str | None = None
+    name: str, arguments: Mapping[str, Any], *, session: str | None = None, message_id: str | None = None
 ) -> Call[types.ToolResult]:
-    return Call(
-        "POST", f"/tools/{segment(name)}", types.ToolResult, {"arguments": arguments, "session": session}
-    )
+    body = {"arguments": arguments, "session": session, **_given(message_id=message_id)}
+    return Call("POST", f"/tools/{segment(name)}", types.ToolResult, body, metadata_in="body")

@@ -4,7 +4,7 @@ from collections.abc import Awaitable, Callable
 
 from agent_framework import FunctionInvocationContext, FunctionMiddleware, MiddlewareFailure
 
-from .approvals import WAIT_SECONDS
+from .approvals import WAIT_SECONDS, denial, with_defaults
 from .clients import AsyncClient
 from .maf import MemoryTool, owner_of
 from .transport import MemoryHubError
@@ -29,16 +29,13 @@ class ApprovalMiddleware(FunctionMiddleware):
     ) -> None:
         if isinstance(context.function, MemoryTool):
             return await call_next()  # The server puts these to the rules itself.
-        # Defaults are filled in, so that a rule sees the same call whether or not the model spells out a default.
-        properties = context.function.parameters().get("properties", {})
-        defaults = {name: schema["default"] for name, schema in properties.items() if "default" in schema}
         try:
             client = self.client.for_owner(owner_of(context.session, self.owner_state_key))
             assert context.session
             # The request gets a new call id: models reuse theirs, and one approval must not run a tool twice.
             approval = await client.wait_for_approval(
                 context.function.name,
-                defaults | dict(context.arguments),
+                with_defaults(dict(context.arguments), context.function.parameters()),
                 session=context.session.session_id,
                 timeout=self.timeout,
             )
@@ -46,7 +43,7 @@ class ApprovalMiddleware(FunctionMiddleware):
             # Any other exception would reach only the model, as a failure that names no cause.
             raise MiddlewareFailure(str(error)) from error
         if not approval.allowed:
-            context.result = f"This call was denied, and did not run. {approval.message}".strip()
+            context.result = denial(approval)
             return None
         if approval.edited and approval.arguments is not None:
             context.arguments = approval.arguments

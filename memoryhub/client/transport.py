@@ -4,6 +4,7 @@ import asyncio
 import os
 import time
 import uuid
+from collections.abc import Mapping
 from copy import copy
 from datetime import datetime
 from typing import Any, Self, TypeVar
@@ -29,6 +30,11 @@ class MemoryHubError(Exception):
         self.detail = detail
         self.status = status
 
+    @property
+    def is_outage(self) -> bool:
+        """Whether the server is down or overloaded, and has not refused the call itself."""
+        return self.status is None or self.status == 429 or self.status >= 500
+
 
 class _Base:
     _http: httpx.Client | httpx.AsyncClient
@@ -39,22 +45,43 @@ class _Base:
         token: str | None = None,
         *,
         owner: str | None = None,
+        metadata: Mapping[str, str] | None = None,
         timeout: float = 30,
         retries: int = 3,
     ) -> None:
-        """`url` and `token` default to MEMORYHUB_URL and MEMORYHUB_TOKEN. A token for one owner needs no `owner`."""
+        """`url` and `token` default to MEMORYHUB_URL and MEMORYHUB_TOKEN. A token for one owner needs no `owner`.
+
+        `metadata` marks the facts and messages that this client writes, and filters those that it reads.
+        """
         token = (token or os.environ.get("MEMORYHUB_TOKEN", "")).strip()
         if not token:
             raise ValueError("Give a token, or set MEMORYHUB_TOKEN.")
         self.url = server_url(url)
         self.owner = owner
+        self.metadata = dict(metadata or {})
+        self.timeout = timeout
         self.retries = retries
+        self._token = token
         self._open(
             headers={"Authorization": f"Bearer {token}", "Content-Type": "application/json"}, timeout=timeout
         )
 
     def _open(self, **options: Any) -> None:
         raise NotImplementedError
+
+    @classmethod
+    def like(
+        cls, other: "_Base", *, timeout: float | None = None, metadata: Mapping[str, str] | None = None
+    ) -> Self:
+        """A client with the other's settings and connections of its own. `metadata` adds to the other's."""
+        return cls(
+            other.url,
+            other._token,
+            owner=other.owner,
+            metadata=other.metadata | dict(metadata or {}),
+            timeout=timeout or other.timeout,
+            retries=other.retries,
+        )
 
     def for_owner(self, owner: str) -> Self:
         """A client for another owner, on the same connections."""
@@ -65,6 +92,7 @@ class _Base:
         return other
 
     def _request(self, call: Call[Any]) -> httpx.Request:
+        call = call.marked(self.metadata)
         given = {
             name: value for name, value in {**call.query, "owner": self.owner}.items() if value is not None
         }

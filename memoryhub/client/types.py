@@ -137,7 +137,22 @@ class Message(Answer):
 
 class Appended(Answer):
     session: str
-    ids: list[str]
+    ids: list[str | None]
+    """For each message that was sent, its id. One that holds only a model's reasoning is not stored, and has none."""
+    stored: int = 0
+    """How many messages the transcript gained."""
+    extraction: Literal["on", "off"] = "on"
+    """It is off while no hosted model is set. No fact is then learned from messages."""
+
+
+class Withheld(Answer):
+    position: int
+    text: str
+    """What to give a model in place of the text at this position, which counts from 0."""
+
+
+class Sifted(Answer):
+    withheld: list[Withheld]
 
 
 class Left(Answer):

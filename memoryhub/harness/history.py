@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 from django.db.models import Q
 
-from memoryhub.harness.text import as_text, cut, sifted, tokens
+from memoryhub.harness.text import as_text, cut, tokens
 from memoryhub.llm import Usage
 from memoryhub.memory.forgetting.messages import MessageSieve
 from memoryhub.memory.forgetting.sieve import ERASED, Sieve
@@ -102,7 +102,7 @@ class Group:
 
 
 def _sifted_text(message: Message, sieves: MessageSieve) -> str:
-    return sifted(sieves.sieve_for(message), sieves.unlinked_text(message))
+    return sieves.sieve_for(message).text(sieves.unlinked_text(message))
 
 
 class History:
@@ -159,7 +159,7 @@ class History:
             text = titles.hide_in_result(
                 self.hidden_titles, call.get("name", ""), sieves.unlinked_text(message)
             )
-            text = sifted(sieves.sieve_for(message), cut(text, MAX_RESULT_LENGTH))
+            text = sieves.sieve_for(message).text(cut(text, MAX_RESULT_LENGTH))
             self._last_with_calls.add_result(call["call_id"], text)
 
     def _add_group(self, message: Message, sieves: MessageSieve) -> None:

@@ -2,14 +2,14 @@
 
 import json
 from dataclasses import dataclass, replace
-from functools import cache, partial
+from functools import cache
 from typing import TYPE_CHECKING
 
 from memoryhub.core.errors import Unavailable
 from memoryhub.harness import registry, sources
 from memoryhub.harness.contract import Offer, Provider, Turn
 from memoryhub.harness.history import History, Window
-from memoryhub.harness.text import sifted, tokens
+from memoryhub.harness.text import tokens
 from memoryhub.memory.forgetting.sieve import Sieve
 from memoryhub.memory.forgetting.titles import emptied_titles
 from memoryhub.memory.model_loader import models_for_job
@@ -121,7 +121,7 @@ class Prompter:
         if key != self._history_key:
             self._history_key = key
             sieve = Sieve.of(turn.scope)
-            self._sifted = cache(partial(sifted, sieve))
+            self._sifted = cache(sieve.text)
             self._history = History(
                 turn.scope,
                 turn.hosted.session_id,

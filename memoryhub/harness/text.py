@@ -1,10 +1,8 @@
 """Making text fit: for a request to a model, and for the database."""
 
 import json
-from contextlib import suppress
 
 from memoryhub.core import limits
-from memoryhub.memory.forgetting.sieve import Sieve
 
 
 def tokens(text: str) -> int:
@@ -29,16 +27,6 @@ def cut(text: str, length: int) -> str:
 
 def as_text(value: object) -> str:
     return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False, default=str)
-
-
-def sifted(sieve: Sieve, text: str) -> str:
-    """JSON keeps its shape, and other text its other lines."""
-    if sieve and text[:1] in ("{", "["):
-        with suppress(ValueError, RecursionError):
-            value = json.loads(text)
-            clean = sieve.value(value)
-            return text if clean == value else json.dumps(clean, ensure_ascii=False)
-    return sieve.lines(text)
 
 
 def encodable(text: str) -> str:

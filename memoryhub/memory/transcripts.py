@@ -63,6 +63,11 @@ def open_session(scope: Scope, key: str) -> Session:
         return scope.rows(Session).select_for_update(no_key=True).get(key=key)
 
 
+def check_batch(messages: Sequence[NewMessage]) -> None:
+    if len(messages) > limits.BATCH:
+        raise TooLarge(f"A batch has {len(messages):,} messages; the limit is {limits.BATCH:,}.")
+
+
 def append(
     scope: Scope,
     session: str,
@@ -73,8 +78,7 @@ def append(
 ) -> list[Message]:
     """Add to a transcript. With `extract` and a model set, a job then looks for facts in these messages."""
     extract = extract and bool(settings.LLM)
-    if len(messages) > limits.BATCH:
-        raise TooLarge(f"A batch has {len(messages):,} messages; the limit is {limits.BATCH:,}.")
+    check_batch(messages)
     with writing():
         row = open_session(scope, session)
         now = timezone.now()

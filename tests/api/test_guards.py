@@ -64,6 +64,7 @@ MEMORY = [
     get("/search", AGENT, query={"q": "keeps"}),
     post("/context", AGENT, {"query": "keeps"}, writes=False),
     post("/messages", AGENT, {"session": "s", "messages": [{"role": "user", "text": "Hi."}]}),
+    post("/messages/sift", AGENT, {"texts": ["Hi."], "session": "<session_key>"}, writes=False),
     get("/messages/search", AGENT, query={"q": "keep"}),
     get("/tools", AGENT),
     post("/tools/<name>", AGENT, writes=False),

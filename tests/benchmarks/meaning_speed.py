@@ -68,7 +68,9 @@ def main(models):
     timed("check one quote", lambda row: fidelity.supports(models, row[1], row[0]), quotes)
     messages = [" ".join(short[start : start + 10]) for start in range(0, 100, 10)]
     far = Forgotten(stones[:20], vectors[:20])
-    timed("sift a message of ten sentences", lambda text: restatements(models, far, [text], said=True), messages)
+    timed(
+        "sift a message of ten sentences", lambda text: restatements(models, far, [text], said=True), messages
+    )
 
     topic = random.Random(0).sample(facts, 500)
     vectors = models.embed(topic)

@@ -64,7 +64,9 @@ def _article(article):
         for sentence in sentences(paragraph["context"]):
             start = paragraph["context"].index(sentence, end)
             end = start + len(sentence)
-            answered = (each for each in paragraph["qas"] if start <= each["answers"][0]["answer_start"] < end)
+            answered = (
+                each for each in paragraph["qas"] if start <= each["answers"][0]["answer_start"] < end
+            )
             questions += [(each["question"], len(texts)) for each in answered]
             texts.append(sentence)
     return texts, questions

@@ -34,7 +34,9 @@ def report_by_language(name, rows):
         found[language].append(float(outcome))
     report(name, [outcome for outcomes in found.values() for outcome in outcomes])
     if found:
-        print("   ", ", ".join(f"{language} {100 * mean(outcomes):.0f}" for language, outcomes in found.items()))
+        print(
+            "   ", ", ".join(f"{language} {100 * mean(outcomes):.0f}" for language, outcomes in found.items())
+        )
 
 
 def conversations(options):
@@ -55,7 +57,9 @@ def stopped(models, forgotten, text, **how):
 
 def tombstones(models, options):
     cases = labelled.rewordings(options.part)
-    report("English rewordings stopped", (stopped(models, c.forgotten, t) for c in cases for t in c.rewordings))
+    report(
+        "English rewordings stopped", (stopped(models, c.forgotten, t) for c in cases for t in c.rewordings)
+    )
     report("English corrections held", (stopped(models, case.forgotten, case.correction) for case in cases))
     report("English neighbours held", (stopped(models, case.forgotten, case.neighbour) for case in cases))
     others = labelled.languages(options.part)
@@ -99,8 +103,12 @@ def sentence_pairs(models, options):
     report_by_language("STS benchmark: related sentences held", apart)
     report_by_language("STS benchmark: translations stopped", translated)
     rows = outside.sick(options.sick)[::6] if options.sick else []
-    report("SICK: losses flagged", (is_lost(models, b, a) for a, b, near, kept in rows if not kept and near >= 3))
-    report("SICK: faithful flagged", (is_lost(models, b, a) for a, b, near, kept in rows if kept and near > 4.5))
+    report(
+        "SICK: losses flagged", (is_lost(models, b, a) for a, b, near, kept in rows if not kept and near >= 3)
+    )
+    report(
+        "SICK: faithful flagged", (is_lost(models, b, a) for a, b, near, kept in rows if kept and near > 4.5)
+    )
 
 
 def is_lost(models, fact, rewrite):
@@ -151,14 +159,18 @@ def fidelity(models, options):
     found = defaultdict(list)
     for kind, _, _, flagged in rewritten(models, labelled.topics(options.part)):
         found[kind].append(flagged)
-    report("altered, half-kept and dropped facts flagged", found["altered"] + found["half"] + found["dropped"])
+    report(
+        "altered, half-kept and dropped facts flagged", found["altered"] + found["half"] + found["dropped"]
+    )
     report("of those, altered", found["altered"])
     report("faithfully reworded or merged facts flagged lost", found["faithful"])
     report("faithful new texts flagged invented", found["honest"])
     cases = labelled.languages(options.part)
     losses = ((c.language, is_lost(models, c.fact, t)) for c in cases for t in (c.correction, c.neighbour))
     report_by_language("other languages: losses flagged", losses)
-    report_by_language("faithful flagged", ((c.language, is_lost(models, c.fact, c.rewordings[0])) for c in cases))
+    report_by_language(
+        "faithful flagged", ((c.language, is_lost(models, c.fact, c.rewordings[0])) for c in cases)
+    )
     dropped, cut, joined = [], [], []
     for conversation in conversations(options):
         facts = [fact.text for fact in conversation.facts]
@@ -182,7 +194,9 @@ def support(models, options):
     report("LoCoMo: honest extractions held", (is_held(quote.cited, quote.fact) for quote in quotes))
     report("LoCoMo: facts with an unrelated quote held", (is_held(q.unrelated, q.fact) for q in quotes))
     cases = labelled.languages(options.part)
-    report_by_language("other languages: honest extractions held", ((c.language, is_held(c.quote, c.fact)) for c in cases))
+    report_by_language(
+        "other languages: honest extractions held", ((c.language, is_held(c.quote, c.fact)) for c in cases)
+    )
     report("false ones held", (is_held(c.quote, text) for c in cases for text in (c.correction, c.neighbour)))
 
 
@@ -226,9 +240,13 @@ def recall(models, options):
     shares = []
     for conversation in conversations(options):
         facts, questions = conversation.facts, conversation.questions
-        texts, titles, dates = zip(*((fact.text, fact.speaker, fact.observed_at) for fact in facts), strict=True)
+        texts, titles, dates = zip(
+            *((fact.text, fact.speaker, fact.observed_at) for fact in facts), strict=True
+        )
         found = ranked(models, texts, [question.text for question in questions], titles, dates)
-        shares += [each.recall([facts[row] for row in rows]) for each, rows in zip(questions, found, strict=True)]
+        shares += [
+            each.recall([facts[row] for row in rows]) for each, rows in zip(questions, found, strict=True)
+        ]
     report("LoCoMo: Recall@10", shares)
     by_language, firsts = defaultdict(list), []
     for case in labelled.languages(options.part):
@@ -252,7 +270,9 @@ TASKS = {
 
 
 def arguments():
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
+    )
     parser.add_argument("--locomo", metavar="FILE")
     parser.add_argument("--memories", metavar="FOLDER", help="with a subfolder for each agent's memory")
     parser.add_argument("--stsb", metavar="FOLDER")

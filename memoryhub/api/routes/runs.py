@@ -7,7 +7,6 @@ from memoryhub.api.middleware import Request
 from memoryhub.client import types
 from memoryhub.harness import runs
 from memoryhub.harness.models import Run
-from memoryhub.harness.text import sifted
 from memoryhub.memory import validation
 from memoryhub.memory.forgetting.messages import MessageSieve
 from memoryhub.memory.forgetting.sieve import Sieve
@@ -40,7 +39,7 @@ def _sifted_output(scope: Scope, run: Run) -> str:
         session_id=run.hosted.session_id, number=number, role=Message.Role.ASSISTANT, text=run.output
     )
     sieves = MessageSieve(scope, Sieve.of(scope), [reply])
-    return sifted(sieves.sieve_for(reply), sieves.unlinked_text(reply))
+    return sieves.sieve_for(reply).text(sieves.unlinked_text(reply))
 
 
 def shown(scope: Scope, run: Run) -> dict[str, Any]:

@@ -3,7 +3,7 @@
 from memoryhub import hosted_model, llm
 from memoryhub.harness.contract import Offer, Provider, Turn
 from memoryhub.harness.history import Group, History, Window
-from memoryhub.harness.text import as_text, cut, sifted, storable, tokens
+from memoryhub.harness.text import as_text, cut, storable, tokens
 
 SOURCE = "compaction"
 # These four are shares of the budget.
@@ -76,7 +76,7 @@ def _summarise(turn: Turn, history: History, budget: int, min_saving: float) -> 
         return False
 
     state = turn.state(SOURCE)
-    earlier = sifted(history.sieve, "\n".join(state.get("summary", ())))
+    earlier = history.sieve.text("\n".join(state.get("summary", ())))
     parts = [f"summary so far:\n{earlier}"] if earlier else []
     room = budget * COLLAPSE_AT
     # The summary covers as much as one request takes. What is left gets a step of its own.

@@ -1,6 +1,8 @@
 """The one filter between stored text and a model. Erasure uses it to find copies, too."""
 
+import json
 from collections.abc import Sequence
+from contextlib import suppress
 from typing import Any
 
 from memoryhub.memory import digests
@@ -42,6 +44,15 @@ class Sieve:
     def texts(self, texts: Sequence[str], instead: str = WITHHELD) -> list[str]:
         """The texts, each whole or withheld."""
         return [instead if hit else text for text, hit in zip(texts, self.catches(texts), strict=True)]
+
+    def text(self, text: str) -> str:
+        """Any text, sifted so that JSON keeps its shape, and other text its other lines."""
+        if self.tombstones and text[:1] in ("{", "["):
+            with suppress(ValueError, RecursionError):
+                value = json.loads(text)
+                clean = self.value(value)
+                return text if clean == value else json.dumps(clean, ensure_ascii=False)
+        return self.lines(text)
 
     def lines(self, text: str, instead: str | None = WITHHELD) -> str:
         """The text with each caught line replaced, or with `instead=None` removed."""
