@@ -1,5 +1,6 @@
 """The routes, and the OpenAPI schema that describes them."""
 
+from functools import cache
 from importlib import import_module
 from importlib.metadata import version
 from typing import Any
@@ -14,6 +15,7 @@ from ninja.renderers import JSONRenderer
 from ninja.security import HttpBearer
 from pydantic_core import to_json
 
+from memoryhub.api import parameters
 from memoryhub.api.middleware import problem
 from memoryhub.client.types import Problem
 from memoryhub.core.errors import Invalid
@@ -104,6 +106,8 @@ class Api(NinjaAPI):
                 }
                 if not path.endswith("/owners"):
                     operation["parameters"] += [OWNER] if method == "get" else [OWNER, IDEMPOTENCY_KEY]
+                if operation["operationId"] in parameters.FILTERED:
+                    operation["parameters"].append(parameters.METADATA)
         return schema
 
 
@@ -119,6 +123,19 @@ api = Api(
     # Swagger UI sets inline styles and has its icons as data URLs.
     docs_decorator=lambda view: login_not_required(csp_update(SWAGGER_POLICY)(view)),
 )
+
+
+@cache
+def _query_names() -> dict[str, list[str]]:
+    """The query parameters of each call, as the schema documents them."""
+    return {
+        operation["operationId"]: [each["name"] for each in operation["parameters"] if each["in"] == "query"]
+        for operations in api.get_openapi_schema()["paths"].values()
+        for operation in operations.values()
+    }
+
+
+api.add_decorator(parameters.refusing_unknown(lambda call: _query_names()[call]))
 for name in ROUTES:
     api.add_router("", import_module(f"memoryhub.api.routes.{name}").router, tags=[name])
 

@@ -156,7 +156,7 @@ def waiting(rows: QuerySet[Approval]) -> QuerySet[Approval]:
     return rows.filter(decision=Decision.PENDING, expires_at__gt=timezone.now())
 
 
-def uncollected(scope: Scope, call: Call) -> Approval | None:
+def uncollected(scope: Scope, call: Call, follow_up: FollowUpJob | None = None) -> Approval | None:
     """For a caller that has no `call_id`, find its equal request that still waits, or whose answer waits for it.
 
     A request with no job to carry it out keeps a person's answer until `mark_collected`, or until its time is up.
@@ -165,7 +165,8 @@ def uncollected(scope: Scope, call: Call) -> Approval | None:
         digest=_draft(scope, call, "").digest, session=call.session, call_id="", expires_at__gt=timezone.now()
     )
     decided = equal.filter(decided_by=Approval.By.PERSON, then__isnull=True, erased=False)
-    found = scope.checked(waiting(equal)[:1] or decided[:1])
+    then = asdict(follow_up) if follow_up else None
+    found = scope.checked([each for each in waiting(equal) if each.then == then] or decided[:1])
     return found[0] if found else None
 
 

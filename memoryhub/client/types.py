@@ -59,6 +59,7 @@ class Fact(Answer):
     text: str
     section: list[str] = []
     """The headings and lead-ins that it stands under, outermost first."""
+    metadata: dict[str, str] = {}
     status: Status
     verified: bool
     pinned: bool
@@ -115,6 +116,9 @@ class Hit(Answer):
     topic_id: str
     text: str
     section: list[str] = []
+    metadata: dict[str, str] = {}
+    shared_from: str | None = None
+    """The key of the owner that shares it. Such a fact is read-only."""
     score: float
     status: Status
     verified: bool
@@ -132,6 +136,7 @@ class Message(Answer):
     number: int
     role: Role
     text: str
+    metadata: dict[str, str] = {}
     at: datetime
 
 

@@ -20,20 +20,23 @@ def flag(snapshot: Snapshot, hunks: Sequence[Hunk], *, among: Sequence[Hunk]) ->
     """Set these hunks' flags. Only facts in no hunk of `among` may vouch for one, so no choice hides a loss."""
     touched = {side["id"] for hunk in among for side in hunk.old}
     # A fact vouches only within its own section, since another heading can reverse what it means.
+    # It must also have the same metadata, or a filter would hide it from those who lose the other.
+    metadata_digests = {fact.id: fact.metadata_digest for fact in snapshot.facts}
     by_section = defaultdict(list)
     for fact in snapshot.active:
         if fact.id not in touched:
-            by_section[tuple(fact.section)].append(fact)
+            by_section[tuple(fact.section), fact.metadata_digest].append(fact)
 
     @cache
-    def checker_for(section: tuple[str, ...] | None) -> fidelity.Checker:
-        unchanged = [] if section is None else by_section[section]
+    def checker_for(section: tuple[str, ...] | None, marks: str = "") -> fidelity.Checker:
+        unchanged = [] if section is None else by_section[section, marks]
         return fidelity.Checker(
             snapshot.models, [fact.text for fact in unchanged], snapshot.vectors(unchanged)
         )
 
     for hunk in hunks:
         section = _shared_section(hunk)
+        marks = metadata_digests.get(hunk.old[0]["id"], "") if hunk.old else ""
         if hunk.kind == Hunk.Kind.SUMMARY:
             # A summary leaves things out by nature; it only must not invent.
             facts = snapshot.active
@@ -47,13 +50,13 @@ def flag(snapshot: Snapshot, hunks: Sequence[Hunk], *, among: Sequence[Hunk]) ->
         elif section is None:
             found = checker_for(None).check(_stated(hunk.old), _stated(hunk.after))
         else:
-            found = checker_for(section).check([side["text"] for side in hunk.old], hunk.texts)
+            found = checker_for(section, marks).check([side["text"] for side in hunk.old], hunk.texts)
         for side, flags in zip([*hunk.old, *hunk.after], [*found.before, *found.after], strict=True):
             side["flags"] = list(flags)
             side.pop("heirs", None)
             if hunk.kind == Hunk.Kind.DROP and not hunk.after and not flags and section is not None:
-                heirs = checker_for(section).standing_in(side["text"])
-                side["heirs"] = [by_section[section][at].id for at in heirs]
+                heirs = checker_for(section, marks).standing_in(side["text"])
+                side["heirs"] = [by_section[section, marks][at].id for at in heirs]
 
 
 def _shared_section(hunk: Hunk) -> tuple[str, ...] | None:

@@ -96,7 +96,7 @@ def _parts(snapshot: Snapshot) -> Iterator[list[Fact]]:
     """Pieces that fit a prompt, each of facts that are alike, so that duplicates meet."""
     by_section = defaultdict(list)
     for fact in snapshot.active:
-        by_section[fact.section_digest].append(fact)
+        by_section[fact.section_digest, fact.metadata_digest].append(fact)
     for facts in by_section.values():
         yield from _parts_of_section(snapshot, facts)
 

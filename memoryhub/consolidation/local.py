@@ -10,10 +10,11 @@ from memoryhub.memory.models import Fact
 
 
 def rewrites(snapshot: Snapshot) -> list[Rewrite]:
-    # Facts that hold at different times, or under different headings, are neither duplicates nor in conflict.
+    # Facts that hold at different times, under different headings or with different metadata
+    # are neither duplicates nor in conflict.
     periods = defaultdict(list)
     for fact in snapshot.active:
-        periods[fact.valid_from, fact.valid_to, fact.section_digest].append(fact)
+        periods[fact.valid_from, fact.valid_to, fact.section_digest, fact.metadata_digest].append(fact)
     groups = [facts for facts in periods.values() if len(facts) > 1]
     # Merges come first. A conflict that shares a fact with one waits for the next pass.
     return [

@@ -1,6 +1,8 @@
 """Checking rewrites and storing them as proposals."""
 
+from collections import defaultdict
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 
 from memoryhub.consolidation import checking, reading
 from memoryhub.consolidation.aligning import aligned
@@ -53,6 +55,8 @@ def hunk_of(snapshot: Snapshot, rewrite: Rewrite) -> Hunk:
     ]
     if any(sections) or any(fact.section for fact in old):
         proposed.append(repr([sorted(fact.section_digest for fact in old), sorted(sections)]))
+    if old and old[0].metadata_digest:
+        proposed.append(old[0].metadata_digest)
     return Hunk(
         owner_id=topic.owner_id,
         kind=rewrite.kind or _kind_by_shape(rewrite),
@@ -60,6 +64,17 @@ def hunk_of(snapshot: Snapshot, rewrite: Rewrite) -> Hunk:
         after=[hunk_side(text, section) for text, section in zip(new, sections, strict=True)],
         key=digests.keyed(secret, repr(proposed)),
     )
+
+
+def _by_metadata(rewrite: Rewrite) -> list[Rewrite]:
+    """Facts whose metadata differ are never merged. Each group is rewritten, and checked, by itself."""
+    groups = defaultdict(list)
+    for fact in rewrite.old:
+        groups[fact.metadata_digest].append(fact)
+    if len(groups) < 2:
+        return [rewrite]
+    changed = (old for old in groups.values() if [fact.text for fact in old] != rewrite.new)
+    return [replace(rewrite, old=old) for old in changed]
 
 
 def waiting_hunks(scope: Scope, topic: Topic) -> list[Hunk]:
@@ -74,7 +89,7 @@ def waiting_hunks(scope: Scope, topic: Topic) -> list[Hunk]:
 def checked(snapshot: Snapshot, rewrites: Iterable[Rewrite], *, beside: Sequence[Hunk] = ()) -> list[Hunk]:
     """Flagged hunks, without those that a person has rejected or that overlap an earlier one or one `beside`."""
     scope = snapshot.scope
-    hunks = [hunk_of(snapshot, rewrite) for rewrite in rewrites]
+    hunks = [hunk_of(snapshot, part) for rewrite in rewrites for part in _by_metadata(rewrite)]
     rejected = scope.rows(Hunk).filter(key__in=[hunk.key for hunk in hunks], decision=Hunk.Decision.REJECTED)
     known = set(rejected.exclude(decided_by__startswith="rule:").values_list("key", flat=True))
 

@@ -66,4 +66,6 @@ def state_of(secret: str, fact: Fact) -> str:
     # Stored hunks have digests that were made without a section.
     if fact.section_digest:
         state.append(fact.section_digest)
+    if fact.metadata_digest:
+        state.append(fact.metadata_digest)
     return digests.keyed(secret, repr(state))

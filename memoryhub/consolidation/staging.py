@@ -5,8 +5,9 @@ from typing import Any
 
 from memoryhub.consolidation.models import Hunk, Proposal
 from memoryhub.core.errors import Invalid
+from memoryhub.core.metadata import Metadata
 from memoryhub.memory.forgetting.actions import forgotten_fields
-from memoryhub.memory.models import Cause, Fact, Status
+from memoryhub.memory.models import RECALLED, Cause, Fact, Status, Topic
 from memoryhub.memory.write import Draft, NewFact
 from memoryhub.normalize import collapse_spaces
 
@@ -58,6 +59,7 @@ def stage(
                     topic=proposal.topic,
                     text=text,
                     section=list(section),
+                    metadata=old[0].metadata if old else _metadata_of_all(proposal.topic),
                     absorbs=ids,
                     required=True,
                     **_inherited(absorbed),
@@ -65,6 +67,15 @@ def stage(
             )
     if forgetting:
         raise Invalid("Only a fact that an accepted hunk drops can be forgotten.")
+
+
+def _metadata_of_all(topic: Topic) -> Metadata:
+    """A fact that a proposal adds gets the metadata that all of the topic's facts have, if they agree."""
+    facts = Fact.objects.filter(topic=topic, status__in=RECALLED)
+    first = facts.only("metadata", "metadata_digest").first()
+    if first is None or not first.metadata or facts.exclude(metadata_digest=first.metadata_digest).exists():
+        return {}
+    return dict(first.metadata)
 
 
 def _inherited(old: Sequence[Fact]) -> dict[str, Any]:

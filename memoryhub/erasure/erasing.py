@@ -123,7 +123,7 @@ class Erasure:
                 # A fact that stays keeps its present text, which `targets` has judged already.
                 rows = rows.exclude(going | Q(text=F("fact__text")))
             elif place is SECTIONS:
-                rows = rows.exclude(going | Q(section_digest=""))
+                rows = rows.exclude(going | Q(section_digest="", metadata_digest=""))
             edits += self._edits(place, rows)
         return edits
 
@@ -202,10 +202,10 @@ class Erasure:
                 invalidate_caches(self.scope)
 
     def _scrub_current_sections(self, draft: Draft, history: list[Edit]) -> None:
-        scrubbed = {edit.row_id: edit.columns["section"] for edit in history if edit.place is SECTIONS}
+        scrubbed = {edit.row_id: edit.columns for edit in history if edit.place is SECTIONS}
         for version in self.scope.each(FactVersion.objects.select_related("fact"), scrubbed).values():
-            if version.section == version.fact.section:
-                draft.edit(version.fact, section=scrubbed[version.id])
+            if version.version == version.fact.version:
+                draft.edit(version.fact, **scrubbed[version.id])
 
     def _scrub_current_topics(self, draft: Draft, history: list[Edit]) -> None:
         version_ids = [edit.row_id for edit in history if edit.place is TOPIC_VERSIONS]

@@ -51,6 +51,21 @@ class _Reports(Place):
         return [[place, *quoted] for place, _, *quoted in row.skipped]
 
 
+def _without_details(body: Any) -> Any:
+    """In an answer, a fact whose text has been erased also loses its section and its metadata."""
+    if isinstance(body, list):
+        return [_without_details(item) for item in body]
+    if not isinstance(body, dict):
+        return body
+    if body.get("text") == ERASED and "metadata" in body:
+        return body | {"section": [], "metadata": {}}
+    return {key: _without_details(item) for key, item in body.items()}
+
+
+def _reply(body: Any, sieve: Sieve | None) -> Any:
+    return _without_details(_kept(body, sieve))
+
+
 class _Replies(Place):
     def of_sessions(self, rows: QuerySet[Any], keys: Collection[str]) -> Iterator[Any]:
         """Those that name one. A reply about a file does not say whose it is, so each of them counts."""
@@ -72,7 +87,7 @@ class RulePlace(Place):
 MESSAGES = Place(
     "messages",
     Message,
-    {"text": whole, "folded": whole, "calls": _calls},
+    {"text": whole, "folded": whole, "calls": _calls, "metadata": leaves},
     searched=("text", "calls"),
     together=True,
     marks={"erased": True, "unextracted": False},
@@ -94,17 +109,18 @@ PLACES = (
     RulePlace("rules", Rule, {"conditions": _conditions}),
     Place("rule versions", RuleVersion, {"conditions": _conditions}),
     Place("job results", Job, {"result": _kept, "error": whole}),
-    _Replies("stored replies", Reply, {"body": _kept}),
+    _Replies("stored replies", Reply, {"body": _reply}),
     *harness_places.PLACES,
     # These come last, since an interrupted erasure finds the copies elsewhere by their texts.
     QUOTES,
+    Place("message metadata", Message, {"metadata": leaves}),
     MESSAGES,
 )
 
 FACT_VERSIONS = Place("fact versions", FactVersion, {"text": whole})
 TOPIC_VERSIONS = Place("topic versions", TopicVersion, {"title": whole, "summary": whole})
-# A fact that stays loses only the heading that has the erased words.
-SECTIONS = Place("fact sections", FactVersion, {"section": leaves})
+# A fact that stays loses only the heading, or the key or value of its metadata, that has the erased words.
+SECTIONS = Place("fact sections and metadata", FactVersion, {"section": leaves, "metadata": leaves})
 
 # The chain covers these, so they are scrubbed in one transaction with the change that says so.
 CHAINED = (

@@ -1,6 +1,6 @@
 """The items that importers make of files."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from typing import NamedTuple, ParamSpec
@@ -78,6 +78,7 @@ def fact(
     text: str,
     ref: str,
     section: Sequence[str] = (),
+    metadata: Mapping[str, str] | None = None,
     session: str = "",
     at: datetime | None = None,
     valid_to: datetime | None = None,
@@ -86,7 +87,7 @@ def fact(
     sources = [NewSource(ref=ref, session=session)]
     try:
         return NewFact(
-            topic=topic, text=text, section=list(section), sources=sources, observed_at=at, valid_to=valid_to
+            topic=topic, text=text, section=list(section), metadata=dict(metadata or {}), sources=sources, observed_at=at, valid_to=valid_to
         )
     except HubError as error:
         return Skipped(place, str(error), text)

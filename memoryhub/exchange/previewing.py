@@ -95,7 +95,7 @@ class _Forecast:
         self.waiting: list[NewFact] = []
         self.outcomes: Counter[str] = Counter()
         self.topics: dict[str, TopicPreview] = {}
-        # These are hashes of the title key, digest and section digest of each fact that the owner would have.
+        # These are hashes of the title key and the digests of each fact that the owner would have.
         self.known: set[int] = set()
 
     def topic_titled(self, title: str) -> TopicPreview | None:
@@ -122,7 +122,7 @@ class _Forecast:
         secret = self.scope.owner.secret
         own_digests = [digests.digest(secret, new.text) for new in new_facts]
         stored = self.scope.rows(FactVersion).filter(digest__in=own_digests).exclude(fact__cause=Cause.UNDONE)
-        self.known |= set(map(hash, stored.values_list("topic__key", "digest", "section_digest")))
+        self.known |= set(map(hash, stored.values_list("topic__key", "digest", "section_digest", "metadata_digest")))
         tombstones = Sieve.of(self.scope).tombstones
         by_text = tombstones.judge([new.text for new in new_facts])
         by_section = tombstones.judge_sections([new.section for new in new_facts])
@@ -130,7 +130,8 @@ class _Forecast:
         outcomes = []
         for index, new in enumerate(new_facts):
             title_key = digests.title_key(secret, str(new.topic))
-            key = hash((title_key, own_digests[index], digests.section_digest(secret, new.section)))
+            place = digests.section_digest(secret, new.section), digests.metadata_digest(secret, new.metadata)
+            key = hash((title_key, own_digests[index], *place))
             verdict = by_text[index] or by_section[index]
             if verdict and verdict.kind == "refused":
                 outcomes.append(Outcome.REFUSED)

@@ -49,9 +49,9 @@ def earlier_sources(scope: Scope, batch: str) -> QuerySet[Source]:
 
 
 def stripped_facts(scope: Scope, new_facts: Sequence[NewFact]) -> list[Fact | None]:
-    """For each new fact, the one that release 0.1.0 stored of the same line, without its section or its expiry."""
+    """For each new fact, the one that release 0.1.0 stored of the same line, without its section, expiry or metadata."""
     keys = [(digests.digest(scope.owner.secret, new.text), new.sources[0].ref) for new in new_facts]
-    wanted = {digest for (digest, _), new in zip(keys, new_facts, strict=True) if new.section or new.valid_to}
+    wanted = {digest for (digest, _), new in zip(keys, new_facts, strict=True) if new.section or new.valid_to or new.metadata}
     versions = scope.rows(FactVersion).filter(digest__in=wanted, section_digest="", version=1)
     first_digests = dict(versions.values_list("fact_id", "digest"))
     # Only that release wrote sources without a digest.
@@ -75,11 +75,12 @@ def repair(draft: Draft, new_facts: Sequence[NewFact]) -> None:
     """Complete the stripped facts in place. Each new fact is then made a duplicate of the one that it completed."""
     for new, fact in zip(new_facts, stripped_facts(draft.scope, new_facts), strict=True):
         if fact is not None:
-            draft.edit(fact, section=new.section)
+            draft.edit(fact, section=new.section, metadata=fact.metadata or new.metadata)
             if new.valid_to and not (fact.valid_from or fact.valid_to):
                 draft.fact_edits[fact.id].fields["valid_to"] = new.valid_to
             new.topic = fact.topic
             new.text = fact.text
+            new.metadata = fact.metadata or new.metadata
     commit(draft)
 
 

@@ -168,6 +168,7 @@ def _fact(finding: Found, piece: list[UserTurn], session: str, models: Models) -
         topic=shorten(finding.topic, 80) or "General",
         text=text,
         sources=[NewSource(session=session, message_id=message.id, quote=quote)],
+        metadata=message.metadata,
         observed_at=message.at,
         hold="" if supported else Cause.UNSUPPORTED,
     )

@@ -22,7 +22,7 @@ from starlette.responses import JSONResponse
 from starlette.types import Receive, Send
 from starlette.types import Scope as Connection
 
-from memoryhub.core import limits
+from memoryhub.core import limits, metadata
 from memoryhub.core.errors import Forbidden, HubError, Invalid, database_trouble
 from memoryhub.core.middleware import observed_asgi
 from memoryhub.owners import tokens
@@ -117,7 +117,10 @@ def _authenticate(request: Request) -> tuple[Scope, str]:
     except UnicodeError:
         raise Invalid("The query string is not valid UTF-8.") from None
     try:
-        scope = tokens.scope_for(token, query.get("owner", []))
+        for name in query:
+            if name not in ("owner", "session") and not name.startswith(metadata.PARAMETER_PREFIX):
+                raise Invalid(f"Unknown query parameter: {name[:100]}. Give owner, session or metadata.KEY.")
+        scope = tokens.scope_for(token, query.get("owner", [])).within(metadata.from_parameters(query.items()))
     except HubError as error:
         tokens.note_answer(token, error.status)
         raise

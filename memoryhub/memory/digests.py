@@ -1,7 +1,8 @@
 """The keyed digests that stand in for text. They are stored, so their output must never change."""
 
 import hashlib
-from collections.abc import Sequence
+import json
+from collections.abc import Mapping, Sequence
 
 import regex
 
@@ -23,6 +24,12 @@ def section_digest(secret: str, section: Sequence[str]) -> str:
     if not section:
         return ""
     return keyed(secret, "\n".join(section))
+
+
+def metadata_digest(secret: str, metadata: Mapping[str, str]) -> str:
+    if not metadata:
+        return ""
+    return keyed(secret, json.dumps(metadata, sort_keys=True))
 
 
 def fingerprint(secret: str, text: str) -> str:

@@ -1,11 +1,13 @@
 """What can be done to facts. `forgetting.actions` has the details of forgetting them."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from itertools import groupby
 from typing import Any
 
 from memoryhub.core import limits
 from memoryhub.core.errors import Conflict, Invalid, NotFound, TooLarge
+from memoryhub.core.metadata import matches, valid_metadata
 from memoryhub.memory import validation
 from memoryhub.memory.citations import linking
 from memoryhub.memory.forgetting import actions as forgetting
@@ -25,7 +27,8 @@ KIND_OF_STATUS = {
 def get(scope: Scope, fact_id: str) -> Fact:
     """One fact. To an agent, a fact that is not recalled does not exist."""
     fact = scope.get(Fact, fact_id)
-    if fact.status not in RECALLED and not scope.can(Can.READ):
+    is_hidden = fact.status not in RECALLED and not scope.can(Can.READ)
+    if is_hidden or not matches(fact.metadata, scope.metadata):
         raise NotFound("No such fact.")
     return fact
 
@@ -45,6 +48,8 @@ def add(scope: Scope, new_facts: Sequence[NewFact]) -> list[Result]:
     scope.require(Can.WRITE)
     if len(new_facts) > limits.BATCH:
         raise TooLarge(f"A batch has {len(new_facts):,} facts; the limit is {limits.BATCH:,}.")
+    if scope.metadata:
+        new_facts = [replace(new, metadata=new.metadata | scope.metadata) for new in new_facts]
     drafts = [
         Draft(scope, ChangeKind.ADD, session=session, new_facts=list(neighbours))
         for session, neighbours in groupby(new_facts, _session_of)
@@ -114,6 +119,8 @@ def _checked_edit(fact: Fact, changes: Fields) -> FactEdit:
         edit.fields["text"] = validation.valid_text(changes["text"])
     if "section" in changes:
         edit.fields["section"] = validation.valid_section(changes["section"])
+    if "metadata" in changes:
+        edit.fields["metadata"] = valid_metadata(changes["metadata"])
     if changes.keys() & {"text", "section"} and fact.status not in LIVE and status not in LIVE:
         raise Conflict("This fact is superseded. Make it active before you edit it.")
     for name in changes.keys() & {"valid_from", "valid_to"}:

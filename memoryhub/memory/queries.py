@@ -6,10 +6,11 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import Any
 
-from django.db.models import Exists, OuterRef, Q, QuerySet, Subquery
+from django.db.models import Count, Exists, OuterRef, Q, QuerySet, Subquery
 from django.utils import timezone
 
 from memoryhub.core.limits import valid_time
+from memoryhub.core.metadata import Metadata, matching
 from memoryhub.core.paging import Page
 from memoryhub.core.sql import select
 from memoryhub.core.text import shorten
@@ -67,9 +68,15 @@ def true_during(start: datetime, end: datetime) -> Q:
     return ~Q(valid_from__gt=end) & ~Q(valid_to__lte=start)
 
 
+def _matching_facts(scope: Scope) -> QuerySet[Fact]:
+    return Fact.objects.filter(matching(scope.metadata), status__in=RECALLED)
+
+
 def visible_topics(scope: Scope) -> QuerySet[Topic]:
     """An agent does not see a topic that has only withheld facts, since the title alone could give one away."""
     rows = topics.live(scope)
+    if scope.metadata:
+        return rows.filter(Exists(_matching_facts(scope).filter(topic=OuterRef("pk"))))
     if scope.can(Can.READ):
         return rows
     withheld = Fact.objects.filter(
@@ -78,10 +85,10 @@ def visible_topics(scope: Scope) -> QuerySet[Topic]:
     return rows.filter(Q(size__gt=0) | ~Exists(withheld))
 
 
-def with_first_facts(rows: QuerySet[Topic]) -> QuerySet[Topic]:
+def with_first_facts(rows: QuerySet[Topic], metadata: Metadata | None = None) -> QuerySet[Topic]:
     """Note on each topic the facts that its summary is derived from."""
     active = Fact.objects.filter(
-        true_at(timezone.now()), topic=OuterRef("pk"), status=Status.ACTIVE
+        true_at(timezone.now()), matching(metadata or {}), topic=OuterRef("pk"), status=Status.ACTIVE
     ).order_by("id")
     first_facts = {
         f"first_{name}_{n}": Subquery(active.values(name)[n : n + 1])
@@ -108,6 +115,11 @@ def describe(scope: Scope, rows: Sequence[Topic], *, sessions: bool = True) -> l
         ):
             keys[topic_id].append(key)
     titles, summaries = [topic.title for topic in rows], [topic.summary for topic in rows]
+    sizes = {topic.id: topic.size for topic in rows}
+    if scope.metadata:
+        # A summary that was set may tell of facts that the filter leaves out.
+        summaries = [""] * len(rows)
+        sizes = dict(_matching_facts(scope).filter(topic__in=rows).values_list("topic_id").annotate(Count("id")))
     if not scope.can(Can.READ):
         sieve = Sieve.of(scope)
         titles, summaries = sieve.texts(titles, UNTITLED), sieve.texts(summaries, "")
@@ -120,7 +132,7 @@ def describe(scope: Scope, rows: Sequence[Topic], *, sessions: bool = True) -> l
                 title=title,
                 summary=shown,
                 version=topic.version,
-                size=topic.size,
+                size=sizes.get(topic.id, 0),
                 number=topic.number,
                 updated_at=topic.updated_at,
                 session_ids=keys[topic.id],
@@ -132,7 +144,7 @@ def describe(scope: Scope, rows: Sequence[Topic], *, sessions: bool = True) -> l
 def topic_page(
     scope: Scope, *, cursor: str | None = None, limit: int = 50, sessions: bool = True
 ) -> Page[TopicView]:
-    page = scope.page(with_first_facts(visible_topics(scope)), cursor=cursor, limit=limit)
+    page = scope.page(with_first_facts(visible_topics(scope), scope.metadata), cursor=cursor, limit=limit)
     return Page(describe(scope, page.items, sessions=sessions), page.next)
 
 
@@ -172,7 +184,7 @@ def fact_page(
         rows = rows.filter(true_during(valid_at, valid_until))
     elif valid_at or not statuses:
         rows = rows.filter(true_at(valid_at or as_of or timezone.now()))
-    rows = rows.filter(status__in=statuses or RECALLED)
+    rows = rows.filter(matching(scope.metadata), status__in=statuses or RECALLED)
     return scope.page(rows, order="fact_id" if as_of else "id", cursor=cursor, limit=limit)
 
 

@@ -3,6 +3,7 @@
 from django.db.models import QuerySet
 
 from memoryhub.core.errors import Conflict, Invalid, NotFound
+from memoryhub.core.metadata import matches
 from memoryhub.core.sql import select
 from memoryhub.memory import digests, validation
 from memoryhub.memory.forgetting.actions import forgotten_fields
@@ -86,7 +87,11 @@ def delete(
     scope.require(Can.REVIEW)
     topic = get(scope, topic_id)
     draft = _draft(scope, ChangeKind.DELETE_TOPIC, topic, version, reason=reason, session=session)
-    for fact in Fact.objects.filter(topic=topic, status__in=LIVE):
-        draft.edit(fact, **forgotten_fields(scope, fact))
-    draft.edit_topic(topic, gone=Gone.DELETED, summary="")
+    facts = list(Fact.objects.filter(topic=topic, status__in=LIVE))
+    for fact in facts:
+        if matches(fact.metadata, scope.metadata):
+            draft.edit(fact, **forgotten_fields(scope, fact))
+    # The topic stays for the facts that the scope's metadata leaves out.
+    if len(draft.fact_edits) == len(facts):
+        draft.edit_topic(topic, gone=Gone.DELETED, summary="")
     return commit(draft).change

@@ -10,7 +10,7 @@ from django.conf import settings
 from django.db.models import QuerySet
 from django.utils import timezone
 
-from memoryhub.core import limits
+from memoryhub.core import limits, metadata
 from memoryhub.core.errors import Invalid, NotFound, TooLarge
 from memoryhub.core.paging import Page, cursor_at
 from memoryhub.core.sql import insert, update
@@ -91,6 +91,7 @@ def append(
                 text=new.text,
                 folded=fold_case(new.text),
                 calls=new.calls,
+                metadata=scope.metadata,
                 at=new.at or now,
                 unextracted=extract and new.role == Message.Role.USER and bool(new.text.strip()),
                 digest=new.digest(scope.owner.secret),
@@ -121,7 +122,7 @@ def extract_later(scope: Scope, session_id: str, messages: QuerySet[Message]) ->
 
 def matching(scope: Scope, query: str, *, session: str | None = None) -> QuerySet[Message]:
     """Messages that contain every word of the query, in any case. Unfiltered: for people, not for models."""
-    rows = scope.rows(Message).select_related("session")
+    rows = scope.rows(Message).filter(metadata.matching(scope.metadata)).select_related("session")
     words = dict.fromkeys(fold_case(limits.checked(query, "query", limits.QUERY)).split())
     if len(words) > limits.SEARCH_WORDS:
         raise TooLarge(f"The query has {len(words):,} different words; the limit is {limits.SEARCH_WORDS}.")

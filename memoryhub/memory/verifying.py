@@ -74,7 +74,7 @@ def _chain_problems(owner: Owner) -> Iterator[str]:
 
 def _matches_digest(secret: str, row: HistoryRow) -> bool:
     if isinstance(row, FactVersion):
-        return _text_matches(secret, row) and _section_matches(secret, row)
+        return _text_matches(secret, row) and _section_matches(secret, row) and _metadata_matches(secret, row)
     if isinstance(row, TopicVersion):
         return row.digest == chain.topic_digest(secret, row)
     return row.reason_digest == digests.digest(secret, row.reason)
@@ -88,11 +88,16 @@ def _section_matches(secret: str, version: FactVersion) -> bool:
     return version.section_digest == digests.section_digest(secret, version.section)
 
 
+def _metadata_matches(secret: str, version: FactVersion) -> bool:
+    return version.metadata_digest == digests.metadata_digest(secret, version.metadata)
+
+
 def _only_lost_text(secret: str, version: FactVersion) -> bool:
     """Whether each field that differs from its digest looks as an erasure leaves it."""
     text_is_fine = not version.text or _text_matches(secret, version)
     section_is_fine = not version.section or ERASED in version.section or _section_matches(secret, version)
-    return text_is_fine and section_is_fine
+    was_scrubbed = not version.metadata or any(ERASED in pair for pair in version.metadata.items())
+    return text_is_fine and section_is_fine and (was_scrubbed or _metadata_matches(secret, version))
 
 
 def _unexplained(owner: Owner, altered: list[HistoryRow]) -> Iterator[str]:

@@ -1,9 +1,9 @@
 """An actor bound to one owner with a role. Every read and write takes a scope."""
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from enum import Enum
 from typing import Literal, TypeVar
 
@@ -12,6 +12,7 @@ from django.db.models import Model, QuerySet
 
 from memoryhub.core import ids, limits
 from memoryhub.core.errors import Forbidden, Invalid, NotFound
+from memoryhub.core.metadata import Metadata, valid_metadata
 from memoryhub.core.paging import Page, paged
 from memoryhub.core.sql import select
 from memoryhub.core.transactions import writing
@@ -80,6 +81,8 @@ class Scope:
     # The owner is unsaved until its first write. Its id matches no row, so it reads as empty.
     owner: Owner
     role: Role
+    # It marks the facts and messages that are written, and filters those that an agent reads.
+    metadata: Metadata = field(default_factory=dict)
 
     @classmethod
     def of(cls, key: str | None, *, actor: Actor, role: Role) -> "Scope":
@@ -87,6 +90,10 @@ class Scope:
         key = valid_key(key)
         found = select(Owner, "key = %s", key)
         return cls(actor, next(iter(found), None) or Owner(key=key), role)
+
+    def within(self, metadata: Mapping[str, str] | None) -> "Scope":
+        """The same scope with this metadata."""
+        return replace(self, metadata=valid_metadata(metadata)) if metadata else self
 
     @property
     def exists(self) -> bool:

@@ -113,7 +113,7 @@ def _denial(approval: Approval) -> Denied:
 
 def _on_behalf_of(approver: Actor, context: ToolContext) -> ToolContext:
     """What an agent may not do itself is done in the name of whoever allowed it."""
-    return replace(context, scope=Scope(approver, context.scope.owner, Role.REVIEWER))
+    return replace(context, scope=replace(context.scope, actor=approver, role=Role.REVIEWER))
 
 
 def _blank_if_refused(tool: Tool, approval: Approval, result: object) -> None:
@@ -135,7 +135,7 @@ def call(
     for _ in range(verdicts.ATTEMPTS):
         # A model is behind every tool call, so the call has an agent's rights, whatever the token's role.
         context = ToolContext(
-            Scope(scope.actor, scope.owner, Role.AGENT),
+            replace(scope, role=Role.AGENT),
             source.session,
             scope.actor.name,
             message_id=source.message_id,
@@ -156,7 +156,8 @@ def _attempt(tool: Tool, context: ToolContext, given: dict[str, Any]) -> tuple[A
     """The tool runs before its verdict is recorded, so that no lock is held while the local models run."""
     gated_call = gated(tool, context, given)
     expected = gated_call.consult()
-    if expected.effect == Effect.ASK and (earlier := requests.uncollected(context.scope, gated_call.call)):
+    follow_up = _follow_up(tool, context) if expected.effect == Effect.ASK else None
+    if expected.effect == Effect.ASK and (earlier := requests.uncollected(context.scope, gated_call.call, follow_up)):
         return earlier, _collect(tool, context, earlier)
 
     reserved = gated_call.call.action in RESERVED
@@ -166,15 +167,23 @@ def _attempt(tool: Tool, context: ToolContext, given: dict[str, Any]) -> tuple[A
             context = _on_behalf_of(Actor("rule", expected.rule_id or ""), context)
         result = tool.run(context, tool.parse(gated_call.call.arguments))
 
-    # A job could not deliver what a read finds, so the agent comes back for it.
-    follow_up = None if tool.read_only else FollowUpJob("tools.finish", {"tool": tool.name})
     approval = gated_call.request(follow_up=follow_up)
-    if expected.allowed != (approval.decision == Decision.ALLOW):
+    waits = approval.decision == Decision.PENDING
+    if expected.allowed != (approval.decision == Decision.ALLOW) or (waits and expected.effect != Effect.ASK):
         raise _VerdictChanged
     if reserved and approval.rule_id != expected.rule_id:
         raise _VerdictChanged
     _blank_if_refused(tool, approval, result)
     return approval, result
+
+
+def _follow_up(tool: Tool, context: ToolContext) -> FollowUpJob | None:
+    """A job could not deliver what a read finds, so the agent comes back for that."""
+    if tool.read_only:
+        return None
+    if context.scope.metadata:
+        return FollowUpJob("tools.finish", {"tool": tool.name, "metadata": context.scope.metadata})
+    return FollowUpJob("tools.finish", {"tool": tool.name})
 
 
 def _collect(tool: Tool, context: ToolContext, earlier: Approval) -> object:

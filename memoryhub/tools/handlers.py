@@ -1,4 +1,7 @@
+from dataclasses import asdict
+
 from memoryhub.approvals.models import Approval, Decision
+from memoryhub.approvals.requests import FollowUpJob
 from memoryhub.core.transactions import one_transaction, writing
 from memoryhub.jobs.models import Job
 from memoryhub.jobs.registry import job
@@ -16,9 +19,15 @@ def finish(job: Job) -> dict[str, str]:
         with one_transaction():
             gate.perform(
                 TOOLS[job.arguments["tool"]],
-                ToolContext(job.scope, approval.session, approval.agent),
+                ToolContext(job.scope.within(job.arguments.get("metadata")), approval.session, approval.agent),
                 approval,
             )
             with writing():
                 Job.objects.filter(pk=job.pk).update(result=result)
+    if "metadata" in job.arguments:
+        # Erasure does not look into a job's arguments, so the metadata goes once it has served.
+        with writing():
+            arguments = {"tool": job.arguments["tool"], "approval_id": approval.id}
+            Job.objects.filter(pk=job.pk).update(arguments=arguments, result=result)
+            Approval.objects.filter(pk=approval.pk).update(then=asdict(FollowUpJob(job.name, arguments)))
     return result

@@ -64,7 +64,8 @@ class Correction(OneFact):
 
 def _topic(context: ToolContext, title: str) -> Topic:
     topic = topics.titled(context.scope, title)
-    if topic.size or queries.visible_topics(context.scope).filter(pk=topic.pk).exists():
+    has_facts = topic.size and not context.scope.metadata
+    if has_facts or queries.visible_topics(context.scope).filter(pk=topic.pk).exists():
         return topic
     raise NotFound(topics.NO_SUCH_TITLE)
 

@@ -6,8 +6,10 @@ from pydantic import Field, StrictBool
 
 from memoryhub.api.common import NO_REASON, Body, Paging, Reason
 from memoryhub.api.middleware import Request
+from memoryhub.api.parameters import filtered_scope
 from memoryhub.client import types
 from memoryhub.core.errors import Invalid, TooLarge
+from memoryhub.core.metadata import Metadata
 from memoryhub.core.paging import Page
 from memoryhub.memory import facts, queries
 from memoryhub.memory.models import Fact, FactState, Source, fact_fields
@@ -24,6 +26,7 @@ class FactIn(Body):
     topic: str
     text: str
     section: list[str] = []
+    metadata: Metadata | None = None
     session: str | None = None
     message_id: str | None = Field(
         None, description="The message that it came from. Otherwise one is chosen."
@@ -48,6 +51,7 @@ class FactPatch(Body):
     version: int
     text: str | None = None
     section: list[str] | None = None
+    metadata: Metadata | None = None
     confidence: float | None = None
     valid_from: datetime | None = None
     valid_to: datetime | None = None
@@ -109,7 +113,7 @@ def list_facts(
     """Without `status`, what an agent would recall. `as_of` is record time; it and other statuses need a reviewer."""
     statuses = [status] if status else None
     page = queries.fact_page(
-        request.scope, topic_id=topic, statuses=statuses, as_of=as_of, valid_at=valid_at, **dict(paging)
+        filtered_scope(request), topic_id=topic, statuses=statuses, as_of=as_of, valid_at=valid_at, **dict(paging)
     )
     sources = queries.sources_of(request.scope, [getattr(fact, "fact_id", fact.id) for fact in page.items])
     return Page([_answer(fact, sources) for fact in page.items], page.next)

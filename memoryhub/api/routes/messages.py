@@ -8,9 +8,11 @@ from pydantic_core import to_json
 
 from memoryhub.api.common import Body, Paging
 from memoryhub.api.middleware import Request
+from memoryhub.api.parameters import filtered_scope
 from memoryhub.client import shapes, types
 from memoryhub.core import limits
 from memoryhub.core.errors import Invalid, TooLarge
+from memoryhub.core.metadata import Metadata
 from memoryhub.core.paging import Page
 from memoryhub.memory import conversations, transcripts
 
@@ -50,6 +52,7 @@ class MessageIn(BaseModel):
 class MessagesIn(Body):
     session: str
     messages: list[MessageIn]
+    metadata: Metadata | None = Field(None, description="Extracted facts inherit it.")
     whole: StrictBool = Field(
         False, description="The messages are the conversation so far, and only what is new is stored."
     )
@@ -75,7 +78,7 @@ def append_messages(request: Request, body: MessagesIn) -> types.Appended:
             raise TooLarge(f"messages.{at}: {error}") from None
         new += rows
         last_rows.append(len(new) - 1 if rows else None)
-    recorded = conversations.record(request.scope, body.session, new, whole=body.whole)
+    recorded = conversations.record(request.scope.within(body.metadata), body.session, new, whole=body.whole)
     return types.Appended(
         session=body.session,
         ids=[None if row is None else recorded.ids[row] for row in last_rows],
@@ -99,6 +102,6 @@ def search_messages(
     request: Request, q: str, paging: Query[Paging], session: str | None = None
 ) -> Page[types.Message]:
     """Messages that contain every word, newest first. Those that state a forgotten fact are left out."""
-    page = transcripts.search(request.scope, q, session=session, **dict(paging))
+    page = transcripts.search(filtered_scope(request), q, session=session, **dict(paging))
     found = [types.Message.model_validate(vars(row) | {"session": row.session.key}) for row in page.items]
     return Page(found, page.next)

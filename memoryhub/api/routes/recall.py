@@ -1,9 +1,12 @@
 from django.http import HttpResponse
 from ninja import Router
+from pydantic import Field
 
 from memoryhub.api.common import Body
 from memoryhub.api.middleware import Request, answer
+from memoryhub.api.parameters import filtered_scope
 from memoryhub.client import types
+from memoryhub.core.metadata import Metadata
 from memoryhub.core.paging import Page, position_of
 from memoryhub.memory import recall
 
@@ -13,6 +16,7 @@ router = Router()
 class Turn(Body):
     query: str
     budget: int | None = None
+    metadata: Metadata | None = Field(None, description="Only facts with these values, also in the index.")
 
 
 @router.get("/search", response=types.Page[types.Hit])
@@ -20,7 +24,7 @@ def search(request: Request, q: str, limit: int = 10, cursor: str | None = None)
     """The facts that best match, best first. There is one page; raise `limit` for more."""
     if cursor:
         position_of(cursor, "score")  # None is ever given out, so this refuses it.
-    hits = recall.search(request.scope, q, limit=limit)
+    hits = recall.search(filtered_scope(request), q, limit=limit)
     return Page([hit.fact._asdict() | {"score": hit.score} for hit in hits])
 
 
@@ -28,4 +32,4 @@ def search(request: Request, q: str, limit: int = 10, cursor: str | None = None)
 def context(request: Request, body: Turn) -> HttpResponse:
     """A block for a prompt: the relevant facts and an index of topics, in at most `budget` characters (6,000)."""
     budget = recall.BUDGET if body.budget is None else body.budget
-    return answer(200, recall.context(request.scope, body.query, budget=budget))
+    return answer(200, recall.context(request.scope.within(body.metadata), body.query, budget=budget))

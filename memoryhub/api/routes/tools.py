@@ -6,6 +6,7 @@ from pydantic import Field
 from memoryhub.api.common import Body, Paging
 from memoryhub.api.middleware import Request
 from memoryhub.client import types
+from memoryhub.core.metadata import Metadata
 from memoryhub.core.paging import cursor_at, position_of
 from memoryhub.tools import gate
 from memoryhub.tools.memory import TOOLS
@@ -17,6 +18,7 @@ class ToolCall(Body):
     arguments: dict[str, Any] = {}
     session: str | None = None
     message_id: str | None = Field(None, description="The user's message that the call answers.")
+    metadata: Metadata | None = Field(None, description="It marks what the call writes, and filters what it reads.")
 
 
 @router.get("/tools", response=types.Page[types.Tool])
@@ -35,6 +37,6 @@ def call_tool(request: Request, name: str, body: ToolCall) -> object:
     """Call one as a model would: with an agent's rights, after the rules. A denied call is a 403."""
     return {
         "result": gate.call(
-            request.scope, name, body.arguments, session=body.session or "", message_id=body.message_id or ""
+            request.scope.within(body.metadata), name, body.arguments, session=body.session or "", message_id=body.message_id or ""
         )
     }

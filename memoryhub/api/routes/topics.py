@@ -2,6 +2,7 @@ from ninja import Query, Router
 
 from memoryhub.api.common import Body, Paging
 from memoryhub.api.middleware import Request
+from memoryhub.api.parameters import filtered_scope
 from memoryhub.client import types
 from memoryhub.core.paging import Page
 from memoryhub.memory import queries, topics
@@ -23,7 +24,7 @@ class TopicMerge(Body):
 
 @router.get("/topics", response=types.Page[types.Topic])
 def list_topics(request: Request, paging: Query[Paging]) -> Page[queries.TopicView]:
-    return queries.topic_page(request.scope, **dict(paging))
+    return queries.topic_page(filtered_scope(request), **dict(paging))
 
 
 @router.get("/topics/{topic_id}", response=types.Topic)

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 
 from markdown_it import MarkdownIt
 
+from memoryhub.core import metadata
 from memoryhub.exchange.writers import shown
 from memoryhub.memory import sections
 from memoryhub.memory.models import Message
@@ -52,6 +53,8 @@ def _facts(scope: Scope, topic_id: str) -> Iterator[str]:
         notes = [str(fact.observed_at.date()), *shown.caveats(fact)]
         if fact.verified:
             notes.insert(1, "verified")
+        if fact.metadata:
+            notes.append(escaped(collapse_spaces(metadata.label(fact.metadata))))
         # A note on the last line of code or of a table would become part of it.
         before_notes = "\n\n  " if "\n" in fact.text else " "
         yield f"{_item(fact.text)}{before_notes}*({', '.join(notes)})*\n"

@@ -65,6 +65,8 @@ FIELDS = (
     FactField("merged_into", content=Content.IDS, chained_from=1),
     FactField("section", content=Content.TEXT, shown=True, given=True, edited_by=Can.WRITE),
     FactField("section_digest", Storage.DERIVED, chained_from=2),
+    FactField("metadata", content=Content.TEXT, shown=True, given=True, edited_by=Can.WRITE),
+    FactField("metadata_digest", Storage.DERIVED, chained_from=2),
     FactField("number", Storage.DERIVED),
     FactField("fingerprint", Storage.CURRENT),
     FactField("recorded_at", Storage.CURRENT),

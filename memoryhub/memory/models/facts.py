@@ -53,6 +53,8 @@ class FactState(Owned):
     text = models.TextField()
     # The headings and lead-ins that the fact stands under, outermost first.
     section = models.JSONField(default=list)
+    # The caller's own pairs of strings. No model reads or sets them.
+    metadata = models.JSONField(default=dict)
     status = models.CharField(max_length=10, choices=Status, default=Status.ACTIVE)
     cause = models.CharField(max_length=12, choices=Cause, default="")
     verified = models.BooleanField(default=False)
@@ -70,8 +72,9 @@ class FactState(Owned):
 
     # A keyed digest of the text, equal for duplicates. It outlives erasure, and the chain hashes it.
     digest = models.CharField(max_length=32)
-    # The same for the section. It is empty for a fact that has none.
+    # The same for the section and the metadata. Each is empty for a fact that has none.
     section_digest = models.CharField(max_length=32, default="")
+    metadata_digest = models.CharField(max_length=32, default="")
     version = models.PositiveIntegerField(default=0)
     # The number of the change that made this version.
     number = models.BigIntegerField(default=0)

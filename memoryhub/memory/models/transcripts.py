@@ -38,6 +38,8 @@ class Message(Owned):
     folded = models.TextField(default="")
     # An assistant's tool calls, or the call that a tool message answers: [{call_id, name, arguments?}].
     calls = models.JSONField(default=list)
+    # The facts that are extracted from the message inherit this.
+    metadata = models.JSONField(default=dict)
     at = models.DateTimeField(default=timezone.now)
     # Waits for extraction.
     unextracted = models.BooleanField(default=False)

@@ -85,6 +85,7 @@ class Applier:
     def _derive_from_text(self, fact: Fact, vector: bytes | None) -> None:
         fact.digest = digests.digest(self.secret, fact.text)
         fact.section_digest = digests.section_digest(self.secret, fact.section)
+        fact.metadata_digest = digests.metadata_digest(self.secret, fact.metadata)
         fact.fingerprint = digests.fingerprint(self.secret, fact.text)
         fact.vector = vector
 
@@ -97,7 +98,7 @@ class Applier:
             fact.vector = None
         elif edit.changes("text") or vector:
             self._derive_from_text(fact, vector)
-        elif edit.changes("section"):
+        elif edit.changes("section") or edit.changes("metadata"):
             self._derive_from_text(fact, fact.vector)
         return fact
 
@@ -160,7 +161,7 @@ class Applier:
         known = self.live.duplicate_of(fact, topic.id if topic else None, title=topic.title if topic else "")
         if earlier:
             for topic_id in self.topics.ever_titled(new.topic):
-                known = known or earlier.get((topic_id, fact.digest, fact.section_digest))
+                known = known or earlier.get((topic_id, fact.digest, fact.section_digest, fact.metadata_digest))
         if known and known.status == Status.HELD and new.absorbs:
             raise Conflict("The new wording is already held for review. Decide on that fact first.")
         if known is None:

@@ -5,6 +5,7 @@ from datetime import datetime
 from typing import Any
 
 from memoryhub.core import limits
+from memoryhub.core.metadata import Metadata, valid_metadata
 from memoryhub.memory import validation
 from memoryhub.memory.models import ChangeKind, Fact, Status, Topic
 from memoryhub.owners.scope import Scope
@@ -29,6 +30,7 @@ class NewFact:
     topic: str | Topic
     text: str
     section: list[str] = field(default_factory=list)
+    metadata: Metadata = field(default_factory=dict)
     sources: list[NewSource] = field(default_factory=list)
     observed_at: datetime | None = None
     valid_from: datetime | None = None
@@ -50,6 +52,7 @@ class NewFact:
             self.topic = validation.valid_title(self.topic)
         self.text = validation.valid_text(self.text)
         self.section = validation.valid_section(self.section)
+        self.metadata = valid_metadata(self.metadata)
         self.observed_at = limits.valid_time(self.observed_at)
         self.valid_from = limits.valid_time(self.valid_from)
         self.valid_to = limits.valid_time(self.valid_to)

@@ -11,13 +11,14 @@ from memoryhub.owners.scope import Scope
 
 FINGERPRINTS_AT_ONCE = 1000
 
-# Facts by the topic id, digest and section digest that one of their versions has.
-EarlierVersions = dict[tuple[str, str, str], Fact]
+# Facts by the topic id and the digests of text, section and metadata that one of their versions has.
+EarlierVersions = dict[tuple[str, str, str, str], Fact]
 
 
 def says_the_same(one: Fact, other: Fact) -> bool:
-    """The same line under two headings is two facts."""
-    return one.digest == other.digest and one.section_digest == other.section_digest
+    """The same line under two headings, or with other metadata, is two facts."""
+    same_place = (one.section_digest, one.metadata_digest) == (other.section_digest, other.metadata_digest)
+    return one.digest == other.digest and same_place
 
 
 class LiveFacts:
@@ -41,7 +42,8 @@ class LiveFacts:
 
         With its topic's `title`, a fact that has no section also repeats one whose section is just that title.
         """
-        alike = self._by_fingerprint[fact.fingerprint].values()
+        worded_alike = self._by_fingerprint[fact.fingerprint].values()
+        alike = [other for other in worded_alike if other.metadata_digest == fact.metadata_digest]
         others = sorted(alike, key=lambda other: other.status == Status.HELD)
         for other in others:
             under_title = not fact.section and sections.is_only(other.section, title)
@@ -81,5 +83,5 @@ def earlier_versions(scope: Scope, facts: Iterable[Fact]) -> EarlierVersions:
         fact = version.fact
         may_be_learned_again = fact.status == Status.FORGOTTEN and not fact.tombstone
         if fact.cause != Cause.UNDONE and not may_be_learned_again:
-            found[version.topic_id, version.digest, version.section_digest] = fact
+            found[version.topic_id, version.digest, version.section_digest, version.metadata_digest] = fact
     return found

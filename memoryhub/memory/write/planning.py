@@ -150,6 +150,7 @@ class Plan:
             topic=edit.move_to or fact.topic,
             text=edit.after("text"),
             section=edit.after("section"),
+            metadata=edit.after("metadata"),
             sources=[self.draft.source],
             replaces=[fact.id],
             valid_from=edit.after("valid_from"),

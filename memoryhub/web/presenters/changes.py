@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from django.utils import timezone
 
 from memoryhub.approvals.models import Rule
+from memoryhub.core import metadata
 from memoryhub.memory import history
 from memoryhub.memory.forgetting.sieve import ERASED
 from memoryhub.memory.models import (
@@ -59,6 +60,8 @@ def _notes(before: FactVersion | None, after: FactVersion) -> list[str]:
             notes.append(name if getattr(after, name) else f"no longer {name}")
     if (before.valid_from, before.valid_to) != (after.valid_from, after.valid_to):
         notes.append(_validity(after))
+    if before.metadata != after.metadata:
+        notes.append(f"metadata: {metadata.label(after.metadata)}" if after.metadata else "metadata cleared")
     if before.confidence != after.confidence:
         notes.append("confidence cleared" if after.confidence is None else f"confidence {after.confidence:g}")
     return notes
