@@ -17,6 +17,7 @@ usage: memoryhub COMMAND [options]
   worker   Start a worker alone
   user     Create a person, or set a password
   token    Create a token for an agent or a reviewer
+  share    Let owners read the facts of another
   import   Import a folder, zip or file of memory
   export   Export one owner or everything
   verify   Check every change chain, and the current state against it

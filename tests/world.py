@@ -19,7 +19,7 @@ from memoryhub.memory import facts, transcripts
 from memoryhub.memory.models import Change, Source, Suspect, Topic
 from memoryhub.memory.transcripts import NewMessage
 from memoryhub.owners import people, tokens
-from memoryhub.owners.models import Role
+from memoryhub.owners.models import Role, Share
 from tests.support import remember, scope_of, write
 
 MARKER = "zebrafish"
@@ -175,3 +175,7 @@ def forgotten_fact(scope, ids):
 
 def built_in_agent(scope, ids):
     return {"name": "assistant"}
+
+
+def reader(scope, ids):
+    Share.objects.create(owner=scope.owner, reader_key="carol")

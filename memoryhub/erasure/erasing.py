@@ -11,7 +11,7 @@ from memoryhub.approvals import resolving, rulebook
 from memoryhub.approvals.models import Approval
 from memoryhub.core.errors import Conflict
 from memoryhub.core.transactions import one_transaction, writing
-from memoryhub.erasure import guesses, harness_places, linked, requests, suspects, targets, uploads
+from memoryhub.erasure import guesses, harness_places, linked, readers, requests, suspects, targets, uploads
 from memoryhub.erasure.models import ExtraWord, Receipt
 from memoryhub.erasure.order import Order
 from memoryhub.erasure.places import (
@@ -95,6 +95,8 @@ class Erasure:
         history = self.history()
         # A second pass takes what was written during the first, and a last search is the proof.
         self._scrub_copies(receipt)
+        if changed := readers.scrub(self.scope.owner, self.targets.going):
+            receipt.counts = dict(Counter(receipt.counts) + Counter({readers.LABEL: changed}))
         receipt.uploads = uploads.count_with_wording(self.scope.owner.key, self.sieve)
         receipt.remaining = len(self.copies()) + len(self.targets.spared_with_wording) + receipt.uploads
         self._erase_facts(receipt, history, guessed)

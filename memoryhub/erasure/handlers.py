@@ -5,7 +5,7 @@ from django.utils import timezone
 
 from memoryhub.core.errors import Conflict
 from memoryhub.core.transactions import drop, writing
-from memoryhub.erasure import harness_places, receipts, requests, uploads
+from memoryhub.erasure import harness_places, readers, receipts, requests, uploads
 from memoryhub.erasure.compacting import compact
 from memoryhub.erasure.erasing import Erasure
 from memoryhub.erasure.models import ExtraWord, Receipt
@@ -122,7 +122,8 @@ def _remove(owner: Owner, receipt: Receipt) -> None:
     earlier.filter(remaining=None).update(remaining=0, removed_at=timezone.now())
     earlier.update(owner=None, owner_digest=receipt.owner_digest, returning=[])
     receipt.uploads = uploads.waiting_for(owner.key, named=True).count()
-    receipt.counts = remove_owner(owner)
+    copies = readers.scrub_everything_of(owner)
+    receipt.counts = remove_owner(owner) | ({readers.LABEL: copies} if copies else {})
     receipt.checked = ["every table", "uploads"]
 
 

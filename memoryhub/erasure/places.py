@@ -167,6 +167,7 @@ HARMLESS = {
     "owners.Event": ("actor", "detail"),
     "owners.Invitation": ("invited_by",),
     "owners.Owner": ("key", "totals"),
+    "owners.Share": ("reader_key",),
     # An answer is encrypted with a key that the server does not keep.
     "owners.Submission": ("answer",),
     "owners.Token": ("name", "owner_key", "created_by"),

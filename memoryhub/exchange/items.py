@@ -87,7 +87,13 @@ def fact(
     sources = [NewSource(ref=ref, session=session)]
     try:
         return NewFact(
-            topic=topic, text=text, section=list(section), metadata=dict(metadata or {}), sources=sources, observed_at=at, valid_to=valid_to
+            topic=topic,
+            text=text,
+            section=list(section),
+            metadata=dict(metadata or {}),
+            sources=sources,
+            observed_at=at,
+            valid_to=valid_to,
         )
     except HubError as error:
         return Skipped(place, str(error), text)

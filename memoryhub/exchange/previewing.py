@@ -122,7 +122,9 @@ class _Forecast:
         secret = self.scope.owner.secret
         own_digests = [digests.digest(secret, new.text) for new in new_facts]
         stored = self.scope.rows(FactVersion).filter(digest__in=own_digests).exclude(fact__cause=Cause.UNDONE)
-        self.known |= set(map(hash, stored.values_list("topic__key", "digest", "section_digest", "metadata_digest")))
+        self.known |= set(
+            map(hash, stored.values_list("topic__key", "digest", "section_digest", "metadata_digest"))
+        )
         tombstones = Sieve.of(self.scope).tombstones
         by_text = tombstones.judge([new.text for new in new_facts])
         by_section = tombstones.judge_sections([new.section for new in new_facts])

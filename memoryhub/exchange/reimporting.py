@@ -51,7 +51,11 @@ def earlier_sources(scope: Scope, batch: str) -> QuerySet[Source]:
 def stripped_facts(scope: Scope, new_facts: Sequence[NewFact]) -> list[Fact | None]:
     """For each new fact, the one that release 0.1.0 stored of the same line, without its section, expiry or metadata."""
     keys = [(digests.digest(scope.owner.secret, new.text), new.sources[0].ref) for new in new_facts]
-    wanted = {digest for (digest, _), new in zip(keys, new_facts, strict=True) if new.section or new.valid_to or new.metadata}
+    wanted = {
+        digest
+        for (digest, _), new in zip(keys, new_facts, strict=True)
+        if new.section or new.valid_to or new.metadata
+    }
     versions = scope.rows(FactVersion).filter(digest__in=wanted, section_digest="", version=1)
     first_digests = dict(versions.values_list("fact_id", "digest"))
     # Only that release wrote sources without a digest.

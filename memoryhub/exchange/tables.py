@@ -28,6 +28,7 @@ LEFT_OUT = {
     "owners.passwordlink",
     "owners.reply",
     "owners.submission",
+    "owners.share",
     "owners.token",
     "owners.visit",
 }

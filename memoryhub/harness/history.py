@@ -8,6 +8,7 @@ from django.db.models import Q
 
 from memoryhub.harness.text import as_text, cut, tokens
 from memoryhub.llm import Usage
+from memoryhub.memory import shared
 from memoryhub.memory.forgetting.messages import MessageSieve
 from memoryhub.memory.forgetting.sieve import ERASED, Sieve
 from memoryhub.memory.models import Message
@@ -159,6 +160,7 @@ class History:
             text = titles.hide_in_result(
                 self.hidden_titles, call.get("name", ""), sieves.unlinked_text(message)
             )
+            text = shared.without_withdrawn(self.scope, text)
             text = sieves.sieve_for(message).text(cut(text, MAX_RESULT_LENGTH))
             self._last_with_calls.add_result(call["call_id"], text)
 

@@ -120,7 +120,9 @@ def _authenticate(request: Request) -> tuple[Scope, str]:
         for name in query:
             if name not in ("owner", "session") and not name.startswith(metadata.PARAMETER_PREFIX):
                 raise Invalid(f"Unknown query parameter: {name[:100]}. Give owner, session or metadata.KEY.")
-        scope = tokens.scope_for(token, query.get("owner", [])).within(metadata.from_parameters(query.items()))
+        scope = tokens.scope_for(token, query.get("owner", [])).within(
+            metadata.from_parameters(query.items())
+        )
     except HubError as error:
         tokens.note_answer(token, error.status)
         raise

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 from memoryhub.core import limits
 from memoryhub.core.transactions import writing
-from memoryhub.memory import layout, transcripts, validation
+from memoryhub.memory import layout, shared, transcripts, validation
 from memoryhub.memory.forgetting.messages import MessageSieve
 from memoryhub.memory.forgetting.sieve import ERASED, Sieve
 from memoryhub.memory.models import Message
@@ -77,7 +77,10 @@ def _recognise(stored: list[Stored], messages: Sequence[NewMessage], given: list
             known[at] = unmatched[given[at]].popleft()
         elif at == last_asked:
             break  # The replies to a new message are new, however familiar their words.
-    return [message_id or erased.get(digest) for message_id, digest in zip(known, given, strict=True)]
+    # Should the positions have misled, the history before the current turn still brings nothing erased back.
+    for at in range(last_asked or 0):
+        known[at] = known[at] or erased.get(given[at])
+    return known
 
 
 def _end_of_transcript(stored: list[Stored], given: list[str]) -> int:
@@ -105,6 +108,7 @@ def sift(scope: Scope, texts: Sequence[str], *, session: str = "") -> list[str]:
     """The texts of a conversation as a model may read them. The session's links tell which ones a fact came from."""
     scope.require(Can.WRITE)
     rows = scope.rows(Message).filter(session__key=validation.valid_session(session))
+    texts = [shared.without_withdrawn(scope, text) for text in texts]
     sieve = Sieve.of(scope)
     erased = set(rows.filter(erased=True).values_list("digest", flat=True))
     if not sieve and not erased:

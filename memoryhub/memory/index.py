@@ -3,19 +3,22 @@
 import math
 import threading
 from array import array
-from collections import OrderedDict
+from collections import OrderedDict, defaultdict
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, field
 from datetime import datetime
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
+from cachetools import LRUCache
 from django.conf import settings
 
+from memoryhub.core.metadata import Metadata
 from memoryhub.core.sql import values
 from memoryhub.meaning.models import Models
 from memoryhub.meaning.ranking import Ranking
+from memoryhub.memory.entries import COLUMNS, Entry, TopicEntry
+from memoryhub.memory.filtering import FilteredIndex
 from memoryhub.memory.model_loader import ask_for_recheck
 from memoryhub.memory.models import RECALLED, Fact, Topic
 from memoryhub.memory.revisions import Revision, current_revision
@@ -23,33 +26,7 @@ from memoryhub.owners.scope import Scope
 
 BYTES_PER_FACT = 700
 BYTES_PER_OWNER = 8000
-
-
-class Entry(NamedTuple):
-    id: str
-    owner_id: str
-    topic_id: str
-    text: str
-    section: list[str]
-    status: str
-    verified: bool
-    pinned: bool
-    observed_at: datetime
-    valid_from: datetime | None
-    valid_to: datetime | None
-
-
-@dataclass(eq=False)
-class TopicEntry:
-    id: str
-    title: str
-    summary: str
-    # Its facts' rows, oldest first.
-    rows: dict[int, None] = field(default_factory=dict)
-    # Its line in a context's index, once made. Any change to the topic makes a new entry.
-    line: str = ""
-    # The tombstones that its title and summary have passed, as `Revision.tombstones_changed`.
-    passed: int = 0
+FILTERS_KEPT = 32
 
 
 class Index:
@@ -72,6 +49,21 @@ class Index:
         self._periods = array("d")
         self._has_periods = False
         self.asked_for_vectors = False
+        # The rows that have, or had, each pair of metadata, and each row that was removed with its topic's id.
+        self.rows_with: dict[tuple[str, str], list[int]] = {}
+        self.removals: list[tuple[int, str]] = []
+        self._filtered: LRUCache[frozenset[tuple[str, str]], FilteredIndex] = LRUCache(FILTERS_KEPT)
+
+    def within(self, metadata: Metadata) -> "Index | FilteredIndex":
+        """The facts that have this metadata."""
+        if not metadata:
+            return self
+        key = frozenset(metadata.items())
+        if key not in self._filtered:
+            self._filtered[key] = FilteredIndex(self, metadata)
+        filtered = self._filtered[key]
+        filtered.catch_up()
+        return filtered
 
     def entry(self, row: int) -> Entry:
         entry = self.entries[row]
@@ -101,7 +93,7 @@ class Index:
         self.nbytes = BYTES_PER_OWNER + self.ranking.nbytes + BYTES_PER_FACT * len(self.entries)
 
     def _read(self, scope: Scope) -> None:
-        since, columns = self.revision.number, (*Entry._fields, "vector")
+        since, columns = self.revision.number, (*COLUMNS, "vector")
         newer, recalled = "owner_id = %s AND number > %s", list(RECALLED)
         # Facts are read before topics, so that every fact's topic is there even if a write lands in between.
         if since:
@@ -135,15 +127,14 @@ class Index:
                 fresh.append(entry)
                 blobs.append(blob)
         vectors, present = self.models.unpack(blobs) if self.models else (None, np.zeros(len(blobs), bool))
-        unordered, start = {}, len(self.entries)
+        start = len(self.entries)
+        by_topic = defaultdict(list)
         self.entries += fresh
         for row, (entry, embedded) in enumerate(zip(fresh, present.tolist(), strict=True), start):
             self.row_of[entry.id] = row
-            topic = self.topics[entry.topic_id]
-            self.filled_topics += not topic.rows
-            if topic.rows and self.entry(next(reversed(topic.rows))).id > entry.id:
-                unordered[topic.id] = topic
-            topic.rows[row] = None
+            by_topic[entry.topic_id].append(row)
+            for pair in entry.metadata.items():
+                self.rows_with.setdefault(pair, []).append(row)
             self._periods.append(entry.valid_from.timestamp() if entry.valid_from else -math.inf)
             self._periods.append(entry.valid_to.timestamp() if entry.valid_to else math.inf)
             self._has_periods |= bool(entry.valid_from or entry.valid_to)
@@ -151,8 +142,9 @@ class Index:
                 self.pinned.add(row)
             if not embedded:
                 self.unembedded.add(row)
-        for topic in unordered.values():
-            topic.rows = dict.fromkeys(sorted(topic.rows, key=lambda row: self.entry(row).id))
+        for topic_id, new_rows in by_topic.items():
+            self.filled_topics += not self.topics[topic_id].rows
+            self.topics[topic_id].add(new_rows, id_of=lambda row: self.entry(row).id)
         # Search counts a fact's headings among its words, as it does its topic's title.
         titles = [" ".join([self.topics[entry.topic_id].title, *entry.section]) for entry in fresh]
         self.ranking.extend([e.text for e in fresh], vectors, titles, [e.observed_at for e in fresh])
@@ -160,6 +152,7 @@ class Index:
     def _remove(self, row: int) -> None:
         entry = self.entry(row)
         self.entries[row] = None
+        self.removals.append((row, entry.topic_id))
         del self.row_of[entry.id], self.topics[entry.topic_id].rows[row]
         self.filled_topics -= not self.topics[entry.topic_id].rows
         self.pinned.discard(row)

@@ -14,6 +14,7 @@ CLOSE = "</memory>"
 FACTS = "Facts [id, date, trust]:\n"
 TOPICS = "Topics (number of facts):\n"
 CUT = "[memory cut to fit]"
+SHARED = "read-only, shared by"
 INDENT = "    "
 SUMMARY_SHOWN = 100
 # What facts may take of the budget while the index still needs room.
@@ -56,6 +57,9 @@ def fact_line(fact: Recalled) -> str:
     labels = [fact.id, str(fact.observed_at.date()), _trust(fact)]
     if fact.pinned:
         labels.append("pinned")
+    if owner_key := getattr(fact, "shared_from", None):
+        # A bracket in the key would end the labels early.
+        labels.append(f"{SHARED} {inert(shorten(owner_key, SUMMARY_SHOWN)).replace(']', ')')}")
     return f"- [{', '.join(labels)}] {_statement(fact)}\n"
 
 

@@ -119,7 +119,9 @@ def describe(scope: Scope, rows: Sequence[Topic], *, sessions: bool = True) -> l
     if scope.metadata:
         # A summary that was set may tell of facts that the filter leaves out.
         summaries = [""] * len(rows)
-        sizes = dict(_matching_facts(scope).filter(topic__in=rows).values_list("topic_id").annotate(Count("id")))
+        sizes = dict(
+            _matching_facts(scope).filter(topic__in=rows).values_list("topic_id").annotate(Count("id"))
+        )
     if not scope.can(Can.READ):
         sieve = Sieve.of(scope)
         titles, summaries = sieve.texts(titles, UNTITLED), sieve.texts(summaries, "")

@@ -1,7 +1,7 @@
 """Search, and the block of context that an agent gets for a turn."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
 from itertools import chain, islice
 
 import numpy as np
@@ -9,13 +9,16 @@ from django.utils import timezone
 
 from memoryhub.core import limits
 from memoryhub.core.errors import Invalid
-from memoryhub.memory import index, layout, recency
+from memoryhub.meaning.models import Models
+from memoryhub.memory import index, layout, recency, shared
+from memoryhub.memory.entries import Entry, TopicEntry
 from memoryhub.memory.forgetting.sieve import Sieve
 from memoryhub.memory.forgetting.tombstones import tombstones_of
-from memoryhub.memory.index import Entry, Index, TopicEntry
+from memoryhub.memory.index import Index
 from memoryhub.memory.model_loader import local_models
 from memoryhub.memory.models import Status
 from memoryhub.memory.queries import SUMMARY_FACTS, UNTITLED, derived_summary
+from memoryhub.owners import sharing
 from memoryhub.owners.scope import Scope
 
 BUDGET = 6000
@@ -28,6 +31,21 @@ CHARACTERS_PER_FACT = 300
 class Hit:
     fact: Entry
     score: float
+
+
+@dataclass(frozen=True)
+class Question:
+    text: str
+    vector: np.ndarray | None
+    limit: int
+
+
+@dataclass
+class Shared:
+    """What the owners that are shared with this one add to a recall."""
+
+    best: list[Hit] = field(default_factory=list)
+    pinned: list[Entry] = field(default_factory=list)
 
 
 @dataclass
@@ -43,13 +61,53 @@ def search(scope: Scope, query: str, *, limit: int = 10, noted: bool = True) -> 
         raise Invalid(f"The limit must be between 1 and {limits.PAGE:,}.")
     models = local_models()
     vector = models.embed_query(query) if models else None
+    question = Question(query, vector, limit)
     with index.current(scope, models) as memory:
-        ranked = memory.ranking.search(query, vector, limit, memory.valid(timezone.now()))
-        hits = [Hit(memory.entry(row), score) for row, score in ranked]
-    found = scope.checked(hit.fact for hit in hits)
+        own = _best(scope, memory, question)
+    hits = _merged(own, _shared(scope, models, question).best, limit)
     if noted:
-        recency.note([fact.id for fact in found])
+        _note_own([hit.fact for hit in hits])
     return hits
+
+
+def _best(scope: Scope, memory: Index, question: Question) -> list[Hit]:
+    if not question.text.strip():
+        return []
+    valid = memory.within(scope.metadata).valid(timezone.now())
+    ranked = memory.ranking.search(question.text, question.vector, question.limit, valid)
+    hits = [Hit(memory.entry(row), score) for row, score in ranked]
+    scope.checked(hit.fact for hit in hits)
+    return hits
+
+
+def _pinned(scope: Scope, memory: Index) -> list[Entry]:
+    rows = memory.within(scope.metadata).pinned
+    valid = memory.valid(timezone.now()) if rows else None
+    return scope.checked(memory.entry(row) for row in sorted(rows) if valid is None or valid[row])
+
+
+def _shared(scope: Scope, models: Models | None, question: Question, *, pinned: bool = False) -> Shared:
+    """Call this with no index locked: two owners may read each other."""
+    found = Shared()
+    for source in sharing.readable(scope):
+        with index.current(source, models) as memory:
+            hits = _best(source, memory, question)
+            always = _pinned(source, memory) if pinned else []
+        passed = shared.for_reader(scope, source, [hit.fact for hit in hits] + always)
+        found.best += [Hit(fact, hit.score) for hit, fact in zip(hits, passed, strict=False) if fact]
+        found.pinned += filter(None, passed[len(hits) :])
+    return found
+
+
+def _merged(own: list[Hit], others: list[Hit], limit: int) -> list[Hit]:
+    if not others:
+        return own
+    return sorted(own + others, key=lambda hit: -hit.score)[:limit]
+
+
+def _note_own(facts: Iterable[Entry]) -> None:
+    """A shared fact's owner learns nothing of what its readers recall."""
+    recency.note([fact.id for fact in facts if fact.shared_from is None])
 
 
 def context(scope: Scope, query: str, *, budget: int = BUDGET, noted: bool = True) -> Context:
@@ -59,20 +117,18 @@ def context(scope: Scope, query: str, *, budget: int = BUDGET, noted: bool = Tru
         raise Invalid(f"The budget must be between 1 and {MAX_BUDGET:,} characters.")
     models = local_models()
     vector = models.embed_query(query) if models and query.strip() else None
+    question = Question(query, vector, max(10, budget // CHARACTERS_PER_FACT))
+    others = _shared(scope, models, question, pinned=True)
     with index.current(scope, models) as memory:
-        valid = memory.valid(timezone.now())
-        ranked = []
-        if query.strip():
-            ranked = memory.ranking.search(query, vector, max(10, budget // CHARACTERS_PER_FACT), valid)
-        pinned = [row for row in sorted(memory.pinned) if valid is None or valid[row]]
-        facts = [memory.entry(row) for row in dict.fromkeys(pinned + [row for row, _ in ranked])]
+        part = memory.within(scope.metadata)
+        own = _best(scope, memory, question)
+        best = [hit.fact for hit in _merged(own, others.best, question.limit)]
+        facts = {fact.id: fact for fact in (*_pinned(scope, memory), *others.pinned, *best)}
         # The topics of the best facts come first, then the most recently changed.
-        order = chain(
-            (memory.topics[memory.entry(row).topic_id] for row, _ in ranked), reversed(memory.topics.values())
-        )
-        listed = list(_with_lines(memory, order, valid, budget))
+        order = chain((part.topics[hit.fact.topic_id] for hit in own), reversed(part.topics.values()))
+        listed = list(_with_lines(memory, order, memory.valid(timezone.now()), budget))
         lines = {topic.id: topic.line for topic in listed}
-        topic_count = memory.filled_topics
+        topic_count = part.filled_topics
         revision = memory.revision
         unsifted = {topic: len(topic.rows) for topic in listed if topic.passed != revision.tombstones_changed}
     if unsifted:
@@ -85,9 +141,9 @@ def context(scope: Scope, query: str, *, budget: int = BUDGET, noted: bool = Tru
                 topic.passed = revision.tombstones_changed
             else:
                 lines[topic.id] = layout.topic_line(title, size, summary)
-    text, shown = layout.fit(scope.checked(facts), list(lines.values()), topic_count, budget)
+    text, shown = layout.fit(list(facts.values()), list(lines.values()), topic_count, budget)
     if noted:
-        recency.note(shown)
+        _note_own(facts[fact_id] for fact_id in shown)
     return Context(text, shown)
 
 

@@ -69,6 +69,18 @@ class Member(Owned):
         constraints = [models.UniqueConstraint(fields=["owner", "user"], name="one_membership")]
 
 
+class Share(Owned):
+    """Lets another owner's agents read this owner's recalled facts."""
+
+    # This is a key and not a foreign key, since the reader may not exist yet.
+    reader_key = models.TextField(db_index=True)
+    # The row stays, so that an erasure still finds the copies that the reader was given.
+    ended = models.BooleanField(default=False)
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["owner", "reader_key"], name="one_share_a_reader")]
+
+
 class Visit(Owned):
     """The owner's change number at a person's latest visit, and at the visit before it."""
 

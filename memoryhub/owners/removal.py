@@ -5,7 +5,7 @@ from django.db import connection
 from django.db.models import Model
 
 from memoryhub.core.transactions import writing
-from memoryhub.owners.models import Owner, Token, is_owned
+from memoryhub.owners.models import Owner, Share, Token, is_owned
 
 # What a receipt calls the rows of a table, where the model's own name would not tell a reader.
 NAMES = {
@@ -45,5 +45,6 @@ def remove_owner(owner: Owner) -> dict[str, int]:
                 cursor.execute(f"DELETE FROM {model._meta.db_table} WHERE owner_id = %s", [owner.id])
                 counts[_name(model)] += cursor.rowcount
         counts["tokens"] = Token.objects.filter(owner_key=owner.key).delete()[0]
+        counts["shares"] += Share.objects.filter(reader_key=owner.key).delete()[0]
         Owner.objects.filter(pk=owner.pk).delete()
     return {kind: count for kind, count in counts.items() if count}

@@ -157,7 +157,9 @@ def _attempt(tool: Tool, context: ToolContext, given: dict[str, Any]) -> tuple[A
     gated_call = gated(tool, context, given)
     expected = gated_call.consult()
     follow_up = _follow_up(tool, context) if expected.effect == Effect.ASK else None
-    if expected.effect == Effect.ASK and (earlier := requests.uncollected(context.scope, gated_call.call, follow_up)):
+    if expected.effect == Effect.ASK and (
+        earlier := requests.uncollected(context.scope, gated_call.call, follow_up)
+    ):
         return earlier, _collect(tool, context, earlier)
 
     reserved = gated_call.call.action in RESERVED

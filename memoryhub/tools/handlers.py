@@ -19,7 +19,9 @@ def finish(job: Job) -> dict[str, str]:
         with one_transaction():
             gate.perform(
                 TOOLS[job.arguments["tool"]],
-                ToolContext(job.scope.within(job.arguments.get("metadata")), approval.session, approval.agent),
+                ToolContext(
+                    job.scope.within(job.arguments.get("metadata")), approval.session, approval.agent
+                ),
                 approval,
             )
             with writing():

@@ -3,9 +3,11 @@
 from datetime import date, datetime, time, timedelta
 
 from django import forms
+from django.http import QueryDict
 from django.utils import timezone
 
 from memoryhub.core.errors import Invalid
+from memoryhub.core.metadata import Metadata, from_parameters, valid_metadata
 from memoryhub.owners.models import Owner
 
 
@@ -88,3 +90,14 @@ class Comparison(forms.Form):
 class Question(forms.Form):
     q = forms.CharField(required=False)
     budget = forms.IntegerField(label="Budget", required=False)
+
+
+def metadata_filter(query: QueryDict) -> Metadata:
+    """The filters that a page's address holds, and the one that was just typed as key=value."""
+    wanted = from_parameters(query.lists())
+    if typed := query.get("metadata", "").strip():
+        key, equals, value = typed.partition("=")
+        if not equals:
+            raise Invalid("Type a filter on metadata as key=value.")
+        wanted[key.strip()] = value.strip()
+    return valid_metadata(wanted)

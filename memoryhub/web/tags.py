@@ -35,6 +35,12 @@ def markdown(text: str) -> SafeString:
     return format_html('<div class="prose" dir="auto">{}</div>', rendered(text))
 
 
+@register.filter
+def pairs(metadata: dict[str, str] | None) -> list[tuple[str, str]]:
+    """A template's `.items` would find the value of a key named "items"."""
+    return sorted((metadata or {}).items())
+
+
 def _relative(moment: datetime) -> str:
     age = timezone.now() - moment
     if not timedelta(0) <= age < timedelta(days=7):

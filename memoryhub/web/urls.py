@@ -31,6 +31,7 @@ from memoryhub.web.views import (
     runs,
     samples,
     sessions,
+    sharing,
     sources,
     topics,
 )
@@ -76,6 +77,7 @@ of_an_owner = [
     path("erase", erasing.erase_owner, name="erase_owner"),
     path("jobs/<job_id>", jobs.detail, name="job"),
     path("settings/", administration.owner_settings, name="owner_settings"),
+    path("settings/sharing", sharing.shares, name="sharing"),
     path("settings/members", people.members, name="members"),
     path("rules/test", owned(get=Can.READ, post=Can.READ)(rules.tester), name="test_rules"),
     path("rules/calls/", owned(get=Can.READ)(approvals.listing), name="approvals"),

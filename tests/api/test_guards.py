@@ -1,17 +1,19 @@
 """A valid request for every call, sent with a token that is allowed and with all that are not."""
 
+from collections import defaultdict
+from dataclasses import replace
 from functools import partial
 
 import pytest
 from django.test import Client
 from django.utils import timezone
 
-from memoryhub.owners import tokens
-from memoryhub.owners.models import Token
+from memoryhub.owners import sharing, tokens
+from memoryhub.owners.models import Role, Token
 from memoryhub.owners.scope import Actor
 from tests import world
-from tests.support import Api
-from tests.sweep import Access, Case, methods_without_a_case, routes, sweep
+from tests.support import Api, scope_of
+from tests.sweep import Access, Case, methods_without_a_case, routes, send, sweep
 from tests.world import MARKER, populate
 
 # The outsider has a reviewer's token for another owner. No token has the role viewer.
@@ -144,6 +146,15 @@ def clients(api, agent_api, bob, admin):
     return found
 
 
+def test_every_call_refuses_an_unknown_query_parameter(alice, api):
+    ids = populate(alice)
+    for case in CALLS:
+        response = send(
+            api.client, replace(case, query=case.query | {"limt": "1"}), defaultdict(lambda: "x", ids)
+        )
+        assert response.status_code == 422 and "limt" in response.json()["detail"], str(case)
+
+
 def test_every_method_of_every_call_has_a_valid_request(alice, api):
     every_route = {route for route in routes() if route.startswith("/api/")} - {ROOT}
     assert {case.route for case in CALLS + REFERENCE} == every_route
@@ -152,5 +163,7 @@ def test_every_method_of_every_call_has_a_valid_request(alice, api):
 
 
 def test_a_valid_request_succeeds_with_a_token_that_is_allowed_and_with_no_other(alice, bob, clients):
+    # The outsider's owner reads this one, which must open none of its calls and none of its rows.
+    sharing.share(scope_of("alice", Role.ADMIN), "bob")
     faults = sweep(CALLS + REFERENCE, alice, populate(alice), clients, bob.owner)
     assert not faults, "\n".join(faults)

@@ -17,8 +17,9 @@ from hypothesis.stateful import (
 
 from memoryhub.memory.models import FactVersion
 from memoryhub.memory.verifying import problems
-from memoryhub.owners.models import Owner
-from tests.support import Api, run_jobs
+from memoryhub.owners import sharing
+from memoryhub.owners.models import Owner, Role
+from tests.support import Api, run_jobs, scope_of
 
 # Each has a word of its own, and no two mean anything alike.
 TEXTS = {
@@ -40,6 +41,11 @@ class Memory(RuleBasedStateMachine):
             Api(self.key, "agent"),
             Api("other", "reviewer"),
         )
+        # This owner may come to read the first. It has a fact of its own, and may forget the first's for itself.
+        self.reader, self.is_shared, self.unwanted = Api(f"reader of {self.key}", "reviewer"), False, set()
+        self.readers_fact = self.reader.post("/facts", {"topic": "Own", "text": "Collects stamps."})["fact"][
+            "id"
+        ]
         self.facts = {}  # id: [text, status]
         self.past = []  # (change, facts before, facts after)
         self.proposal = None
@@ -177,6 +183,32 @@ class Memory(RuleBasedStateMachine):
         self.past = []  # What was believed then is partly blank now.
         self.noted()
         assert not FactVersion.objects.filter(owner__key=self.key, text=text).exists()
+
+    @rule()
+    def start_or_stop_sharing(self):
+        change = sharing.end if self.is_shared else sharing.share
+        change(scope_of(self.key, Role.ADMIN), f"reader of {self.key}")
+        self.is_shared = not self.is_shared
+
+    @precondition(lambda self: self.is_shared and self.having("active"))
+    @rule(number=picks)
+    def the_reader_forgets_for_itself(self, number):
+        key = self.pick(number, "active")
+        assert self.reader.call("POST", f"/facts/{key}/forget").status_code == 404
+        if own := self.reader.post("/facts", {"topic": "Own", "text": self.facts[key][0]})["fact"]:
+            self.reader.post(f"/facts/{own['id']}/forget")
+        self.unwanted.add(self.facts[key][0])
+
+    @invariant()
+    def the_reader_gets_what_is_shared_and_it_has_not_forgotten(self):
+        shared = {
+            key for text, key in self.having("active").items() if self.is_shared and text not in self.unwanted
+        }
+        for text in TEXTS.values():
+            hits = {hit["id"]: hit["shared_from"] for hit in self.reader.items("/search", q=text)}
+            assert hits.pop(self.readers_fact, None) is None
+            assert hits.keys() <= shared and set(hits.values()) <= {self.key}
+            assert self.having("active").get(text) in hits or self.having("active").get(text) not in shared
 
     @invariant()
     def agents_get_exactly_the_active_facts(self):

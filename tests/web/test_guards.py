@@ -23,6 +23,8 @@ SIGNED_IN = Access("stranger", SIGNED_OUT)
 VIEWER = Access("viewer", NOT_MEMBERS)
 REVIEWER = Access("reviewer", NOT_MEMBERS | {"viewer": 403})
 OWNER_ADMIN = Access("owner's admin", REVIEWER.refused | {"reviewer": 403})
+# Sharing needs an admin of both owners.
+SHARER = Access("admin", OWNER_ADMIN.refused | {"owner's admin": 403})
 ALL_BUT_ADMIN = ("stranger", "outsider", "viewer", "reviewer", "owner's admin")
 
 
@@ -189,6 +191,9 @@ ADMINISTRATION = [
     post("/jobs/<job_id>/retry", only("reviewer", 404), given=world.failed_job),
     get(OWNER + "settings/", REVIEWER),
     post(OWNER + "settings/", REVIEWER, POLICY),
+    get(OWNER + "settings/sharing", OWNER_ADMIN),
+    post(OWNER + "settings/sharing", SHARER, {"reader": "carol"}),
+    post(OWNER + "settings/sharing", OWNER_ADMIN, {"do": "stop", "reader": "carol"}, given=world.reader),
     get(OWNER + "settings/members", OWNER_ADMIN),
     post(OWNER + "settings/members", OWNER_ADMIN, {"username": "stranger", "role": "admin"}),
     post(OWNER + "settings/members", OWNER_ADMIN, {"do": "invite", "role": "admin"}, status=200),

@@ -113,7 +113,12 @@ def list_facts(
     """Without `status`, what an agent would recall. `as_of` is record time; it and other statuses need a reviewer."""
     statuses = [status] if status else None
     page = queries.fact_page(
-        filtered_scope(request), topic_id=topic, statuses=statuses, as_of=as_of, valid_at=valid_at, **dict(paging)
+        filtered_scope(request),
+        topic_id=topic,
+        statuses=statuses,
+        as_of=as_of,
+        valid_at=valid_at,
+        **dict(paging),
     )
     sources = queries.sources_of(request.scope, [getattr(fact, "fact_id", fact.id) for fact in page.items])
     return Page([_answer(fact, sources) for fact in page.items], page.next)

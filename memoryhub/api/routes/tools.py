@@ -18,7 +18,9 @@ class ToolCall(Body):
     arguments: dict[str, Any] = {}
     session: str | None = None
     message_id: str | None = Field(None, description="The user's message that the call answers.")
-    metadata: Metadata | None = Field(None, description="It marks what the call writes, and filters what it reads.")
+    metadata: Metadata | None = Field(
+        None, description="It marks what the call writes, and filters what it reads."
+    )
 
 
 @router.get("/tools", response=types.Page[types.Tool])
@@ -37,6 +39,10 @@ def call_tool(request: Request, name: str, body: ToolCall) -> object:
     """Call one as a model would: with an agent's rights, after the rules. A denied call is a 403."""
     return {
         "result": gate.call(
-            request.scope.within(body.metadata), name, body.arguments, session=body.session or "", message_id=body.message_id or ""
+            request.scope.within(body.metadata),
+            name,
+            body.arguments,
+            session=body.session or "",
+            message_id=body.message_id or "",
         )
     }

@@ -161,7 +161,9 @@ class Applier:
         known = self.live.duplicate_of(fact, topic.id if topic else None, title=topic.title if topic else "")
         if earlier:
             for topic_id in self.topics.ever_titled(new.topic):
-                known = known or earlier.get((topic_id, fact.digest, fact.section_digest, fact.metadata_digest))
+                known = known or earlier.get(
+                    (topic_id, fact.digest, fact.section_digest, fact.metadata_digest)
+                )
         if known and known.status == Status.HELD and new.absorbs:
             raise Conflict("The new wording is already held for review. Decide on that fact first.")
         if known is None:

@@ -34,6 +34,8 @@ LABELS = {
     "restore": "Restored this owner from an export",
     "run.cancelled": "Cancelled a run",
     "run.mode": "Switched a session to {mode} mode",
+    "share.ended": "Stopped sharing this memory with {reader}",
+    "share.started": "Shared this memory with {reader}",
     "sign_in": "Signed in",
     "sign_in.failed": "Failed to sign in",
     "source.relinked": "Changed the message that a fact cites",

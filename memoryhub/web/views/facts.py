@@ -68,8 +68,9 @@ def fact_list_context(request: Request, scope: Scope, topic: Topic | None = None
     elif not any(moments.values()):
         # Today's list also shows what is held or out of date, since a reviewer has to find those.
         statuses = LIVE
+    metadata = forms.metadata_filter(request.GET)
     page = queries.fact_page(
-        scope,
+        scope.within(metadata),
         topic_id=topic.id if topic else None,
         statuses=statuses,
         as_of=moments["as_of"],
@@ -89,6 +90,7 @@ def fact_list_context(request: Request, scope: Scope, topic: Topic | None = None
         "page": Page(rows, page.next),
         "filters": FILTERS,
         "status": status,
+        "metadata": metadata,
         "now": timezone.now(),
         "seen": visits.last_seen(scope, request.user),
         "editable": scope.can(Can.REVIEW) and not moments["as_of"],

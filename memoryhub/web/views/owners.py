@@ -63,7 +63,8 @@ def consolidate(request: Request, scope: Scope) -> HttpResponse:
 def try_recall(request: Request, scope: Scope) -> HttpResponse:
     asked = cleaned(forms.Question(request.GET))
     budget = asked["budget"] or recall.BUDGET
-    context: dict[str, object] = {"q": asked["q"], "budget": budget}
+    scope = scope.within(forms.metadata_filter(request.GET))
+    context: dict[str, object] = {"q": asked["q"], "budget": budget, "metadata": scope.metadata}
     if asked["q"]:
         context["recalled"] = recall.context(scope, asked["q"], budget=budget, noted=False)
         context["hits"] = recall.search(scope, asked["q"], noted=False)

@@ -1,0 +1,41 @@
+"""Facts that another owner shares: letting them through to a reader, and taking copies of them back."""
+
+import re
+from collections.abc import Collection, Sequence
+
+from memoryhub.memory import layout
+from memoryhub.memory.entries import Entry
+from memoryhub.memory.forgetting.sieve import Sieve
+from memoryhub.memory.models import RECALLED, Fact
+from memoryhub.owners import sharing
+from memoryhub.owners.scope import Scope
+
+NO_LONGER_SHARED = "[withheld: this fact is no longer shared]"
+# A shared fact as `layout.fact_line` writes it, with its indented later lines.
+_ENTRY = re.compile(
+    rf"^- \[(\w+), [^\]\n]*, {layout.SHARED} [^\n]*(?:\n{layout.INDENT}[^\n]*)*", re.MULTILINE
+)
+
+
+def for_reader(reader: Scope, source: Scope, entries: Sequence[Entry]) -> list[Entry | None]:
+    """Each entry with its label, or None if it states something that the reader has forgotten."""
+    caught = Sieve.of(reader).catches([[entry.text, entry.section] for entry in source.checked(entries)])
+    return [
+        None if is_caught else entry._replace(shared_from=source.owner.key)
+        for entry, is_caught in zip(entries, caught, strict=True)
+    ]
+
+
+def without_entries(text: str, fact_ids: Collection[str], instead: str) -> str:
+    """A tool's earlier answer, without these shared facts."""
+    return _ENTRY.sub(lambda entry: instead if entry[1] in fact_ids else entry[0], text)
+
+
+def without_withdrawn(reader: Scope, text: str) -> str:
+    """A tool's earlier answer, without the shared facts that the reader could not recall now."""
+    named = set(_ENTRY.findall(text)) if layout.SHARED in text else set()
+    if not named:
+        return text
+    for source in sharing.readable(reader):
+        named -= source.each(Fact.objects.filter(status__in=RECALLED).only("owner"), named).keys()
+    return without_entries(text, named, NO_LONGER_SHARED)
