@@ -68,6 +68,8 @@ class Permit:
 class Options(TypedDict, total=False):
     """The keywords of `Memory`, which every adapter takes."""
 
+    url: str | None
+    token: str | None
     owner: str | Callable[[Any], object] | None
     session: str | Callable[[Any], object] | None
     metadata: Mapping[str, str] | None
@@ -85,6 +87,8 @@ class Memory:
         self,
         client: Client | AsyncClient | None = None,
         *,
+        url: str | None = None,
+        token: str | None = None,
         owner: str | Callable[[Any], object] | None = None,
         session: str | Callable[[Any], object] | None = None,
         metadata: Mapping[str, str] | None = None,
@@ -95,7 +99,9 @@ class Memory:
         timeout: float = 10,
     ) -> None:
         """`owner` and `session` are keys, or functions that find one in the framework's context for a run."""
-        self.client = Client.like(client or Client(), timeout=timeout, metadata=metadata)
+        if client and (url or token):
+            raise ValueError("Give either a client, or a url and a token.")
+        self.client = Client.like(client or Client(url, token), timeout=timeout, metadata=metadata)
         if not raise_errors:
             # The user is waiting, and the agent can answer without memory.
             self.client.retries = min(self.client.retries, 1)

@@ -92,23 +92,30 @@ class MemoryHubProvider(ContextProvider):
         self,
         client: AsyncClient | None = None,
         *,
+        url: str | None = None,
+        token: str | None = None,
+        owner: str | None = None,
         owner_state_key: str = "owner_id",
         budget: int | None = None,
         source_id: str = "memoryhub",
         metadata: Mapping[str, str] | None = None,
         raise_errors: bool = True,
     ) -> None:
+        """Without `owner`, each session names its own in `state[owner_state_key]`."""
         super().__init__(source_id)
-        self.client = client or AsyncClient()
+        self.client = client or AsyncClient(url, token)
         self.owner_state_key = owner_state_key
         self.memory = Memory(
             self.client,
-            owner=lambda session: owner_of(session, self.owner_state_key),
+            owner=self._owner_of if owner is None else owner,
             budget=budget,
             metadata=metadata,
             raise_errors=raise_errors,
             timeout=self.client.timeout,
         )
+
+    def _owner_of(self, session: AgentSession) -> str:
+        return owner_of(session, self.owner_state_key)
 
     def _conversation(self, session: AgentSession) -> Conversation:
         return self.memory.conversation(session, session=session.session_id)

@@ -15,6 +15,8 @@ from agents.tool_context import ToolContext
 from . import rewriting, types
 from .conversation import INSTRUCTIONS, Conversation, Memory
 
+__all__ = ["Memory", "MemoryAgent"]
+
 Context = TypeVar("Context")
 
 NOT_AN_OBJECT = "Error: the arguments are not a JSON object."

@@ -50,7 +50,7 @@ def matching(wanted: Mapping[str, str]) -> Q:
 
 
 @JSONField.register_lookup
-class HasPairs(Lookup):  # type: ignore[type-arg]
+class HasPairs(Lookup):
     """Django's own lookups read a key such as "0" as an index, and on SQLite a value such as "true" as JSON."""
 
     lookup_name = "has_pairs"

@@ -49,7 +49,7 @@ def earlier_sources(scope: Scope, batch: str) -> QuerySet[Source]:
 
 
 def stripped_facts(scope: Scope, new_facts: Sequence[NewFact]) -> list[Fact | None]:
-    """For each new fact, the one that release 0.1.0 stored of the same line, without its section, expiry or metadata."""
+    """For each new fact, what release 0.1.0 stored of the same line, without its section, expiry or metadata."""
     keys = [(digests.digest(scope.owner.secret, new.text), new.sources[0].ref) for new in new_facts]
     wanted = {
         digest

@@ -134,6 +134,7 @@ urlpatterns = [
     path("export", exports.everything, name="export_everything"),
     path("samples/load", samples.load, name="samples_load"),
     path("samples/remove", samples.remove, name="samples_remove"),
+    path("memoryhub-client.tar.gz", connecting.client_archive, name="client_archive"),
     path("health", operations.health, name="health"),
     path("metrics", operations.metrics, name="metrics"),
     path("accounts/oidc/", oidc.begin, name="oidc"),

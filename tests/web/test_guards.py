@@ -7,7 +7,7 @@ from django.contrib.auth.models import User
 from django.test import Client
 from django.utils import timezone
 
-from memoryhub.owners.models import Role, Token
+from memoryhub.owners.models import Role, Share, Token
 from tests import world
 from tests.conftest import signed_in
 from tests.live import PASSWORD
@@ -219,6 +219,7 @@ ADMINISTRATION = [
     get("/people/confirm", ADMIN, query={"change": "disable", "name": "stranger"}),
     get("/models", ADMIN),
     post("/models", ADMIN, writes=False),
+    get("/memoryhub-client.tar.gz", ANYONE),
     get("/health", ANYONE),
     get("/metrics", METRICS),
 ]
@@ -273,6 +274,8 @@ def test_every_method_of_every_page_has_a_valid_request(alice, admin):
 
 def test_a_valid_request_succeeds_for_whoever_is_allowed_and_for_nobody_else(alice, bob, clients, hosted):
     ids = populate(alice)
+    # The outsider's owner reads this one, which must open none of its pages.
+    Share.objects.create(owner=alice.owner, reader_key="bob")
     hosted(lambda request: {"ready": True})
     faults = sweep(CASES, alice, ids, clients, bob.owner)
     assert not faults, "\n".join(faults)

@@ -1,12 +1,10 @@
 """Tokens, and the page that connects an agent."""
 
-import json
-
+from django.contrib.auth.decorators import login_not_required
 from django.db.models import QuerySet
-from django.http import HttpResponse
+from django.http import HttpRequest, HttpResponse
 from django.shortcuts import render
-from django.template.loader import render_to_string
-from django.views.decorators.http import require_http_methods
+from django.views.decorators.http import require_http_methods, require_safe
 
 from memoryhub.core.errors import Forbidden, NotFound
 from memoryhub.core.paging import paged
@@ -15,27 +13,9 @@ from memoryhub.owners.models import Token
 from memoryhub.owners.scope import Can
 from memoryhub.web import forms
 from memoryhub.web.access import ROWS, Request
+from memoryhub.web.client_archive import archive
+from memoryhub.web.presenters.snippets import SNIPPETS
 from memoryhub.web.replies import address, done
-
-SNIPPETS = {
-    "claude-code": "Claude Code",
-    "mcp": "Other MCP clients",
-    "maf": "Microsoft Agent Framework",
-    "pydantic-ai": "pydantic-ai",
-    "python": "Python",
-    "curl": "curl",
-}
-
-
-def snippet(name: str, *, url: str, token: str, owner: str | None) -> str:
-    """A token for every owner has to name one in each call."""
-    context = {
-        "url": url,
-        "token": token,
-        "owner": json.dumps(owner or "alice", ensure_ascii=False),
-        "query": "" if owner else "?owner=alice",
-    }
-    return render_to_string(f"connect/{name}.txt", context).strip()
 
 
 def _manageable_tokens(request: Request) -> QuerySet[Token]:
@@ -63,10 +43,10 @@ def connect(request: Request) -> HttpResponse:
         role=form.get("role", ""),
         owner_key=key,
     )
-    snippets = {
-        label: snippet(name, url=address(request), token=secret, owner=key)
-        for name, label in SNIPPETS.items()
-    }
+    url = address(request)
+    snippets = [
+        (each, each.install_line(url), each.text(url=url, token=secret, owner=key)) for each in SNIPPETS
+    ]
     return render(request, "connect/created.html", {"token": token, "secret": secret, "snippets": snippets})
 
 
@@ -82,3 +62,10 @@ def token(request: Request, token_id: str) -> HttpResponse:
         return done(request, "This token had been revoked already.")
     tokens.revoke(found, actor=people.actor_of(request.user))
     return done(request, "Token revoked.")
+
+
+@login_not_required
+@require_safe
+def client_archive(request: HttpRequest) -> HttpResponse:
+    """pip has no session, and the archive holds only memoryhub's own source."""
+    return HttpResponse(archive(), content_type="application/gzip")
