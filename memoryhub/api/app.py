@@ -25,6 +25,7 @@ ROUTES = (
     "facts",
     "sources",
     "topics",
+    "notes",
     "changes",
     "recall",
     "messages",

@@ -26,7 +26,7 @@ from memoryhub.meaning.tombstones import Forgotten, restatements
 from memoryhub.memory import queries, validation
 from memoryhub.memory.forgetting import phrases
 from memoryhub.memory.forgetting.sieve import Sieve
-from memoryhub.memory.model_loader import models_for_job
+from memoryhub.memory.model_loader import loader, local_models, models_for_job
 from memoryhub.memory.models import Cause, ChangeKind, Message, Session
 from memoryhub.memory.write import Draft, NewFact, NewSource, Result, commit
 from memoryhub.owners.models import Role
@@ -67,7 +67,6 @@ def extract(job: Job) -> dict[str, int]:
     # As an agent, whoever posted the messages: the owner's policy for agents' facts applies.
     scope = Scope(Actor("job", "extraction"), job.scope.owner, Role.AGENT)
     session = scope.get(Session, job.arguments["session"])
-    models = models_for_job()
     if job.result:  # Run again, so the messages that it set aside get another try.
         with writing():
             session.messages.filter(number__in=job.result["failed"], erased=False).update(unextracted=True)
@@ -76,6 +75,7 @@ def extract(job: Job) -> dict[str, int]:
     outcomes: Counter[str] = Counter()
     failed: Failed = {}
     while batch := list(waiting[:BATCH]):
+        models = _models(scope)
         turns = reading.turns(scope, session, batch)
         titles = _titles(scope)
         found: list[NewFact] = []
@@ -83,7 +83,7 @@ def extract(job: Job) -> dict[str, int]:
             for finding, shown in _findings(job, titles, piece, failed):
                 with suppress(Invalid, TooLarge):  # A blank or oversized finding is no fact.
                     found += _fact(finding, shown, session.key, models)
-        draft = Draft(scope, ChangeKind.EXTRACT, session=session.key, new_facts=_wanted(found, turns, models))
+        draft = Draft(scope, ChangeKind.EXTRACT, session=session.key, new_facts=_wanted(found, turns))
         outcomes.update(result.outcome.value for result in _store(job, draft, batch, failed))
     if failed:
         causes = hosted_model.causes(failed.values())
@@ -106,6 +106,13 @@ def resume_extraction() -> None:
         if timezone.now() - last.finished_at > pause:
             with suppress(Conflict):
                 queue.retry(last)
+
+
+def _models(scope: Scope) -> Models | None:
+    """If the models cannot be had, facts go in unchecked. Not so beside tombstones, which would hide every message."""
+    if local_models() is None and loader.status.state == "failed" and not Sieve.of(scope):
+        return None
+    return models_for_job()
 
 
 def _titles(scope: Scope) -> list[str]:
@@ -149,7 +156,7 @@ def _store(job: Job, draft: Draft, batch: list[Message], failed: Failed) -> list
     return committed.added
 
 
-def _fact(finding: Found, piece: list[UserTurn], session: str, models: Models) -> list[NewFact]:
+def _fact(finding: Found, piece: list[UserTurn], session: str, models: Models | None) -> list[NewFact]:
     quote = limits.checked(finding.quote, "quote", limits.FACT, required=False).strip()
     cited = piece[finding.message - 1] if 1 <= finding.message <= len(piece) else piece[-1]
     source = next((turn for turn in (cited, *piece) if fidelity.quoted(quote, turn.text)), None)
@@ -167,19 +174,20 @@ def _fact(finding: Found, piece: list[UserTurn], session: str, models: Models) -
     fact = NewFact(
         topic=shorten(finding.topic, 80) or "General",
         text=text,
-        sources=[NewSource(session=session, message_id=message.id, quote=quote)],
+        sources=[NewSource(session=session, message_id=message.id, quote=quote, unchecked=supported is None)],
         metadata=message.metadata,
         observed_at=message.at,
-        hold="" if supported else Cause.UNSUPPORTED,
+        hold=Cause.UNSUPPORTED if supported is False else "",
     )
     return [fact]
 
 
-def _wanted(found: list[NewFact], turns: list[UserTurn], models: Models) -> list[NewFact]:
+def _wanted(found: list[NewFact], turns: list[UserTurn]) -> list[NewFact]:
     """Without what the user asked, in these same messages, to have forgotten."""
     unwanted = [claim for turn in turns for claim in turn.unwanted]
     if not unwanted or not found:
         return found
+    models = models_for_job()
     forgotten = Forgotten(unwanted, models.embed(unwanted))
     said = restatements(
         models,

@@ -9,13 +9,13 @@ from django.utils import timezone
 
 from memoryhub.core import limits
 from memoryhub.core.errors import Invalid
-from memoryhub.meaning.models import Models
+from memoryhub.meaning.models import Embedder
 from memoryhub.memory import index, layout, recency, shared
 from memoryhub.memory.entries import Entry, TopicEntry
 from memoryhub.memory.forgetting.sieve import Sieve
 from memoryhub.memory.forgetting.tombstones import tombstones_of
 from memoryhub.memory.index import Index
-from memoryhub.memory.model_loader import local_models
+from memoryhub.memory.model_loader import local_embedder, local_models
 from memoryhub.memory.models import Status
 from memoryhub.memory.queries import SUMMARY_FACTS, UNTITLED, derived_summary
 from memoryhub.owners import sharing
@@ -59,12 +59,12 @@ def search(scope: Scope, query: str, *, limit: int = 10, noted: bool = True) -> 
     limits.checked(query, "query", limits.QUERY)
     if not 1 <= limit <= limits.PAGE:
         raise Invalid(f"The limit must be between 1 and {limits.PAGE:,}.")
-    models = local_models()
-    vector = models.embed_query(query) if models else None
+    embedder = local_embedder()
+    vector = embedder.embed_query(query) if embedder else None
     question = Question(query, vector, limit)
-    with index.current(scope, models) as memory:
+    with index.current(scope, embedder) as memory:
         own = _best(scope, memory, question)
-    hits = _merged(own, _shared(scope, models, question).best, limit)
+    hits = _merged(own, _shared(scope, embedder, question).best, limit)
     if noted:
         _note_own([hit.fact for hit in hits])
     return hits
@@ -86,11 +86,11 @@ def _pinned(scope: Scope, memory: Index) -> list[Entry]:
     return scope.checked(memory.entry(row) for row in sorted(rows) if valid is None or valid[row])
 
 
-def _shared(scope: Scope, models: Models | None, question: Question, *, pinned: bool = False) -> Shared:
+def _shared(scope: Scope, embedder: Embedder | None, question: Question, *, pinned: bool = False) -> Shared:
     """Call this with no index locked: two owners may read each other."""
     found = Shared()
     for source in sharing.readable(scope):
-        with index.current(source, models) as memory:
+        with index.current(source, embedder) as memory:
             hits = _best(source, memory, question)
             always = _pinned(source, memory) if pinned else []
         passed = shared.for_reader(scope, source, [hit.fact for hit in hits] + always)
@@ -115,11 +115,11 @@ def context(scope: Scope, query: str, *, budget: int = BUDGET, noted: bool = Tru
     limits.checked(query, "query", limits.QUERY, required=False)
     if not 1 <= budget <= MAX_BUDGET:
         raise Invalid(f"The budget must be between 1 and {MAX_BUDGET:,} characters.")
-    models = local_models()
-    vector = models.embed_query(query) if models and query.strip() else None
+    embedder = local_embedder()
+    vector = embedder.embed_query(query) if embedder and query.strip() else None
     question = Question(query, vector, max(10, budget // CHARACTERS_PER_FACT))
-    others = _shared(scope, models, question, pinned=True)
-    with index.current(scope, models) as memory:
+    others = _shared(scope, embedder, question, pinned=True)
+    with index.current(scope, embedder) as memory:
         part = memory.within(scope.metadata)
         own = _best(scope, memory, question)
         best = [hit.fact for hit in _merged(own, others.best, question.limit)]
@@ -132,7 +132,7 @@ def context(scope: Scope, query: str, *, budget: int = BUDGET, noted: bool = Tru
         revision = memory.revision
         unsifted = {topic: len(topic.rows) for topic in listed if topic.passed != revision.tombstones_changed}
     if unsifted:
-        sieve = Sieve(tombstones_of(scope, revision, models))
+        sieve = Sieve(tombstones_of(scope, revision, local_models()))
         titles = sieve.texts([topic.title for topic in unsifted], UNTITLED)
         # Only summaries that were set are sifted. A derived one is made of recalled facts, which have been checked.
         summaries = sieve.texts([topic.summary for topic in unsifted], "")

@@ -22,6 +22,7 @@ class NewSource:
     message_id: str = ""
     quote: str = ""
     ref: str = ""
+    unchecked: bool = False
 
 
 @dataclass(kw_only=True)
