@@ -66,7 +66,7 @@ def search(scope: Scope, query: str, *, limit: int = 10, noted: bool = True) -> 
         own = _best(scope, memory, question)
     hits = _merged(own, _shared(scope, embedder, question).best, limit)
     if noted:
-        _note_own([hit.fact for hit in hits])
+        note_own([hit.fact for hit in hits])
     return hits
 
 
@@ -105,7 +105,7 @@ def _merged(own: list[Hit], others: list[Hit], limit: int) -> list[Hit]:
     return sorted(own + others, key=lambda hit: -hit.score)[:limit]
 
 
-def _note_own(facts: Iterable[Entry]) -> None:
+def note_own(facts: Iterable[Entry]) -> None:
     """A shared fact's owner learns nothing of what its readers recall."""
     recency.note([fact.id for fact in facts if fact.shared_from is None])
 
@@ -143,7 +143,7 @@ def context(scope: Scope, query: str, *, budget: int = BUDGET, noted: bool = Tru
                 lines[topic.id] = layout.topic_line(title, size, summary)
     text, shown = layout.fit(list(facts.values()), list(lines.values()), topic_count, budget)
     if noted:
-        _note_own(facts[fact_id] for fact_id in shown)
+        note_own(facts[fact_id] for fact_id in shown)
     return Context(text, shown)
 
 

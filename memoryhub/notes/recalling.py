@@ -2,7 +2,7 @@
 
 from memoryhub.core import limits
 from memoryhub.core.errors import Invalid
-from memoryhub.memory import layout, recall, recency
+from memoryhub.memory import layout, recall
 from memoryhub.notes import names
 from memoryhub.notes.models import Note
 from memoryhub.owners.scope import Scope
@@ -23,5 +23,5 @@ def context(scope: Scope, project: str, query: str, *, budget: int = recall.BUDG
     foreign = set(notes.exclude(project__in=["", project]).values_list("topic_id", flat=True))
     facts = [hit.fact for hit in hits if hit.fact.topic_id not in foreign]
     text, shown = layout.fit(facts[:FACTS_SHOWN], [], 0, budget)
-    recency.note(shown)
+    recall.note_own(fact for fact in facts if fact.id in shown)
     return recall.Context(text, shown)

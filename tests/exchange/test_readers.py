@@ -283,7 +283,12 @@ def test_a_maf_topic_that_someone_gave_headings_keeps_them(tmp_path):
 def test_a_mem0_memory_expires_after_its_day_and_keeps_its_metadata(file):
     rows = [
         {"id": "1", "memory": "Is on a trial", "expiration_date": "2024-01-31", "agent_id": "bot"},
-        {"id": "2", "memory": "Likes tea", "expiration_date": "soon", "metadata": {"n": 1.5, "long": "x" * 2000}},
+        {
+            "id": "2",
+            "memory": "Likes tea",
+            "expiration_date": "soon",
+            "metadata": {"n": 1.5, "long": "x" * 2000},
+        },
     ]
     causes = " ".join(skipped(bring(file("a.json", rows), owner="ann")).values())
     assert [str(fact.valid_to) for fact in Fact.objects.order_by("id")] == [
