@@ -40,7 +40,7 @@ drill: setup
 fixtures: setup
 	$(BIN)/python -m tests.operations.releases
 
-lint: frameworks
+lint: setup
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/djlint templates --check --lint

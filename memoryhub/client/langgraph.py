@@ -2,7 +2,7 @@
 
 import asyncio
 from collections.abc import Awaitable, Callable, Mapping, Sequence
-from typing import Any, Unpack
+from typing import Any, TypeAlias, Unpack
 
 from langchain_core.messages import AIMessage, BaseMessage, SystemMessage, ToolMessage, convert_to_messages
 from langchain_core.tools import BaseTool, StructuredTool
@@ -17,7 +17,7 @@ from .clients import AsyncClient, Client
 from .conversation import Conversation, Format, Memory, Options, Permit
 from .shapes import Said
 
-ToolAnswer = ToolMessage | Command[Any]
+ToolAnswer: TypeAlias = ToolMessage | Command[Any]
 
 
 def _read(message: BaseMessage) -> list[Said]:

@@ -123,7 +123,7 @@ class MemoryAgent(Agent[Context]):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        self.hooks = _Hooks(self.memory, self.hooks)
+        self.hooks: AgentHooks[Context] | None = _Hooks(self.memory, self.hooks)
 
     async def get_system_prompt(self, run_context: RunContextWrapper[Context]) -> str | None:
         own = await super().get_system_prompt(run_context)

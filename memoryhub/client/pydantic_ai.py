@@ -1,6 +1,7 @@
 """memoryhub as a capability of a pydantic-ai agent."""
 
 import asyncio
+from copy import copy
 from dataclasses import replace
 from typing import Any, Unpack
 
@@ -52,6 +53,12 @@ def _read(message: wire.ModelMessage) -> list[Said]:
     return said
 
 
+def _with_parts(message: wire.ModelMessage, parts: list[Any]) -> wire.ModelMessage:
+    changed = copy(message)
+    changed.parts = parts
+    return changed
+
+
 def _rewrite(message: wire.ModelMessage, swap: rewriting.Replace) -> wire.ModelMessage:
     parts: list[Any] = []
     for part in message.parts:
@@ -60,7 +67,7 @@ def _rewrite(message: wire.ModelMessage, swap: rewriting.Replace) -> wire.ModelM
         elif isinstance(part, wire.UserPromptPart | wire.TextPart | wire.ToolReturnPart):
             part = replace(part, content=rewriting.in_json(part.content, swap))
         parts.append(part)
-    return replace(message, parts=parts)
+    return _with_parts(message, parts)
 
 
 def _with_block(message: wire.ModelMessage, block: str) -> wire.ModelMessage:
@@ -69,7 +76,7 @@ def _with_block(message: wire.ModelMessage, block: str) -> wire.ModelMessage:
     content = parts[at].content
     content = rewriting.joined(block, content) if isinstance(content, str) else [block, *content]
     parts[at] = replace(parts[at], content=content)
-    return replace(message, parts=parts)
+    return _with_parts(message, parts)
 
 
 MESSAGES = Format(_read, _rewrite, _with_block)

@@ -1,6 +1,7 @@
 """Copies of erased facts that other owners' agents were given while this owner was shared with them."""
 
 from collections.abc import Collection, Iterator
+from typing import TypeVar
 
 from django.db.models import Model, QuerySet
 
@@ -11,10 +12,12 @@ from memoryhub.memory.models import Fact, Message
 from memoryhub.normalize import fold_case
 from memoryhub.owners.models import Owner, Reply, Share
 
+M = TypeVar("M", bound=Model)
+
 LABEL = "tool results of other owners"
 
 
-def _of_readers(owner: Owner, model: type[Model]) -> QuerySet:  # type: ignore[type-arg]
+def _of_readers(owner: Owner, model: type[M]) -> QuerySet[M]:
     readers = Owner.objects.filter(key__in=Share.objects.filter(owner=owner).values("reader_key"))
     return model._default_manager.filter(owner__in=readers)
 

@@ -23,7 +23,8 @@ class FilteredIndex:
         self._removals_seen = len(index.removals)
         # The least recently written to comes first. A summary that was set may tell of other facts, so none is kept.
         self.topics: dict[str, TopicEntry] = {}
-        self._add(min((index.rows_with.get(pair, ()) for pair in wanted.items()), key=len))
+        rarest = min([index.rows_with.get(pair, []) for pair in wanted.items()], key=len)
+        self._add(rarest)
 
     @property
     def filled_topics(self) -> int:

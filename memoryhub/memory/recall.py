@@ -90,10 +90,17 @@ def _shared(scope: Scope, embedder: Embedder | None, question: Question, *, pinn
     """Call this with no index locked: two owners may read each other."""
     found = Shared()
     for source in sharing.readable(scope):
+        sieve = Sieve.of(scope)
         with index.current(source, embedder) as memory:
             hits = _best(source, memory, question)
             always = _pinned(source, memory) if pinned else []
-        passed = shared.for_reader(scope, source, [hit.fact for hit in hits] + always)
+            entries = [hit.fact for hit in hits] + always
+            if sieve and embedder:
+                vectors = memory.ranking.vectors[[memory.row_of[entry.id] for entry in entries]]
+                sieve.known_vectors = {
+                    entry.text: vector for entry, vector in zip(entries, vectors, strict=True)
+                }
+        passed = shared.for_reader(sieve, source, entries)
         found.best += [Hit(fact, hit.score) for hit, fact in zip(hits, passed, strict=False) if fact]
         found.pinned += filter(None, passed[len(hits) :])
     return found

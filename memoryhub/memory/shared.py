@@ -17,9 +17,9 @@ _ENTRY = re.compile(
 )
 
 
-def for_reader(reader: Scope, source: Scope, entries: Sequence[Entry]) -> list[Entry | None]:
-    """Each entry with its label, or None if it states something that the reader has forgotten."""
-    caught = Sieve.of(reader).catches([[entry.text, entry.section] for entry in source.checked(entries)])
+def for_reader(sieve: Sieve, source: Scope, entries: Sequence[Entry]) -> list[Entry | None]:
+    """Each entry with its label, or None if the reader's sieve catches it."""
+    caught = sieve.catches([[entry.text, entry.section] for entry in source.checked(entries)])
     return [
         None if is_caught else entry._replace(shared_from=source.owner.key)
         for entry, is_caught in zip(entries, caught, strict=True)

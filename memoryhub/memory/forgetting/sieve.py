@@ -5,6 +5,8 @@ from collections.abc import Sequence
 from contextlib import suppress
 from typing import Any
 
+import numpy as np
+
 from memoryhub.memory import digests
 from memoryhub.memory.forgetting.spellings import spelled_out
 from memoryhub.memory.forgetting.strings import is_prose, strings
@@ -24,6 +26,8 @@ class Sieve:
         """`said` is for what a user said, in which a person who is named is someone else."""
         self.tombstones = tombstones
         self.said = said
+        # The vectors of texts that a caller has at hand, which then need not be embedded again.
+        self.known_vectors: dict[str, np.ndarray] = {}
 
     @classmethod
     def of(cls, scope: Scope) -> "Sieve":
@@ -102,10 +106,18 @@ class Sieve:
             answers = {text: tombstones.answers.get(key) for text, key in keys.items()}
         fresh = {text: self._has_wording(text) for text, answer in answers.items() if answer is None}
         undecided = [text for text, has_wording in fresh.items() if not has_wording and is_prose(text)]
-        fresh.update(zip(undecided, map(bool, tombstones.judge(undecided, said=self.said)), strict=True))
+        verdicts = tombstones.judge(undecided, self._vectors_of(undecided), said=self.said)
+        fresh.update(zip(undecided, map(bool, verdicts), strict=True))
         with tombstones.answers_lock:
             tombstones.answers.update({keys[text]: answer for text, answer in fresh.items()})
         return {text for text, answer in (answers | fresh).items() if answer}
+
+    def _vectors_of(self, texts: list[str]) -> np.ndarray | None:
+        """A row of zeros stands for a vector that is not known."""
+        if not self.known_vectors or not texts:
+            return None
+        unknown = np.zeros_like(next(iter(self.known_vectors.values())))
+        return np.array([self.known_vectors.get(text, unknown) for text in texts])
 
     def _has_wording(self, text: str) -> bool:
         return self.tombstones.is_suspect(text) or any(map(self.quotes, (text, *spelled_out(text))))
