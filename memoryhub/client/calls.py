@@ -60,6 +60,7 @@ class FactDetails(TypedDict, total=False):
     valid_to: datetime
     confidence: float
     metadata: Mapping[str, str]
+    replaces: list[str]
 
 
 class NewFact(FactDetails):

@@ -48,18 +48,33 @@ def add(scope: Scope, new_facts: Sequence[NewFact]) -> list[Result]:
     scope.require(Can.WRITE)
     if len(new_facts) > limits.BATCH:
         raise TooLarge(f"A batch has {len(new_facts):,} facts; the limit is {limits.BATCH:,}.")
-    if scope.metadata:
-        new_facts = [replace(new, metadata=new.metadata | scope.metadata) for new in new_facts]
+    new_facts = [_marked(scope, new) for new in new_facts]
     drafts = [
-        Draft(scope, ChangeKind.ADD, session=session, new_facts=list(neighbours))
+        Draft(scope, ChangeKind.ADD, session=session, new_facts=list(neighbours), said_now=True)
         for session, neighbours in groupby(new_facts, _session_of)
     ]
     return [result for committed in commit_all(drafts) for result in committed.added]
 
 
-def add_one(scope: Scope, new_fact: NewFact) -> Committed:
-    """Write one fact, for a caller that also needs the change."""
-    return commit(Draft(scope, ChangeKind.ADD, session=_session_of(new_fact), new_facts=[new_fact]))
+def add_one(scope: Scope, new_fact: NewFact, *, similar: int = 0) -> Committed:
+    """Write one fact, for a caller that also needs the change, or so many of the facts that it may replace."""
+    session = _session_of(new_fact)
+    return commit(
+        Draft(
+            scope,
+            ChangeKind.ADD,
+            session=session,
+            new_facts=[_marked(scope, new_fact)],
+            said_now=True,
+            similar=similar,
+        )
+    )
+
+
+def _marked(scope: Scope, new_fact: NewFact) -> NewFact:
+    if not scope.metadata:
+        return new_fact
+    return replace(new_fact, metadata=new_fact.metadata | scope.metadata)
 
 
 def _session_of(new_fact: NewFact) -> str:

@@ -1,5 +1,6 @@
 """The part of an index that one filter on metadata lets through, kept up to date as the index is."""
 
+import operator
 from collections.abc import Iterable
 from datetime import datetime
 from typing import TYPE_CHECKING
@@ -16,15 +17,17 @@ if TYPE_CHECKING:
 class FilteredIndex:
     """It answers as its index does, for the matching facts alone. Use it under the index's lock."""
 
-    def __init__(self, index: "Index", wanted: Metadata) -> None:
+    def __init__(self, index: "Index", wanted: Metadata, *, exactly: bool) -> None:
         self._index = index
         self._wanted = wanted
+        self._matches = operator.eq if exactly else matches
         self._matching = np.zeros(0, dtype=bool)
         self._removals_seen = len(index.removals)
         # The least recently written to comes first. A summary that was set may tell of other facts, so none is kept.
         self.topics: dict[str, TopicEntry] = {}
-        rarest = min([index.rows_with.get(pair, []) for pair in wanted.items()], key=len)
-        self._add(rarest)
+        if wanted:
+            rarest = min([index.rows_with.get(pair, []) for pair in wanted.items()], key=len)
+            self._add(rarest)
 
     @property
     def filled_topics(self) -> int:
@@ -58,7 +61,7 @@ class FilteredIndex:
         touched: dict[str, list[int]] = {}
         for row in rows:
             entry = index.entries[row]
-            if entry and matches(entry.metadata, self._wanted):
+            if entry and self._matches(entry.metadata, self._wanted):
                 touched.setdefault(entry.topic_id, []).append(row)
         for topic_id, new_rows in sorted(touched.items(), key=lambda item: item[1][-1]):
             self._matching[new_rows] = True

@@ -52,15 +52,15 @@ class Index:
         # The rows that have, or had, each pair of metadata, and each row that was removed with its topic's id.
         self.rows_with: dict[tuple[str, str], list[int]] = {}
         self.removals: list[tuple[int, str]] = []
-        self._filtered: LRUCache[frozenset[tuple[str, str]], FilteredIndex] = LRUCache(FILTERS_KEPT)
+        self._filtered: LRUCache[object, FilteredIndex] = LRUCache(FILTERS_KEPT)
 
-    def within(self, metadata: Metadata) -> "Index | FilteredIndex":
-        """The facts that have this metadata."""
-        if not metadata:
+    def within(self, metadata: Metadata, *, exactly: bool = False) -> "Index | FilteredIndex":
+        """The facts that have this metadata. With `exactly`, they have no other."""
+        if not metadata and not (exactly and self.rows_with):
             return self
-        key = frozenset(metadata.items())
+        key = frozenset(metadata.items()), exactly
         if key not in self._filtered:
-            self._filtered[key] = FilteredIndex(self, metadata)
+            self._filtered[key] = FilteredIndex(self, metadata, exactly=exactly)
         filtered = self._filtered[key]
         filtered.catch_up()
         return filtered

@@ -85,6 +85,31 @@ def test_a_filtered_context_and_the_tools_tell_nothing_of_another_project(api):
     assert api.call("POST", "/tools/write_memory", by_a_model).status_code == 422
 
 
+def test_a_fact_is_never_offered_to_or_replaced_by_one_with_other_metadata(api):
+    old = put(api, "The database is SQLite.", FARM)["fact"]
+    new = {"topic": "Stack", "memory": "The database is Oracle."}
+    for metadata in (BANK, None, FARM | {"env": "test"}):
+        assert old["id"] not in tool(api, "write_memory", metadata, **new).content.decode()
+        body = {
+            "topic": "Stack",
+            "text": "The database is Db2.",
+            "metadata": metadata,
+            "replaces": [old["id"]],
+        }
+        response = api.call("POST", "/facts", body)
+        assert response.status_code == 422 and "other metadata" in response.json()["detail"]
+    assert tool(api, "write_memory", BANK, **new, replaces=[old["id"]]).status_code == 404
+    (offered,) = tool(api, "write_memory", FARM, **new).json()["result"]["may_replace"]
+    assert tool(api, "write_memory", FARM, **new, replaces=[offered["fact_id"]]).status_code == 200
+    assert texts(api.items("/facts", **{"metadata.project": "farm"})) == ["The database is Oracle."] * 2
+
+
+def test_a_correction_in_one_project_holds_nothing_in_another(api, agent_api):
+    fact = put(agent_api, "The database is SQLite.", FARM)["fact"]
+    api.ok("PATCH", f"/facts/{fact['id']}", {"version": 1, "text": "The database is Oracle."})
+    assert [put(agent_api, fact["text"], each)["outcome"] for each in (BANK, FARM)] == ["stored", "held"]
+
+
 def test_a_call_that_waits_for_a_person_keeps_its_metadata(api):
     put(api, "The database is SQLite.", FARM)
     put(api, "The database is Oracle.", BANK)

@@ -62,6 +62,8 @@ def _notes(before: FactVersion | None, after: FactVersion) -> list[str]:
         notes.append(_validity(after))
     if before.metadata != after.metadata:
         notes.append(f"metadata: {metadata.label(after.metadata)}" if after.metadata else "metadata cleared")
+    if before.observed_at != after.observed_at:
+        notes.append(f"last said {timezone.localdate(after.observed_at)}")
     if before.confidence != after.confidence:
         notes.append("confidence cleared" if after.confidence is None else f"confidence {after.confidence:g}")
     return notes
