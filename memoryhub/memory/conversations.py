@@ -115,7 +115,8 @@ def sift(scope: Scope, texts: Sequence[str], *, session: str = "") -> list[str]:
         return list(texts)
     wanted = set(texts)
     messages = [message for message in rows.defer("folded") if message.text in wanted]
-    sieves = MessageSieve(scope, sieve, messages)
+    # The program has this conversation already, and its model may need a secret that stands in it.
+    sieves = MessageSieve(scope, sieve, messages, unmasked_from=0)
     by_text = {message.text: message for message in messages}
 
     def sifted(text: str) -> str:

@@ -26,8 +26,11 @@ class Cause(models.TextChoices):
     """Why a fact is held (unless a tombstone holds it), why it is superseded, or why its tombstone is limited."""
 
     PERSON = "person", "A reviewer held it"
-    POLICY = "policy", "New facts from agents wait for review"
+    POLICY = "policy", "A rule asks for a person to review it"
+    FORGETTING = "forgetting", "It is to be forgotten, and a rule asks for a person to decide that"
     CREDENTIAL = "credential", "It looks like a credential"
+    CARD_NUMBER = "card_number", "It seems to have a card number"
+    NATIONAL_ID = "national_id", "It seems to have a national id"
     UNSUPPORTED = "unsupported", "The user's own words do not support it"
     ORIGINAL_CHANGED = "outrun", "The fact that it would replace has been verified or changed since"
     REPLACEMENT = "replacement", "A person must agree before it replaces these facts"
@@ -40,6 +43,9 @@ class Cause(models.TextChoices):
     RETIRED = "retired", "Retired"
     REPLACED = "replaced", "Replaced by a later fact"
     UNDONE = "undone", "The change that added it was undone"
+
+
+SECRET_CAUSES = (Cause.CREDENTIAL, Cause.CARD_NUMBER, Cause.NATIONAL_ID)
 
 
 class TombstoneState(models.TextChoices):
@@ -103,6 +109,7 @@ class Fact(FactState):
     # For an erased fact: the fingerprints of its sentences and clauses, which its tombstone still holds.
     claim_fingerprints = models.JSONField(default=list)
     last_recalled_at = models.DateTimeField(null=True)
+    times_recalled = models.PositiveBigIntegerField(default=0)
     vector = models.BinaryField(null=True)
 
     class Meta:
@@ -113,6 +120,7 @@ class Fact(FactState):
             models.Index(fields=["topic", "status", "id"]),
             models.Index(fields=["topic", "observed_at", "id"]),
             models.Index(fields=["id"], condition=Q(status="held"), name="facts_held"),
+            models.Index(fields=["cause", "id"], condition=Q(status="held"), name="facts_held_by_cause"),
             models.Index(fields=["id"], condition=Q(tombstone="pending"), name="tombstones_pending"),
             models.Index(fields=["held_by"], condition=Q(held_by__gt=""), name="facts_held_by"),
             models.Index(fields=["replaced_by"], condition=Q(replaced_by__gt=""), name="facts_replaced_by"),
@@ -126,6 +134,8 @@ class FactVersion(FactState):
         indexes = [
             models.Index(fields=["owner", "number"]),
             models.Index(fields=["owner", "digest"]),
+            models.Index(fields=["id"], condition=Q(status="held"), name="versions_held"),
+            models.Index(fields=["id"], condition=Q(tombstone="pending"), name="versions_pending"),
             models.Index(fields=["owner", "fact"]),
         ]
         constraints = [models.UniqueConstraint(fields=["fact", "version"], name="one_fact_version")]

@@ -6,9 +6,13 @@ from datetime import datetime
 from django.db.models import Q, QuerySet
 from django.utils.text import capfirst
 
-from memoryhub.memory.models import Change, Fact, Source, Status, TombstoneState
+from memoryhub.memory import recency
+from memoryhub.memory.models import SECRET_CAUSES, Change, Fact, Source, Status, TombstoneState
+from memoryhub.web.inbox.ranks import Rank
 from memoryhub.web.presenters.changes import describe
 from memoryhub.web.searching import contains
+
+HIGHER = {Rank.SECRET: Q(cause__in=SECRET_CAUSES), Rank.OFTEN_RECALLED: recency.OFTEN_RECALLED}
 
 
 @dataclass
