@@ -61,6 +61,7 @@ class Fact(Answer):
     text: str
     section: list[str] = []
     """The headings and lead-ins that it stands under, outermost first."""
+    metadata: dict[str, str] = {}
     status: Status
     verified: bool
     pinned: bool
@@ -121,6 +122,9 @@ class Hit(Answer):
     topic_id: str
     text: str
     section: list[str] = []
+    metadata: dict[str, str] = {}
+    shared_from: str | None = None
+    """The key of the owner that shares it. Such a fact is read-only."""
     score: float
     status: Status
     verified: bool
@@ -138,12 +142,28 @@ class Message(Answer):
     number: int
     role: Role
     text: str
+    metadata: dict[str, str] = {}
     at: datetime
 
 
 class Appended(Answer):
     session: str
-    ids: list[str]
+    ids: list[str | None]
+    """For each message that was sent, its id. One that holds only a model's reasoning is not stored, and has none."""
+    stored: int = 0
+    """How many messages the transcript gained."""
+    extraction: Literal["on", "off"] = "on"
+    """It is off while no hosted model is set. No fact is then learned from messages."""
+
+
+class Withheld(Answer):
+    position: int
+    text: str
+    """What to give a model in place of the text at this position, which counts from 0."""
+
+
+class Sifted(Answer):
+    withheld: list[Withheld]
 
 
 class Left(Answer):

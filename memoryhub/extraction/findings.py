@@ -67,7 +67,7 @@ def nearest_facts(scope: Scope, models: Models | None, turns: Sequence[UserTurn]
     said = list(dict.fromkeys(part for turn in turns for part in sentences(turn.text)))[:SENTENCES_COMPARED]
     vectors = list(models.embed(said)) if models else [None] * len(said)
     by_sentence = [
-        similar.facts_like(scope, models, sentence, vector, STORED_FOR_A_SENTENCE)
+        similar.facts_like(scope, models, sentence, vector, STORED_FOR_A_SENTENCE, turns[0].message.metadata)
         for sentence, vector in zip(said, vectors, strict=True)
     ]
     ranked = sorted((pair for found in by_sentence for pair in enumerate(found)), key=lambda pair: pair[0])

@@ -56,6 +56,7 @@ def fact_from(
     return NewFact(
         topic=shorten(finding.topic, 80) or "General",
         text=text,
+        metadata=message.metadata,
         sources=[replace(cited_source, unchecked=supported is None)],
         observed_at=said_at,
         valid_from=valid_from,
@@ -85,6 +86,7 @@ def _said_again(scope: Scope, known: Entry, source: NewSource, said_at: datetime
         topic=scope.get(Topic, known.topic_id),
         text=known.text,
         section=known.section,
+        metadata=known.metadata,
         sources=[source],
         observed_at=said_at,
         valid_from=known.valid_from,
@@ -110,10 +112,14 @@ def _midnight(day: str | None) -> datetime | None:
         return None
 
 
+def _can_replace(new: NewFact, old: Fact) -> bool:
+    return old.status in RECALLED and old.metadata == new.metadata
+
+
 def still_replaceable(scope: Scope, found: Sequence[NewFact]) -> list[NewFact]:
     """The facts, without those targets that went out of use while the model answered."""
     targets = scope.each(Fact, {fact_id for fact in found for fact_id in fact.replaces})
     return [
-        replace(fact, replaces=[key for key in fact.replaces if targets[key].status in RECALLED])
+        replace(fact, replaces=[key for key in fact.replaces if _can_replace(fact, targets[key])])
         for fact in found
     ]

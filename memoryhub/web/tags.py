@@ -36,6 +36,12 @@ def markdown(text: str) -> SafeString:
 
 
 @register.filter
+def pairs(metadata: dict[str, str] | None) -> list[tuple[str, str]]:
+    """A template's `.items` would find the value of a key named "items"."""
+    return sorted((metadata or {}).items())
+
+
+@register.filter
 def duration(length: timedelta) -> str:
     minutes = length.seconds // 60
     if length.days:

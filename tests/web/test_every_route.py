@@ -9,7 +9,14 @@ from tests.sweep import METHODS, PARAMETER, filled, routes
 from tests.world import MARKER, populate
 
 # What a stranger may open. None of them reads an owner's data.
-PUBLIC = {"/health", "/accounts/login/", "/accounts/inactive/", "/api/v1/docs", "/api/v1/openapi.json"}
+PUBLIC = {
+    "/health",
+    "/accounts/login/",
+    "/accounts/inactive/",
+    "/api/v1/docs",
+    "/api/v1/openapi.json",
+    "/memoryhub-client.tar.gz",
+}
 # Parameters that name no row of an owner.
 NOT_ROWS = {"secret", "name", "provider_id"}
 ROUTES = sorted(set(routes()) - {"/accounts/logout/", "/api/v1/"})

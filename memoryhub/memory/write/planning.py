@@ -154,7 +154,7 @@ class Plan:
     def _similar_to(self, new: NewFact, vector: np.ndarray | None) -> list[Entry]:
         # Some more are asked for, since the fact itself and those that it replaces are left out.
         count = self.draft.similar + len(new.replaces) + 2
-        found = similar.facts_like(self.scope, self.models, new.text, vector, count)
+        found = similar.facts_like(self.scope, self.models, new.text, vector, count, new.metadata)
         others = [fact for fact in found if fact.id not in new.replaces and fact.text != new.text]
         return others[: self.draft.similar]
 
@@ -187,7 +187,7 @@ class Plan:
             self._deny(position, ruling, tolerated=not new.required)
             return
         cause = new.hold
-        if correction:
+        if correction and correction.metadata == new.metadata:
             cause = Cause.CORRECTED
             new = replace(new, replaces=[correction.id, *(old.id for old in replaced)])
         elif not cause and replacing.needs_person(self.scope, replaced):
@@ -213,7 +213,8 @@ class Plan:
         reworded = edit.typed and not same_text
         cause = ""
         if reworded:
-            cause = self._rulings[fact.id].cause_to_hold(Cause.CORRECTED if correction else "")
+            was_corrected = correction is not None and correction.metadata == edit.after("metadata")
+            cause = self._rulings[fact.id].cause_to_hold(Cause.CORRECTED if was_corrected else "")
         hold = _hold(restatement, cause)
         if hold and reworded and fact.status in RECALLED:
             self._hold_new_wording(edit, vector, hold)
@@ -232,6 +233,7 @@ class Plan:
             topic=edit.move_to or fact.topic,
             text=edit.after("text"),
             section=edit.after("section"),
+            metadata=edit.after("metadata"),
             sources=[self.draft.source],
             replaces=[fact.id],
             valid_from=edit.after("valid_from"),
