@@ -125,6 +125,8 @@ class Hit(Answer):
     metadata: dict[str, str] = {}
     shared_from: str | None = None
     """The key of the owner that shares it. Such a fact is read-only."""
+    outdated_by: str | None = None
+    """The id of a later fact that probably replaces it."""
     score: float
     status: Status
     verified: bool

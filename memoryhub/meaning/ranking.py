@@ -11,6 +11,7 @@ import numpy as np
 
 from memoryhub.meaning.aspects import Aspect
 from memoryhub.meaning.dates import month_name, period
+from memoryhub.meaning.relative_dates import Days
 from memoryhub.meaning.scripts import word_count
 from memoryhub.meaning.words import key_terms, terms
 
@@ -34,6 +35,13 @@ NEAREST_SHORTLIST = 128
 RARE_TERM = 100
 # What happened on a day is often told in the days after it.
 DAYS_LATE = 8
+# What a row gains for being from the days that a question means by "yesterday" or the like. Days that are not over
+# count for less, since "What shall I cook today?" does not ask what was said today.
+PAST_DAYS, PRESENT_DAYS = 0.45, 0.15
+# A row is relevant from this cosine, with its shared words. Each tenfold of rows adds to it, since chance finds nearer ones.
+RELEVANT, FOR_TENFOLD = 0.4, 0.04
+# Once a row is as near as ON_TOPIC, the question is about this memory, and less makes a row relevant.
+ON_TOPIC, RELEVANT_ON_TOPIC = 0.65, 0.2
 
 _OFFSETS = np.arange(-REACH, REACH + 1)
 
@@ -111,16 +119,24 @@ class Ranking:
         return found
 
     def search(
-        self, query: str, vector: np.ndarray | None, limit: int, allowed: np.ndarray | None = None
+        self,
+        query: str,
+        vector: np.ndarray | None,
+        limit: int,
+        allowed: np.ndarray | None = None,
+        days: Days | None = None,
     ) -> list[tuple[int, float]]:
         """The best rows among those `allowed`, and their scores. Without vectors, rows must share a term."""
         usable = self._alive[: self._size] if allowed is None else self._alive[: self._size] & allowed
         if limit <= 0 or not usable.any():
             return []
-        shared = self._shared(query) * usable
+        shared = self._shared(days.rest if days else query) * usable
         rows = np.flatnonzero(usable) if self._size <= EXACT else _best(shared, max(limit, SHORTLIST // 2))
+        dated = np.zeros(0, dtype=np.int64)
+        if days:
+            dated = np.flatnonzero(usable & self._within(days, slice(self._size)))[-SHORTLIST:]
         if vector is None or not query.strip():
-            rows = rows[shared[rows] > 0]
+            rows = _either(rows[shared[rows] > 0], dated)
             scores = LEXICAL * shared[rows]
         else:
             # Most of an owner's facts share a subject and a style. Without their mean, the rest decides.
@@ -128,7 +144,7 @@ class Ranking:
             mean = (self._total / (np.count_nonzero(self._embedded) + 20)).astype(np.float32)
             aim = vector - mean
             if self._size > EXACT:
-                rows = _either(rows, self._shortlist(aim, usable, max(limit, SHORTLIST)))
+                rows = _either(np.append(rows, dated), self._shortlist(aim, usable, max(limit, SHORTLIST)))
                 cosines = np.einsum("ij,j->i", self._vectors[rows], aim)
             else:
                 rows = rows[self._embedded[rows] | (shared[rows] > 0)]
@@ -137,11 +153,51 @@ class Ranking:
         if not len(rows):
             return []
         scores += self._bonus(query, rows)
+        if days:
+            scores += self._for_days(days, rows)
         scores += self._lift(rows, scores)
         top = _best(scores, limit, above=-math.inf)
         # Among equals the newest comes first.
         order = top[np.argsort(scores[top], kind="stable")[::-1]]
         return list(zip(rows[order].tolist(), scores[order].tolist(), strict=True))
+
+    def relevant(
+        self, query: str, vector: np.ndarray | None, rows: list[int], days: Days | None = None
+    ) -> list[bool]:
+        """Whether each of a search's best rows bears on the question. A score cannot tell: some row is always best."""
+        if vector is None or not rows:
+            return [True] * len(rows)
+        chosen = np.array(rows, dtype=np.int32)
+        rarities = {term: self._rarity(term) for term in terms(days.rest if days else query)}
+        weight = LEXICAL / (sum(rarities.values()) + 1e-9)
+        nearness = self._vectors[chosen] @ vector
+        for term, rarity in rarities.items():
+            if term in self._postings:
+                having = np.frombuffer(self._postings[term], dtype=np.int32)
+                nearness += (
+                    weight * rarity * (having.take(np.searchsorted(having, chosen), mode="clip") == chosen)
+                )
+        chance = FOR_TENFOLD * max(math.log10(self._size / 100), 0)
+        least = RELEVANT_ON_TOPIC if nearness.max() >= ON_TOPIC + chance else RELEVANT + chance
+        found = (nearness >= least) | ~self._embedded[chosen]
+        if days:
+            # "What happened yesterday?" asks for nothing but the day.
+            asks_for_days = len(rarities) <= days.is_over
+            found |= self._within(days, chosen) & (
+                asks_for_days | (days.is_over & (nearness >= RELEVANT_ON_TOPIC))
+            )
+        return list(found.tolist())
+
+    def _within(self, days: Days, rows: np.ndarray | slice, late: int = 0) -> np.ndarray:
+        return (days.first.toordinal() <= self._days[rows]) & (
+            self._days[rows] <= days.last.toordinal() + late
+        )
+
+    def _for_days(self, days: Days, rows: np.ndarray) -> np.ndarray:
+        """Rows from just after the days get a third as much."""
+        late = min((days.last - days.first).days + 1, DAYS_LATE)
+        share = (2 * self._within(days, rows) + self._within(days, rows, late)) / 3
+        return share * (PAST_DAYS if days.is_over else PRESENT_DAYS)
 
     def nearest(
         self,

@@ -26,6 +26,9 @@ _MEANING = re.compile(r"(?P<count>\d+|\\1) (?P<unit>day|week|month|year) ago")
 _MORE = {
     "last night": (1, "day"),
     "this morning": (0, "day"),
+    "one week ago": (1, "week"),
+    "one month ago": (1, "month"),
+    "one year ago": (1, "year"),
     "a week ago": (1, "week"),
     "a month ago": (1, "month"),
     "a year ago": (1, "year"),
@@ -44,6 +47,9 @@ _LAST_WEEKDAY = re.compile(
 )
 # "Hier" is yesterday in French, but means "here" beside these words.
 _GERMAN_OR_DUTCH = re.compile(r"\b(?:ich|ist|wir|wie|wo|was|der|die|das|gibt|ik|wat|het|een|waar|hoe)\b")
+_HAN_DIGIT = re.compile(
+    "(?<![一二三四五六七八九十])[一二两三四五六七八九十](?=(?:天|日|周|週間|个月|か月|年)前)"
+)
 # Korean writes particles as part of the word.
 _LETTER = rf"[[\p{{L}}\p{{M}}\d]--[{UNSPACED}\p{{Hangul}}]]"
 
@@ -52,6 +58,8 @@ _LETTER = rf"[[\p{{L}}\p{{M}}\d]--[{UNSPACED}\p{{Hangul}}]]"
 class Days:
     first: date
     last: date
+    # Whether the question looks back on them. Otherwise they are today, or this week, month or year.
+    is_over: bool
     # The question without the phrase, folded.
     rest: str
 
@@ -60,11 +68,11 @@ def days_meant(question: str, today: date) -> Days | None:
     text = fold_accents(_with_digits(question[-CHARACTERS_READ:])).replace("’", "'")
     if match := _RECENT.search(text):
         start = today - _length(int(match["count"] or 1), match["unit"])
-        return Days(start, today, text.replace(match[0], " "))
+        return Days(start, today, True, text.replace(match[0], " "))
     for match in _LAST_WEEKDAY.finditer(text):
         if (weekday := dates.weekdays().get(match[1] or match[2])) is not None:
             day = today - timedelta(days=(today.weekday() - weekday - 1) % 7 + 1)
-            return Days(day, day, text.replace(match[0], " "))
+            return Days(day, day, True, text.replace(match[0], " "))
     meanings, pattern = _phrases()
     # In a phrase of the tables, "#" stands for the number.
     for found in pattern.finditer(re.sub(r"\d", "#", text)):
@@ -74,11 +82,14 @@ def days_meant(question: str, today: date) -> Days | None:
         if number := re.search(r"\d+", text[found.start() : found.end()]):
             count = int(number[0])
         first, last = _whole(today - _length(count, unit), unit)
-        return Days(first, min(last, today), f"{text[: found.start()]} {text[found.end() :]}")
+        return Days(first, min(last, today), last < today, f"{text[: found.start()]} {text[found.end() :]}")
     return None
 
 
 def _with_digits(text: str) -> str:
+    text = _HAN_DIGIT.sub(
+        lambda digit: str("一二三四五六七八九十".index(digit[0].replace("两", "二")) + 1), text
+    )
     for detail in reversed(details(text)):
         if detail.kind == "spelled":
             text = text[: detail.start] + detail.value + text[detail.end :]

@@ -23,6 +23,8 @@ class Entry(NamedTuple):
     metadata: Metadata
     # The key of its owner, once it has been handed to another one. This field is no column.
     shared_from: str | None = None
+    # The id of a later fact that probably replaces it, once it has been recalled. This is no column either.
+    outdated_by: str | None = None
 
 
 COLUMNS = tuple(name for name in Entry._fields if name not in Entry._field_defaults)

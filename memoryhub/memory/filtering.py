@@ -37,9 +37,9 @@ class FilteredIndex:
     def pinned(self) -> set[int]:
         return {row for row in self._index.pinned if self._matching[row]}
 
-    def valid(self, at: datetime) -> np.ndarray:
+    def valid(self, at: datetime, since: datetime | None = None) -> np.ndarray:
         """Which rows match, and hold at that time."""
-        in_period = self._index.valid(at)
+        in_period = self._index.valid(at, since)
         return self._matching if in_period is None else self._matching & in_period
 
     def catch_up(self) -> None:

@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 from cachetools import LRUCache
 from django.conf import settings
+from django.utils import timezone
 
 from memoryhub.core.metadata import Metadata
 from memoryhub.core.sql import values
@@ -21,6 +22,7 @@ from memoryhub.memory.entries import COLUMNS, Entry, TopicEntry
 from memoryhub.memory.filtering import FilteredIndex
 from memoryhub.memory.model_loader import ask_for_recheck, loader
 from memoryhub.memory.models import RECALLED, Fact, Topic
+from memoryhub.memory.outdated import Pairs
 from memoryhub.memory.revisions import Revision, current_revision
 from memoryhub.owners.scope import Scope
 
@@ -49,6 +51,7 @@ class Index:
         self._periods = array("d")
         self._has_periods = False
         self.asked_for_vectors = False
+        self.pairs = Pairs()
         # The rows that have, or had, each pair of metadata, and each row that was removed with its topic's id.
         self.rows_with: dict[tuple[str, str], list[int]] = {}
         self.removals: list[tuple[int, str]] = []
@@ -70,12 +73,12 @@ class Index:
         assert entry is not None
         return entry
 
-    def valid(self, at: datetime) -> np.ndarray | None:
-        """Which rows hold at that time; None when all do."""
+    def valid(self, at: datetime, since: datetime | None = None) -> np.ndarray | None:
+        """Which rows hold at that time, or did at some time `since`; None when all do."""
         if not self._has_periods:
             return None
         periods = np.frombuffer(self._periods).reshape(-1, 2)
-        return (periods[:, 0] <= at.timestamp()) & (at.timestamp() < periods[:, 1])
+        return (periods[:, 0] <= at.timestamp()) & ((since or at).timestamp() < periods[:, 1])
 
     def catch_up(self, scope: Scope, embedder: Embedder | None) -> None:
         now = current_revision(scope)
@@ -83,17 +86,18 @@ class Index:
         mostly_removed = len(self.entries) > 2 * len(self.row_of) + 1000
         if now.generation != self.revision.generation or other_model or mostly_removed:
             self._reset(embedder, now.generation)
-        if now.number == self.revision.number:
+        if (now.number, now.pairs_changed) == (self.revision.number, self.revision.pairs_changed):
             return
         try:
-            self._read(scope)
+            self.pairs.catch_up(scope, now.pairs_changed, self._read(scope))
         except BaseException:
             self._reset(None, -1)
             raise
         self.revision = now
         self.nbytes = BYTES_PER_OWNER + self.ranking.nbytes + BYTES_PER_FACT * len(self.entries)
 
-    def _read(self, scope: Scope) -> None:
+    def _read(self, scope: Scope) -> set[str]:
+        """Returns the ids of the facts that have changed, or none on the first reading."""
         since, columns = self.revision.number, (*COLUMNS, "vector")
         newer, recalled = "owner_id = %s AND number > %s", list(RECALLED)
         # Facts are read before topics, so that every fact's topic is there even if a write lands in between.
@@ -116,6 +120,7 @@ class Index:
                 rows += [row for row in theirs if row[0] not in changed]
         for start in range(0, len(rows), 20_000):
             self._put(rows[start : start + 20_000])
+        return changed
 
     def _put(self, rows: list[Any]) -> None:
         fresh, blobs = [], []
@@ -130,7 +135,7 @@ class Index:
         vectors, present = (
             self.embedder.unpack(blobs) if self.embedder else (None, np.zeros(len(blobs), bool))
         )
-        start = len(self.entries)
+        start, now = len(self.entries), timezone.now()
         by_topic = defaultdict(list)
         self.entries += fresh
         for row, (entry, embedded) in enumerate(zip(fresh, present.tolist(), strict=True), start):
@@ -140,7 +145,7 @@ class Index:
                 self.rows_with.setdefault(pair, []).append(row)
             self._periods.append(entry.valid_from.timestamp() if entry.valid_from else -math.inf)
             self._periods.append(entry.valid_to.timestamp() if entry.valid_to else math.inf)
-            self._has_periods |= bool(entry.valid_from or entry.valid_to)
+            self._has_periods |= bool(entry.valid_to or (entry.valid_from and entry.valid_from > now))
             if entry.pinned:
                 self.pinned.add(row)
             if not embedded:

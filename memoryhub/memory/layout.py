@@ -2,8 +2,10 @@
 
 import re
 from collections.abc import Sequence
-from datetime import datetime
+from datetime import datetime, timedelta
 from typing import Protocol
+
+from django.utils import timezone
 
 from memoryhub.core.text import shorten
 from memoryhub.memory import sections
@@ -42,6 +44,13 @@ class Recalled(Protocol):
     def pinned(self) -> bool: ...
     @property
     def observed_at(self) -> datetime: ...
+    @property
+    def valid_to(self) -> datetime | None: ...
+
+
+def opening() -> str:
+    """The start of a block. A model needs today's date to make sense of the facts' dates."""
+    return f"{OPEN}Today is {timezone.now():%a %Y-%m-%d}.\n"
 
 
 def inert(text: str) -> str:
@@ -57,6 +66,10 @@ def fact_line(fact: Recalled) -> str:
     labels = [fact.id, str(fact.observed_at.date()), _trust(fact)]
     if fact.pinned:
         labels.append("pinned")
+    if fact.valid_to:
+        labels.append(f"true until {(fact.valid_to - timedelta(microseconds=1)).date()}")
+    if later_id := getattr(fact, "outdated_by", None):
+        labels.append(f"probably outdated by {later_id}")
     if owner_key := getattr(fact, "shared_from", None):
         # A bracket in the key would end the labels early.
         labels.append(f"{SHARED} {inert(shorten(owner_key, SUMMARY_SHOWN)).replace(']', ')')}")
@@ -98,18 +111,24 @@ def fit(
     if not facts and not topic_count:
         return "", []
     notes = _left_out(len(facts), "relevant fact") + _left_out(topic_count, "topic")
-    room = budget - len(OPEN + CLOSE + notes)
+    start = opening()
+    room = budget - len(start + CLOSE + notes)
     if room < 0:
         return CUT if budget >= len(CUT) else "…", []
 
     kept_for_index = min(len(TOPICS) + sum(map(len, topic_lines)), int(room * (1 - FACT_SHARE)))
     shown: list[str] = []
+    left_out: set[str] = set()
     body = ""
     for fact in facts:
         line = ("" if shown else FACTS) + fact_line(fact)
         # The index gives way to pinned facts and to the best match.
         reserved = 0 if fact.pinned or not shown else kept_for_index
-        if len(body) + len(line) <= room - reserved:
+        # An outdated fact is worse than none, if the later one did not fit.
+        lacks_later = getattr(fact, "outdated_by", None) in left_out and not fact.pinned
+        if lacks_later or len(body) + len(line) > room - reserved:
+            left_out.add(fact.id)
+        else:
             body += line
             shown.append(fact.id)
     room -= len(body)
@@ -123,4 +142,4 @@ def fit(
             break
         body += line
         listed += 1
-    return OPEN + body + _left_out(topic_count - listed, "topic") + CLOSE, shown
+    return start + body + _left_out(topic_count - listed, "topic") + CLOSE, shown

@@ -1,12 +1,15 @@
 """An index's copy of the pairs, and the order that they give to recalled facts."""
 
 from collections import defaultdict
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 import numpy as np
+from django.db.models import Q, QuerySet
 
 from memoryhub.meaning import updates
+from memoryhub.memory.entries import Entry
 from memoryhub.memory.models import AS_JUDGED, LABELLED, Pair
 from memoryhub.owners.scope import Scope
 
@@ -15,6 +18,7 @@ if TYPE_CHECKING:
 
 # One fact brings along so many later ones, and those theirs, to this depth.
 BROUGHT_ALONG, DEPTH = 2, 20
+FACTS_AT_ONCE = 400
 
 
 @dataclass(frozen=True)
@@ -29,32 +33,33 @@ class Pairs:
         # By a fact's id, the other fact of each of its pairs.
         self.of_fact: defaultdict[str, dict[str, Guess]] = defaultdict(dict)
 
-    def catch_up(self, scope: Scope, number: int) -> set[str]:
-        """Read the pairs that changed up to that number. Returns the ids of their facts."""
-        if number == self.number:
-            return set()
-        rows = scope.rows(Pair).filter(AS_JUDGED, number__gt=self.number)
-        touched = set()
-        for first_id, second_id, verdict, odds in rows.values_list(
-            "first_id", "second_id", "verdict", "odds"
-        ):
-            touched |= {first_id, second_id}
-            for one, other in ((first_id, second_id), (second_id, first_id)):
-                if verdict in (*LABELLED, Pair.Verdict.POSSIBLE):
-                    self.of_fact[one][other] = Guess(verdict in LABELLED, odds)
-                else:
-                    self.of_fact[one].pop(other, None)
-        self.number = number
-        return touched
+    def catch_up(self, scope: Scope, number: int, changed_facts: Iterable[str]) -> None:
+        """Read the pairs that changed up to that number, and those of changed facts, which may have been reworded."""
+        stale = [fact_id for fact_id in changed_facts if fact_id in self.of_fact]
+        for fact_id in stale:
+            for other_id in list(self.of_fact[fact_id]):
+                self._put(fact_id, other_id, Pair.Verdict.DISMISSED, 0)
+        for start in range(0, len(stale), FACTS_AT_ONCE):
+            some = stale[start : start + FACTS_AT_ONCE]
+            self._read(Pair.objects.filter(Q(first_id__in=some) | Q(second_id__in=some)))
+        if number != self.number:
+            self._read(scope.rows(Pair).filter(number__gt=self.number))
+            self.number = number
 
-    def drop(self, fact_id: str) -> None:
-        """The fact has been reworded, so what was guessed of it no longer counts."""
-        for other in self.of_fact.pop(fact_id, ()):
-            self.of_fact[other].pop(fact_id, None)
+    def _read(self, rows: QuerySet[Pair]) -> None:
+        for row in rows.filter(AS_JUDGED).values_list("first_id", "second_id", "verdict", "odds"):
+            self._put(*row)
+
+    def _put(self, first_id: str, second_id: str, verdict: str, odds: float) -> None:
+        for one, other in ((first_id, second_id), (second_id, first_id)):
+            if verdict in (*LABELLED, Pair.Verdict.POSSIBLE):
+                self.of_fact[one][other] = Guess(verdict in LABELLED, odds)
+            else:
+                self.of_fact[one].pop(other, None)
 
 
 def _later_rows(memory: "Index", row: int, valid: np.ndarray | None) -> list[tuple[int, Guess]]:
-    """The later facts that this one is paired with and that hold now, the latest first."""
+    """The later facts that this one is paired with and that hold now."""
     fact, found = memory.entry(row), []
     for other_id, guess in memory.pairs.of_fact.get(fact.id, {}).items():
         other_row = memory.row_of.get(other_id)
@@ -62,37 +67,40 @@ def _later_rows(memory: "Index", row: int, valid: np.ndarray | None) -> list[tup
             continue
         other = memory.entry(other_row)
         if (other.observed_at, other.id) > (fact.observed_at, fact.id):
-            found.append((other.observed_at, other.id, other_row, guess))
-    return [(other_row, guess) for *_, other_row, guess in sorted(found, reverse=True)]
+            found.append((other_row, guess))
+    return found
 
 
-def outdated_by(memory: "Index", row: int, valid: np.ndarray | None) -> str | None:
-    """The id of the latest fact that probably replaces this one."""
-    return next(
-        (memory.entry(later).id for later, guess in _later_rows(memory, row, valid) if guess.is_labelled),
-        None,
-    )
+def _outdated_by(memory: "Index", row: int, valid: np.ndarray | None) -> str | None:
+    """The id of the later fact that is likeliest to replace this one."""
+    labels = [(guess.odds, later) for later, guess in _later_rows(memory, row, valid) if guess.is_labelled]
+    return memory.entry(max(labels)[1]).id if labels else None
 
 
-def later_first(
-    memory: "Index", ranked: list[tuple[int, float]], valid: np.ndarray | None, question: np.ndarray | None
-) -> list[tuple[int, float]]:
-    """The ranked rows, each after the facts that probably replace it. Those take its score, if it is higher."""
-    if not memory.pairs.of_fact:
-        return ranked
-    ordered: dict[int, float] = {}
+def labelled(memory: "Index", row: int, valid: np.ndarray | None) -> Entry:
+    entry = memory.entry(row)
+    if entry.id not in memory.pairs.of_fact:
+        return entry
+    return entry._replace(outdated_by=_outdated_by(memory, row, valid))
 
-    def place(row: int, score: float, depth: int) -> None:
-        if row in ordered:
-            return
+
+def with_later_first(
+    memory: "Index", row: int, valid: np.ndarray | None, question: np.ndarray | None
+) -> list[int]:
+    """The rows of the facts that probably replace this one, and then its own."""
+    if memory.entry(row).id not in memory.pairs.of_fact:
+        return [row]
+    ordered: list[int] = []
+
+    def place(earlier: int, depth: int) -> None:
         if depth < DEPTH:
-            for later in _leaders(memory, row, valid, question):
-                place(later, score, depth + 1)
-        ordered[row] = score
+            for later in _leaders(memory, earlier, valid, question):
+                if later not in ordered:
+                    place(later, depth + 1)
+        ordered.append(earlier)
 
-    for row, score in ranked:
-        place(row, score, 0)
-    return list(ordered.items())
+    place(row, 0)
+    return ordered
 
 
 def _leaders(memory: "Index", row: int, valid: np.ndarray | None, question: np.ndarray | None) -> list[int]:
@@ -106,6 +114,6 @@ def _leaders(memory: "Index", row: int, valid: np.ndarray | None, question: np.n
         if guess.is_labelled or (question is not None and odds > updates.LEADS):
             weighed.append((odds, later))
     # The fact that its label names is always among them.
-    named = memory.row_of.get(outdated_by(memory, row, valid) or "")
+    named = memory.row_of.get(_outdated_by(memory, row, valid) or "")
     likeliest = [later for _, later in sorted(weighed, reverse=True)]
     return [later for at, later in enumerate(likeliest) if at < BROUGHT_ALONG or later == named]

@@ -21,7 +21,9 @@ def context(scope: Scope, project: str, query: str, *, budget: int = recall.BUDG
     hits = recall.search(scope, query, limit=FACTS_SEARCHED, noted=False)
     notes = Note.objects.filter(topic_id__in={hit.fact.topic_id for hit in hits})
     foreign = set(notes.exclude(project__in=["", project]).values_list("topic_id", flat=True))
-    facts = [hit.fact for hit in hits if hit.fact.topic_id not in foreign]
+    facts = [
+        hit.fact for hit in recall.without_padding(hit for hit in hits if hit.fact.topic_id not in foreign)
+    ]
     text, shown = layout.fit(facts[:FACTS_SHOWN], [], 0, budget)
     recall.note_own(fact for fact in facts if fact.id in shown)
     return recall.Context(text, shown)

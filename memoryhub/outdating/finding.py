@@ -36,7 +36,10 @@ def candidates(scope: Scope, models: Models, facts: Sequence[Fact]) -> list[Cand
     vectors = vectors_of(models, [fact.text for fact in facts], [fact.vector for fact in facts])
     assert vectors is not None
     nearest = {
-        fact.id: [each.id for each in similar.facts_like(scope, models, fact.text, vector, NEIGHBOURS + 1)]
+        fact.id: [
+            each.id
+            for each in similar.facts_like(scope, models, fact.text, vector, NEIGHBOURS + 1, fact.metadata)
+        ]
         for fact, vector in zip(facts, vectors, strict=True)
     }
     known = scope.each(Fact, {other_id for found in nearest.values() for other_id in found})

@@ -181,8 +181,10 @@ def read_memory_topic(context: ToolContext, arguments: Reading) -> str:
     # Only a summary that was set is shown, because a derived one would repeat the first facts.
     summary = f"{layout.inert(topic.summary)}\n" if topic.summary else ""
     head = f"{layout.heading(topic.title)}\n{summary}{layout.FACTS}"
-    body = "".join(map(layout.fact_line, page.items))
-    block = layout.OPEN + head + body + layout.CLOSE
+    body = "".join(
+        map(layout.fact_line, recall.with_later_facts(context.scope, (fact.id for fact in page.items)))
+    )
+    block = layout.opening() + head + body + layout.CLOSE
     if page.next:
         block += f"\n{_next_page_note(page.next)}"
     return block
@@ -191,10 +193,12 @@ def read_memory_topic(context: ToolContext, arguments: Reading) -> str:
 @tool(Question, read_only=True)
 def search_memory(context: ToolContext, arguments: Question) -> str:
     """Find the stored facts about the user that bear on a question, best first."""
-    lines = [layout.fact_line(hit.fact) for hit in recall.search(context.scope, arguments.query)]
+    hits = recall.without_padding(recall.search(context.scope, arguments.query, noted=False))
+    recall.note_own(hit.fact for hit in hits)
+    lines = [layout.fact_line(hit.fact) for hit in hits]
     if not lines:
         return "No stored fact matches."
-    return layout.OPEN + layout.FACTS + "".join(lines) + layout.CLOSE
+    return layout.opening() + layout.FACTS + "".join(lines) + layout.CLOSE
 
 
 @tool(Writing, consent=_consent_to_write)

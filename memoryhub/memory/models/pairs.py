@@ -62,5 +62,9 @@ class Pair(Owned):
 
 
 LABELLED = (Pair.Verdict.LIKELY, Pair.Verdict.CONFIRMED)
-# The pairs whose facts still say what was judged.
-AS_JUDGED = Q(first_digest=F("first__digest"), second_digest=F("second__digest"))
+# The pairs whose facts still say what was judged, and have the same metadata.
+AS_JUDGED = Q(
+    first_digest=F("first__digest"),
+    second_digest=F("second__digest"),
+    first__metadata_digest=F("second__metadata_digest"),
+)
