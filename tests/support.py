@@ -22,6 +22,7 @@ from memoryhub.memory import facts
 from memoryhub.memory.handlers import queue_linking
 from memoryhub.memory.models import RECALLED, Fact
 from memoryhub.memory.write import NewFact, NewSource
+from memoryhub.outdating.handlers import queue_comparing
 from memoryhub.owners import tokens
 from memoryhub.owners.models import Role
 from memoryhub.owners.scope import Actor, Scope
@@ -63,6 +64,12 @@ def fresh(row):
 def link_sources():
     """Do what the sweeper's chore and the linking job do within seconds."""
     queue_linking()
+    run_jobs()
+
+
+def compare_facts():
+    """Do what the sweeper's chore and the job that finds outdated facts do within seconds."""
+    queue_comparing()
     run_jobs()
 
 

@@ -16,7 +16,7 @@ from memoryhub.jobs import runner
 from memoryhub.jobs.models import Job
 from memoryhub.jobs.queue import enqueue
 from memoryhub.memory import facts, transcripts
-from memoryhub.memory.models import Change, Source, Suspect, Topic
+from memoryhub.memory.models import Change, Pair, Source, Suspect, Topic
 from memoryhub.memory.transcripts import NewMessage
 from memoryhub.notes import syncing
 from memoryhub.owners import people, tokens
@@ -65,6 +65,7 @@ def populate(scope):
         "held_id": held.id,
         "group_name": "credential",
         "suspect_id": "none",
+        "pair_id": "none",
         "receipt_id": "none",
         "session_id": message.session_id,
         "job_id": enqueue(scope, "memory.recheck").id,
@@ -144,6 +145,19 @@ def suspect(scope, ids):
         owner=scope.owner, receipt_id=ids["job_id"], place="messages", row_id=ids["message_id"]
     )
     return {"suspect_id": made.id}
+
+
+def outdated_pair(scope, ids, verdict=Pair.Verdict.LIKELY):
+    first, second = remember(scope, f"Keeps one {MARKER}.", f"Keeps two {MARKER}.")
+    digests = {"first_digest": first.digest, "second_digest": second.digest}
+    made = Pair.objects.create(
+        owner=scope.owner, first=first, second=second, verdict=verdict, odds=2, **digests
+    )
+    return {"pair_id": made.id}
+
+
+def true_pair(scope, ids):
+    return outdated_pair(scope, ids, Pair.Verdict.BOTH_TRUE)
 
 
 def installation_rule(scope, ids):

@@ -38,7 +38,7 @@ DAYS_LATE = 8
 # What a row gains for being from the days that a question means by "yesterday" or the like. Days that are not over
 # count for less, since "What shall I cook today?" does not ask what was said today.
 PAST_DAYS, PRESENT_DAYS = 0.45, 0.15
-# A row is relevant from this cosine, with its shared words. Each tenfold of rows adds to it, since chance finds nearer ones.
+# A row is relevant from this cosine, with its shared words. Among ten times the rows, chance finds nearer ones.
 RELEVANT, FOR_TENFOLD = 0.4, 0.04
 # Once a row is as near as ON_TOPIC, the question is about this memory, and less makes a row relevant.
 ON_TOPIC, RELEVANT_ON_TOPIC = 0.65, 0.2

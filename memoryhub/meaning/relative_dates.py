@@ -81,6 +81,8 @@ def days_meant(question: str, today: date) -> Days | None:
             continue
         if number := re.search(r"\d+", text[found.start() : found.end()]):
             count = int(number[0])
+        elif "#" in found[0]:
+            continue
         first, last = _whole(today - _length(count, unit), unit)
         return Days(first, min(last, today), last < today, f"{text[: found.start()]} {text[found.end() :]}")
     return None

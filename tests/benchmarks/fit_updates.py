@@ -5,6 +5,7 @@ MEMORIES has a subfolder for each of some real memories. Their facts, and LoCoMo
 
 import random
 import sys
+from itertools import chain
 
 import numpy as np
 
@@ -38,7 +39,7 @@ def strangers(models, changed):
 def groups(models, conversations, memories):
     changed, compatible = labelled.updates("tune")
     talk = [pair for each in conversations for pair in neighbours(models, [f.text for f in each.facts], 25)]
-    notes = [pair for each in memories for pair in neighbours(models, sum(each, []), 20)]
+    notes = [pair for each in memories for pair in neighbours(models, chain(*each), 20)]
     return [
         Group([(earlier, later) for earlier, later, _ in changed], True, 1),
         Group([(earlier, later) for earlier, later, _ in compatible], False, 1),

@@ -118,6 +118,16 @@ ERASURE = [
     get("/receipts/<job_id>", VIEWER, given=world.erasure),
     get("/receipts/<job_id>", VIEWER, given=world.receipt),
     get("/receipts/<job_id>/download", VIEWER, given=world.receipt),
+    *(
+        post(
+            OWNER + "pairs/<pair_id>",
+            REVIEWER,
+            {"do": decision, "version": "0.1.1"},
+            given=world.outdated_pair,
+        )
+        for decision in ("replace", "both", "keep_earlier")
+    ),
+    post(OWNER + "pairs/<pair_id>/reopen", REVIEWER, {}, given=world.true_pair),
     post(OWNER + "suspects/<suspect_id>", REVIEWER, {"do": "keep"}, given=world.suspect),
     post(OWNER + "suspects/<suspect_id>", REVIEWER, {"do": "erase"}, given=world.suspect),
 ]
