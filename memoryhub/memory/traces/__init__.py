@@ -1,0 +1,1 @@
+"""Which facts each recall gave to an agent."""

@@ -1,0 +1,159 @@
+"""What an agent was told before each of its answers, and which sessions a fact has reached."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+from django.db.models import QuerySet
+
+from memoryhub.core import ids
+from memoryhub.core.paging import Page
+from memoryhub.memory.models import RECALLED, Delivery, Fact, FactVersion, Given, Message, Recall, Session
+from memoryhub.memory.traces import reading
+from memoryhub.owners.scope import Can, Scope
+from memoryhub.web.access import ROWS, Request, may
+
+# A turn shows its first facts openly, and folds the others.
+OPEN_FACTS = 3
+FACTS_A_TURN = 20
+FACTS_OF_ONE_TURN = 1000
+RECALLS_A_PAGE = 300
+# The number of the turn that holds the recalls which no stored answer follows.
+UNANSWERED = 0
+# Messages whose ids were made within this time of each other are taken to have been stored together.
+ONE_REQUEST_MS = 100
+
+
+@dataclass
+class ToldFact:
+    score: float | None
+    # The version that the agent was given. It is None for a shared fact that this person may not read.
+    told: FactVersion | None
+    editable: bool = False
+
+    @property
+    def is_reworded(self) -> bool:
+        return self.told is not None and self.told.digest != self.told.fact.digest
+
+
+@dataclass
+class Turn:
+    """The recalls before one answer. A fact that several of them gave is listed once."""
+
+    number: int
+    recalls: list[Recall] = field(default_factory=list)
+    facts: list[ToldFact] = field(default_factory=list)
+    total: int = 0
+
+    def given(self) -> list[Given]:
+        first: dict[tuple[str, int], Given] = {}
+        for recall in self.recalls:
+            for fact in recall.given:
+                first.setdefault((fact.id, fact.version), fact)
+        return list(first.values())
+
+    @property
+    def open_facts(self) -> list[ToldFact]:
+        return self.facts[:OPEN_FACTS]
+
+    @property
+    def folded_facts(self) -> list[ToldFact]:
+        return self.facts[OPEN_FACTS:]
+
+
+@dataclass
+class Told:
+    # The turns by the number of their answer.
+    turns: dict[int, Turn]
+    # Whether this page of the transcript has more recalls than it shows.
+    is_cut: bool
+
+    @property
+    def unanswered(self) -> Turn | None:
+        return self.turns.get(UNANSWERED)
+
+
+def told(request: Request, scope: Scope, session: Session, page: Page[Message]) -> Told:
+    """The turns of one page of a transcript. `?turn=NUMBER` shows all the facts of that one."""
+    answers = [message for message in page.items if _is_answer(message)]
+    rows = _recalls_of_page(scope, session, page, answers)
+    recalls = scope.checked(rows.order_by("-id")[: RECALLS_A_PAGE + 1])
+    turns: dict[int, Turn] = {}
+    for recall in reversed(recalls[:RECALLS_A_PAGE]):
+        number = _answer_to(recall, answers)
+        turns.setdefault(number, Turn(number)).recalls.append(recall)
+
+    shown = {}
+    for number, turn in turns.items():
+        given = turn.given()
+        turn.total = len(given)
+        is_asked_for = request.GET.get("turn") == str(number)
+        shown[number] = given[: FACTS_OF_ONE_TURN if is_asked_for else FACTS_A_TURN]
+    versions = _versions(request, [fact for given in shown.values() for fact in given])
+    for number, given in shown.items():
+        for fact in given:
+            version = versions.get((fact.id, fact.version))
+            editable = version is not None and _is_editable(request, version.fact)
+            turns[number].facts.append(ToldFact(fact.score, version, editable))
+    return Told(turns, is_cut=len(recalls) > RECALLS_A_PAGE)
+
+
+def _is_answer(message: Message) -> bool:
+    """A message that calls tools is a step on the way to the answer."""
+    return message.role == Message.Role.ASSISTANT and not message.calls
+
+
+def _is_editable(request: Request, fact: Fact) -> bool:
+    return fact.status in RECALLED and may(request, fact.owner_id, Can.REVIEW)
+
+
+def _recalls_of_page(
+    scope: Scope, session: Session, page: Page[Message], answers: Sequence[Message]
+) -> QuerySet[Recall]:
+    """Ids rise with time, so they tell whether a recall came before a message was stored."""
+    rows = reading.recalls(scope, session=session.key)
+    if page.next:
+        rows = rows.filter(id__lt=answers[-1].id) if answers else rows.none()
+    if page.items:
+        earlier = session.messages.filter(role=Message.Role.ASSISTANT, calls=[], number__lt=page.items[0].number)
+        if last_id := earlier.order_by("-number").values_list("id", flat=True).first():
+            rows = rows.filter(id__gt=last_id)
+    return rows
+
+
+def _answer_to(recall: Recall, answers: Sequence[Message]) -> int:
+    """The number of the first answer that was stored after the recall."""
+    later = [answer for answer in answers if answer.id > recall.id]
+    if not later:
+        return UNANSWERED
+    # Several turns may have been stored at once, each with the time at which it was said.
+    said_later = next((answer for answer in later if answer.at >= recall.at), None)
+    if said_later and ids.milliseconds(said_later.id) - ids.milliseconds(later[0].id) < ONE_REQUEST_MS:
+        return said_later.number
+    return later[0].number
+
+
+def _versions(request: Request, given: Sequence[Given]) -> dict[tuple[str, int], FactVersion]:
+    rows = FactVersion.objects.select_related("fact").defer("fact__vector")
+    rows = rows.filter(fact_id__in={fact.id for fact in given}, version__in={fact.version for fact in given})
+    return {(row.fact_id, row.version): row for row in rows if may(request, row.owner_id, Can.READ)}
+
+
+@dataclass
+class Reached:
+    delivery: Delivery
+    # The session is None for the recalls that named none.
+    session: Session | None
+    # The wording that it got, if the fact reads differently now.
+    earlier_text: str
+
+
+def reached(scope: Scope, fact: Fact, *, cursor: str | None = None) -> Page[Reached]:
+    """The sessions that were given this fact, once for each version, the latest first."""
+    rows = scope.rows(Delivery).filter(fact_id=fact.id)
+    page = scope.page(rows, order="-recall_id", cursor=cursor, limit=ROWS)
+    named = scope.rows(Session).filter(key__in={row.session for row in page.items})
+    sessions = {session.key: session for session in named}
+    versions = fact.versions.filter(version__in={row.version for row in page.items})
+    earlier = dict(versions.exclude(digest=fact.digest).values_list("version", "text"))
+    items = [Reached(row, sessions.get(row.session), earlier.get(row.version, "")) for row in page.items]
+    return Page(items, page.next)
