@@ -20,8 +20,8 @@ django_application: Any = WSGIMiddleware(wsgi_application, workers=THREADS)
 
 from memoryhub.api.middleware import is_api_call
 from memoryhub.mcp import server as mcp
-from memoryhub.memory import recency
 from memoryhub.memory.model_loader import loader
+from memoryhub.memory.traces import recording
 
 MCP_PATHS = ("/mcp", "/mcp/")
 
@@ -38,7 +38,7 @@ async def application(scope: Scope, receive: Receive, send: Send) -> None:
 async def _live(receive: Receive, send: Send) -> None:
     gc.freeze()  # Otherwise a full collection walks every imported module, in the middle of a request.
     loader.start()
-    recency.keep_flushing()
+    recording.keep_flushing()
     await receive()
     async with mcp.manager.run():
         await send({"type": "lifespan.startup.complete"})

@@ -15,8 +15,9 @@ from memoryhub.harness.models import Run
 from memoryhub.jobs import runner
 from memoryhub.jobs.models import Job
 from memoryhub.jobs.queue import enqueue
-from memoryhub.memory import facts, transcripts
+from memoryhub.memory import facts, recall, transcripts
 from memoryhub.memory.models import Change, Source, Suspect, Topic
+from memoryhub.memory.traces import recording
 from memoryhub.memory.transcripts import NewMessage
 from memoryhub.notes import syncing
 from memoryhub.owners import people, tokens
@@ -34,6 +35,8 @@ def populate(scope):
     (message,) = transcripts.append(
         scope, f"chat {MARKER}", [NewMessage(role="user", text=f"I keep {MARKER}.")]
     )
+    recall.search(scope, MARKER, session=f"chat {MARKER}")
+    recording.flush()
     token, _ = tokens.create(actor=scope.actor, name=MARKER, role="agent", owner_key=scope.owner.key)
     condition = {"argument": "to", "op": "equals", "value": MARKER}
     rule = rules.create(scope, action=MARKER, effect="ask", conditions=[condition])

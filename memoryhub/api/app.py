@@ -26,6 +26,7 @@ ROUTES = (
     "notes",
     "changes",
     "recall",
+    "traces",
     "messages",
     "jobs",
     "proposals",

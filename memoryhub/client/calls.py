@@ -123,13 +123,19 @@ def erase(fact_id: str, *, reason: str = "", also: Sequence[str] = ()) -> Call[t
     return Call("POST", f"/facts/{segment(fact_id)}/erase", types.Job, {"reason": reason, "also": list(also)})
 
 
-def search(query: str, *, limit: int = 10) -> Call[Page[types.Hit]]:
-    return get("/search", Page[types.Hit], q=query, limit=limit)
+def search(query: str, *, limit: int = 10, session: str | None = None) -> Call[Page[types.Hit]]:
+    return get("/search", Page[types.Hit], q=query, limit=limit, session=session)
 
 
-def context(query: str, *, budget: int | None = None) -> Call[types.Context]:
+def context(query: str, *, budget: int | None = None, session: str | None = None) -> Call[types.Context]:
     """A block for a prompt, of at most `budget` characters."""
-    return Call("POST", "/context", types.Context, {"query": query, "budget": budget}, writes=False)
+    return Call(
+        "POST",
+        "/context",
+        types.Context,
+        {"query": query, "budget": budget, "session": session},
+        writes=False,
+    )
 
 
 def add_messages(session: str, messages: Sequence[NewMessage]) -> Call[types.Appended]:
@@ -140,6 +146,13 @@ def search_messages(
     query: str, *, session: str | None = None, **paging: Unpack[Paging]
 ) -> Call[Page[types.Message]]:
     return get("/messages/search", Page[types.Message], q=query, session=session, **paging)
+
+
+def recalls(
+    *, session: str | None = None, fact: str | None = None, **paging: Unpack[Paging]
+) -> Call[Page[types.Recall]]:
+    """Which facts agents were given, newest first."""
+    return get("/recalls", Page[types.Recall], session=session, fact=fact, **paging)
 
 
 def changes(**paging: Unpack[Paging]) -> Call[Page[types.Change]]:

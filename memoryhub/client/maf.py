@@ -53,7 +53,7 @@ class MemoryHubProvider(ContextProvider):
     ) -> None:
         client = self._client(session)
         asked = "\n".join(message.text for message in context.input_messages if message.role == "user")
-        recalled = await client.context(asked[-QUERY_LENGTH:], budget=self.budget)
+        recalled = await client.context(asked[-QUERY_LENGTH:], budget=self.budget, session=session.session_id)
         self._tools = self._tools or (await client.tools()).items
         context.extend_instructions(self.source_id, INSTRUCTIONS)
         if recalled.text:

@@ -92,5 +92,11 @@ def write_note(topic_id: str, content: str, *, base: str) -> Call[Synced]:
     )
 
 
-def project_context(project: str, query: str) -> Call[Context]:
-    return Call("POST", "/notes/context", Context, {"project": project, "query": query}, writes=False)
+def project_context(project: str, query: str, *, session: str | None = None) -> Call[Context]:
+    return Call(
+        "POST",
+        "/notes/context",
+        Context,
+        {"project": project, "query": query, "session": session},
+        writes=False,
+    )

@@ -128,6 +128,24 @@ class Context(Answer):
     fact_ids: list[str]
 
 
+class Given(Answer):
+    id: str
+    version: int
+    # A fact that no search found, such as a pinned one, has no score.
+    score: float | None
+
+
+class Recall(Answer):
+    """Which facts an agent was given. `session` is empty if the caller named none."""
+
+    id: str
+    at: datetime
+    kind: Literal["context", "search", "topic"]
+    session: str
+    actor: str
+    facts: list[Given]
+
+
 class Message(Answer):
     id: str
     session: str

@@ -22,8 +22,3 @@ def new_id() -> str:
         _last = fresh if is_new_millisecond else _last + 1
         value = _last
     return base64.b32hexencode(value.to_bytes(15)).decode()[-LENGTH:].lower()
-
-
-def milliseconds(row_id: str) -> int:
-    """When an id was made, since 1970."""
-    return int(row_id, 32) >> 45

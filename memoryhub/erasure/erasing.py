@@ -42,6 +42,7 @@ from memoryhub.memory.models import (
 )
 from memoryhub.memory.models.fact_fields import Content
 from memoryhub.memory.revisions import invalidate_caches
+from memoryhub.memory.traces import removing
 from memoryhub.memory.write import Draft, commit
 
 # What erasure leaves in the fields that held text, in a fact and in each of its versions.
@@ -97,7 +98,11 @@ class Erasure:
         self._scrub_copies(receipt)
         receipt.uploads = uploads.count_with_wording(self.scope.owner.key, self.sieve)
         receipt.remaining = len(self.copies()) + len(self.targets.spared_with_wording) + receipt.uploads
+        removing.erase_sessions(self.scope, self.sessions)
+        removing.erase_facts(self.targets.going)
         self._erase_facts(receipt, history, guessed)
+        # The facts could be recalled until now. From here on, a trace is stored without them.
+        removing.erase_facts(self.targets.going)
 
     def own_counts(self) -> Counter[str]:
         versions = FactVersion.objects.filter(fact_id__in=self.targets.going).exclude(text="")
@@ -183,7 +188,7 @@ class Erasure:
         self._scrub_current_sections(draft, history)
         self._scrub_current_topics(draft, history)
         receipt.counts = dict(Counter(receipt.counts) + self.own_counts())
-        receipt.checked = ["facts", *(place.label for place in (*PLACES, *CHAINED)), "uploads"]
+        receipt.checked = ["facts", *(place.label for place in (*PLACES, *CHAINED)), "traces", "uploads"]
         receipt.spared = sorted(self._spared())
         receipt.held = sorted(guessed.facts)
         receipt.renamed = sorted(self.topics_to_rename(history))

@@ -14,9 +14,10 @@ from memoryhub.exchange.models import Import, OwnerImport
 from memoryhub.jobs.models import LastRun
 from memoryhub.jobs.queue import enqueue
 from memoryhub.jobs.registry import RetryLater
-from memoryhub.memory import facts, topics, transcripts
+from memoryhub.memory import facts, recall, topics, transcripts
 from memoryhub.memory.model_loader import local_models
-from memoryhub.memory.models import Fact, Message, Status
+from memoryhub.memory.models import Fact, Message, Session, Status
+from memoryhub.memory.traces import recording
 from memoryhub.memory.transcripts import NewMessage
 from memoryhub.memory.write import NewFact, NewSource
 from memoryhub.owners.models import Owner, Role
@@ -66,6 +67,40 @@ LOSSY_REWRITE = (
 )
 
 
+@dataclass
+class WrongAnswer:
+    """An answer that an outdated fact has caused. Its session shows which one."""
+
+    owner: str
+    session: str
+    topic: str
+    outdated: str
+    learned_in: str
+    said: str
+    asked: str
+    answered: str
+    objection: str
+
+
+WRONG_ANSWER = WrongAnswer(
+    owner="demo-maya",
+    session="school-pickup",
+    topic="School",
+    outdated="Theo's school day ends at 3:45 pm.",
+    learned_in="term-dates",
+    said="Theo's school day ends at 3:45 pm, so keep my afternoons clear from then.",
+    asked="When does Theo's school day end? I need a reminder to leave in time.",
+    answered="Theo's school day ends at 3:45 pm, so I've set a reminder for 3:25 pm.",
+    objection="That's wrong! His new school finishes at 3:15 pm.",
+)
+
+
+def wrong_answer() -> Session | None:
+    """The sample session with a wrong answer, once it is there."""
+    samples = Session.objects.filter(owner__key=WRONG_ANSWER.owner, owner__is_sample=True)
+    return samples.filter(key=WRONG_ANSWER.session).first()
+
+
 def load_once() -> None:
     """For `serve --demo`: only into an empty database, and never again once they have been there."""
     with writing():
@@ -105,6 +140,23 @@ def fill(scope: Scope) -> None:
         _propose(scope, *LOSSY_REWRITE[1:])
     if relapse := RELAPSES.get(key):
         _act_out(scope, relapse)
+    if key == WRONG_ANSWER.owner and not wrong_answer():
+        _answer_wrongly(scope, WRONG_ANSWER)
+
+
+def _answer_wrongly(scope: Scope, wrong: WrongAnswer) -> None:
+    agent = replace(scope, actor=ASSISTANT, role=Role.AGENT)
+    [message] = transcripts.append(
+        agent, wrong.learned_in, [NewMessage(role="user", text=wrong.said)], imported=True
+    )
+    source = NewSource(wrong.learned_in, message.id, quote=wrong.said)
+    facts.add(agent, [NewFact(topic=wrong.topic, text=wrong.outdated, sources=[source])])
+    recall.context(agent, wrong.asked, session=wrong.session)
+    said = [("user", wrong.asked), ("assistant", wrong.answered), ("user", wrong.objection)]
+    transcripts.append(
+        agent, wrong.session, [NewMessage(role=role, text=text) for role, text in said], imported=True
+    )
+    recording.flush_all()
 
 
 def _propose(scope: Scope, title: str, texts: list[str]) -> None:

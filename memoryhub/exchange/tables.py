@@ -22,6 +22,8 @@ LEFT_OUT = {
     "jobs.lastrun",
     "jobs.spending",
     "jobs.worker",
+    "memory.delivery",
+    "memory.recall",
     "owners.event",
     "owners.invitation",
     "owners.member",

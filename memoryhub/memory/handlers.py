@@ -19,6 +19,7 @@ from memoryhub.memory.forgetting import copies
 from memoryhub.memory.model_loader import ask_for_recheck, loader, local_embedder, local_models
 from memoryhub.memory.models import Cause, ChangeKind, Fact, Message, Source, Status
 from memoryhub.memory.revisions import invalidate_caches
+from memoryhub.memory.traces import removing
 from memoryhub.memory.write import Draft, commit
 from memoryhub.owners.models import Owner, Role
 from memoryhub.owners.scope import Actor, Scope
@@ -94,6 +95,11 @@ def queue_linking() -> None:
     busy = Job.objects.filter(name=linking.JOB, status__in=[Job.Status.QUEUED, Job.Status.RUNNING])
     for owner in Owner.objects.filter(pk__in=waiting).exclude(pk__in=busy.values("owner_id")):
         linking.queue_job(Scope(Actor("job", "linking"), owner, Role.AGENT))
+
+
+@every(3600)
+def drop_old_traces() -> None:
+    removing.drop_old()
 
 
 @every(3600)

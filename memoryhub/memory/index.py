@@ -37,6 +37,7 @@ class Entry(NamedTuple):
     observed_at: datetime
     valid_from: datetime | None
     valid_to: datetime | None
+    version: int
 
 
 @dataclass(eq=False)

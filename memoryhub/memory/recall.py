@@ -9,13 +9,14 @@ from django.utils import timezone
 
 from memoryhub.core import limits
 from memoryhub.core.errors import Invalid
-from memoryhub.memory import index, layout, recency
+from memoryhub.memory import index, layout
 from memoryhub.memory.forgetting.sieve import Sieve
 from memoryhub.memory.forgetting.tombstones import tombstones_of
 from memoryhub.memory.index import Entry, Index, TopicEntry
 from memoryhub.memory.model_loader import local_embedder, local_models
-from memoryhub.memory.models import Status
+from memoryhub.memory.models import Recall, Status
 from memoryhub.memory.queries import SUMMARY_FACTS, UNTITLED, derived_summary
+from memoryhub.memory.traces import recording
 from memoryhub.owners.scope import Scope
 
 BUDGET = 6000
@@ -36,7 +37,7 @@ class Context:
     fact_ids: list[str]
 
 
-def search(scope: Scope, query: str, *, limit: int = 10, noted: bool = True) -> list[Hit]:
+def search(scope: Scope, query: str, *, limit: int = 10, session: str = "", noted: bool = True) -> list[Hit]:
     """The best facts first. With `noted=False`, as for a reviewer, it does not count as a recall."""
     limits.checked(query, "query", limits.QUERY)
     if not 1 <= limit <= limits.PAGE:
@@ -48,11 +49,13 @@ def search(scope: Scope, query: str, *, limit: int = 10, noted: bool = True) -> 
         hits = [Hit(memory.entry(row), score) for row, score in ranked]
     found = scope.checked(hit.fact for hit in hits)
     if noted:
-        recency.note([fact.id for fact in found])
+        recording.note(scope, Recall.Kind.SEARCH, session, found, {hit.fact.id: hit.score for hit in hits})
     return hits
 
 
-def context(scope: Scope, query: str, *, budget: int = BUDGET, noted: bool = True) -> Context:
+def context(
+    scope: Scope, query: str, *, budget: int = BUDGET, session: str = "", noted: bool = True
+) -> Context:
     """Pinned facts, those relevant to the query, and an index of topics, in at most `budget` characters."""
     limits.checked(query, "query", limits.QUERY, required=False)
     if not 1 <= budget <= MAX_BUDGET:
@@ -66,6 +69,7 @@ def context(scope: Scope, query: str, *, budget: int = BUDGET, noted: bool = Tru
             ranked = memory.ranking.search(query, vector, max(10, budget // CHARACTERS_PER_FACT), valid)
         pinned = [row for row in sorted(memory.pinned) if valid is None or valid[row]]
         facts = [memory.entry(row) for row in dict.fromkeys(pinned + [row for row, _ in ranked])]
+        scores = {memory.entry(row).id: score for row, score in ranked}
         # The topics of the best facts come first, then the most recently changed.
         order = chain(
             (memory.topics[memory.entry(row).topic_id] for row, _ in ranked), reversed(memory.topics.values())
@@ -87,7 +91,9 @@ def context(scope: Scope, query: str, *, budget: int = BUDGET, noted: bool = Tru
                 lines[topic.id] = layout.topic_line(title, size, summary)
     text, shown = layout.fit(scope.checked(facts), list(lines.values()), topic_count, budget)
     if noted:
-        recency.note(shown)
+        recording.note(
+            scope, Recall.Kind.CONTEXT, session, [fact for fact in facts if fact.id in shown], scores
+        )
     return Context(text, shown)
 
 

@@ -1,16 +1,12 @@
-"""When each fact was last recalled. Reads only note it; a timer writes the notes in one go."""
+"""When each fact was last recalled. Reads only note it; the timer of the traces writes the notes in one go."""
 
-import logging
 import threading
 from collections.abc import Iterable
 
-from django.db import DatabaseError, connection
 from django.utils import timezone
 
 from memoryhub.core.transactions import writing
 from memoryhub.memory.models import Fact
-
-log = logging.getLogger(__name__)
 
 SECONDS = 10
 
@@ -34,17 +30,3 @@ def flush() -> None:
                 skip_locked=True
             )
             Fact.objects.filter(pk__in=free.values("id")).update(last_recalled_at=timezone.now())
-
-
-def keep_flushing() -> None:
-    """Start the timer, in a process that serves recall."""
-
-    def loop() -> None:
-        while not threading.Event().wait(SECONDS):
-            try:
-                flush()
-            except DatabaseError:
-                log.exception("Could not record which facts were recalled.")
-            connection.close()
-
-    threading.Thread(target=loop, name="recency", daemon=True).start()

@@ -2,7 +2,9 @@
 
 from memoryhub.core import limits
 from memoryhub.core.errors import Invalid
-from memoryhub.memory import layout, recall, recency
+from memoryhub.memory import layout, recall
+from memoryhub.memory.models import Recall
+from memoryhub.memory.traces import recording
 from memoryhub.notes import names
 from memoryhub.notes.models import Note
 from memoryhub.owners.scope import Scope
@@ -12,7 +14,9 @@ FACTS_SHOWN = 10
 FACTS_SEARCHED = 200
 
 
-def context(scope: Scope, project: str, query: str, *, budget: int = recall.BUDGET) -> recall.Context:
+def context(
+    scope: Scope, project: str, query: str, *, budget: int = recall.BUDGET, session: str = ""
+) -> recall.Context:
     """The best matches among this project's notes and the facts that belong to no project."""
     names.valid_project(project)
     limits.checked(query, "query", limits.QUERY)
@@ -23,5 +27,6 @@ def context(scope: Scope, project: str, query: str, *, budget: int = recall.BUDG
     foreign = set(notes.exclude(project__in=["", project]).values_list("topic_id", flat=True))
     facts = [hit.fact for hit in hits if hit.fact.topic_id not in foreign]
     text, shown = layout.fit(facts[:FACTS_SHOWN], [], 0, budget)
-    recency.note(shown)
+    given = [fact for fact in facts if fact.id in shown]
+    recording.note(scope, Recall.Kind.CONTEXT, session, given, {hit.fact.id: hit.score for hit in hits})
     return recall.Context(text, shown)

@@ -11,6 +11,7 @@ from memoryhub.owners.models import Owner, Token, is_owned
 NAMES = {
     "consolidation.hunk": "proposal hunks",
     "harness.hostedsession": "agent sessions",
+    "memory.recall": "traces of recalls",
     "memory.source": "sources of facts",
     "owners.event": "activity entries",
     "owners.reply": "stored replies",
@@ -20,6 +21,7 @@ BOOKKEEPING = {
     "approvals.rulebook",
     "approvals.tally",
     "memory.census",
+    "memory.delivery",
     "memory.topicsession",
     "owners.visit",
 }

@@ -8,8 +8,9 @@ from memoryhub.approvals.matching.rules import DELETE_TOPIC
 from memoryhub.consolidation import passes
 from memoryhub.core.errors import NotFound
 from memoryhub.core.text import shorten
-from memoryhub.memory import facts, layout, queries, recall, recency, topics, transcripts, validation
-from memoryhub.memory.models import LIVE, Cause, Fact, Topic
+from memoryhub.memory import facts, layout, queries, recall, topics, transcripts, validation
+from memoryhub.memory.models import LIVE, Cause, Fact, Recall, Topic
+from memoryhub.memory.traces import recording
 from memoryhub.memory.write import NewFact, NewSource, Outcome, Result
 from memoryhub.tools.base import Arguments, Consent, ToolContext, tool
 
@@ -127,7 +128,7 @@ def read_memory_topic(context: ToolContext, arguments: Reading) -> str:
     """Read the facts of one topic, with their ids and dates."""
     [topic] = queries.describe(context.scope, [_topic(context, arguments.topic)], sessions=False)
     page = queries.fact_page(context.scope, topic_id=topic.id, cursor=arguments.cursor, limit=MAX_FACTS_READ)
-    recency.note(fact.id for fact in page.items)
+    recording.note(context.scope, Recall.Kind.TOPIC, context.session, page.items)
     # Only a summary that was set is shown, because a derived one would repeat the first facts.
     summary = f"{layout.inert(topic.summary)}\n" if topic.summary else ""
     head = f"{layout.heading(topic.title)}\n{summary}{layout.FACTS}"
@@ -141,7 +142,8 @@ def read_memory_topic(context: ToolContext, arguments: Reading) -> str:
 @tool(Question, read_only=True)
 def search_memory(context: ToolContext, arguments: Question) -> str:
     """Find the stored facts about the user that bear on a question, best first."""
-    lines = [layout.fact_line(hit.fact) for hit in recall.search(context.scope, arguments.query)]
+    hits = recall.search(context.scope, arguments.query, session=context.session)
+    lines = [layout.fact_line(hit.fact) for hit in hits]
     if not lines:
         return "No stored fact matches."
     return layout.OPEN + layout.FACTS + "".join(lines) + layout.CLOSE

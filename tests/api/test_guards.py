@@ -70,6 +70,7 @@ MEMORY = [
     post("/sessions/undo", REVIEWER, SESSION),
     get("/search", AGENT, query={"q": "keeps"}),
     post("/context", AGENT, {"query": "keeps"}, writes=False),
+    get("/recalls", REVIEWER, shows=MARKER),
     post("/messages", AGENT, {"session": "s", "messages": [{"role": "user", "text": "Hi."}]}),
     get("/messages/search", AGENT, query={"q": "keep"}),
     get("/tools", AGENT),

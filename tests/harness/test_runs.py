@@ -5,10 +5,11 @@ from memoryhub.harness.models import Run
 from memoryhub.jobs import runner
 from memoryhub.jobs.models import Job
 from memoryhub.memory.models import Message
+from memoryhub.memory.traces import recording
 from tests.harness.scripts import call, calls, results, said, start_task, wait_for
 from tests.harness.support import define
 from tests.scripted_model import Reply
-from tests.support import recalled, remember, run_jobs
+from tests.support import fresh, recalled, remember, run_jobs
 
 WRITE = call("file_access_write", file_name="a.md", content="A")
 
@@ -225,3 +226,12 @@ def test_a_changed_todo_list_leaves_the_start_of_the_request_as_it_was(bench):
     before, after = (request.messages for request in bench.requests[-2:])
     # All but the todos and the last call with its result.
     assert after[: len(before) - 3] == before[:-3] and "Step 3" in after[-3]["content"]
+
+
+def test_a_run_leaves_a_trace_of_what_it_recalled(bench, alice):
+    [fact] = remember(alice, "Is vegetarian.")
+    run = bench.run("Vegetables.", input="What do I eat?")
+    recording.flush_all()
+    [trace] = bench.api.items("/recalls", session=run["session"])
+    assert [given["id"] for given in trace["facts"]] == [fact.id]
+    assert fresh(fact).last_recalled_at

@@ -36,6 +36,7 @@ class ProjectTurn(Body):
     project: str = DEFAULT_PROJECT
     query: str
     budget: int = recall.BUDGET
+    session: str | None = None
 
 
 def _refuse_a_key(request: Request) -> None:
@@ -63,7 +64,10 @@ def sync_note(request: Request, body: FileIn) -> Synced:
 @router.post("/notes/context", response=types.Context)
 def project_context(request: Request, body: ProjectTurn) -> Any:
     """A block for a prompt, without the notes of other projects."""
-    return answer(200, recalling.context(request.scope, body.project, body.query, budget=body.budget))
+    session = body.session or ""
+    return answer(
+        200, recalling.context(request.scope, body.project, body.query, budget=body.budget, session=session)
+    )
 
 
 @router.get("/topics/{topic_id}/note", response=Synced)

@@ -13,14 +13,17 @@ router = Router()
 class Turn(Body):
     query: str
     budget: int | None = None
+    session: str | None = None
 
 
 @router.get("/search", response=types.Page[types.Hit])
-def search(request: Request, q: str, limit: int = 10, cursor: str | None = None) -> Page[dict[str, object]]:
+def search(
+    request: Request, q: str, limit: int = 10, session: str | None = None, cursor: str | None = None
+) -> Page[dict[str, object]]:
     """The facts that best match, best first. There is one page; raise `limit` for more."""
     if cursor:
         position_of(cursor, "score")  # None is ever given out, so this refuses it.
-    hits = recall.search(request.scope, q, limit=limit)
+    hits = recall.search(request.scope, q, limit=limit, session=session or "")
     return Page([hit.fact._asdict() | {"score": hit.score} for hit in hits])
 
 
@@ -28,4 +31,4 @@ def search(request: Request, q: str, limit: int = 10, cursor: str | None = None)
 def context(request: Request, body: Turn) -> HttpResponse:
     """A block for a prompt: the relevant facts and an index of topics, in at most `budget` characters (6,000)."""
     budget = recall.BUDGET if body.budget is None else body.budget
-    return answer(200, recall.context(request.scope, body.query, budget=budget))
+    return answer(200, recall.context(request.scope, body.query, budget=budget, session=body.session or ""))

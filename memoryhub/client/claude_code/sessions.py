@@ -3,6 +3,8 @@
 import argparse
 import json
 from collections.abc import Iterator
+from contextlib import suppress
+from datetime import datetime
 from pathlib import Path
 from typing import Any
 
@@ -56,7 +58,7 @@ def recall(options: argparse.Namespace, event: Event) -> dict[str, object]:
     if not query:
         return {}
     with _client(options) as client:
-        context = client.send(notes.project_context(options.project, query))
+        context = client.send(notes.project_context(options.project, query, session=event.get("session_id")))
     if not context.text:
         return {}
     return {"hookSpecificOutput": {"hookEventName": "UserPromptSubmit", "additionalContext": context.text}}
@@ -88,7 +90,11 @@ def _messages(transcript: Path) -> Iterator[NewMessage]:
                 entry.get(flag) for flag in ("isMeta", "isSidechain", "isCompactSummary")
             )
             if role in ("user", "assistant") and not is_claude_codes_own and (text := _text_of(content)):
-                yield NewMessage(role=role, text=text)
+                message = NewMessage(role=role, text=text)
+                # The time tells which answer each of the session's recalls was for.
+                with suppress(KeyError, TypeError, ValueError):
+                    message["at"] = datetime.fromisoformat(entry["timestamp"])
+                yield message
 
 
 def _text_of(content: str | list[dict[str, Any]]) -> str:

@@ -24,7 +24,7 @@ class TopicMemory(Provider):
         asked = run.input
         if run.current and run.current != [run.number]:
             asked = "\n".join([asked, *run.joined.order_by("id").values_list("input", flat=True)])
-        recalled = recall.context(turn.scope, asked[-QUERY_LENGTH:])
+        recalled = recall.context(turn.scope, asked[-QUERY_LENGTH:], session=turn.session)
         return Offer(instructions=INSTRUCTIONS, messages=[recalled.text], tools=TOOLS, sifted=True)
 
     def after_run(self, turn: Turn) -> None:

@@ -15,7 +15,7 @@ from django.urls import reverse
 
 from memoryhub.exchange import samples
 from memoryhub.management import base
-from memoryhub.memory import recency
+from memoryhub.memory.traces import recording
 from memoryhub.owners import people
 
 ALL_INTERFACES = ("0.0.0.0", "::")
@@ -70,7 +70,7 @@ class Command(base.Command):
             signal.signal(signal.SIGTERM, signal.default_int_handler)
             with suppress(KeyboardInterrupt):
                 uvicorn.Server(config).run(sockets=[listener])
-        recency.flush()
+        recording.flush_all()
 
 
 def _name_in_urls(host: str) -> str:

@@ -13,6 +13,7 @@ from memoryhub.memory.models.facts import (
 from memoryhub.memory.models.history import Census, Change, ChangeKind
 from memoryhub.memory.models.suspects import Suspect
 from memoryhub.memory.models.topics import TOPIC_STATE, Gone, Topic, TopicSession, TopicVersion
+from memoryhub.memory.models.traces import Delivery, Given, Recall
 from memoryhub.memory.models.transcripts import Message, Session
 
 __all__ = [
@@ -23,12 +24,15 @@ __all__ = [
     "Census",
     "Change",
     "ChangeKind",
+    "Delivery",
     "Fact",
     "FactState",
     "FactVersion",
+    "Given",
     "Gone",
     "Link",
     "Message",
+    "Recall",
     "Session",
     "Source",
     "Status",

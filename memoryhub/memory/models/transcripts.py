@@ -12,6 +12,8 @@ class Session(Owned):
     # Whether it counts towards the next consolidation.
     unconsolidated = models.BooleanField(default=True)
     updated_at = models.DateTimeField(default=timezone.now)
+    # When it was last erased. No trace of an earlier recall is stored after that.
+    erased_at = models.DateTimeField(null=True)
 
     class Meta:
         indexes = [

@@ -3,12 +3,9 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
-from django.db.models import QuerySet
-
-from memoryhub.core import ids
 from memoryhub.core.paging import Page
 from memoryhub.memory.models import RECALLED, Delivery, Fact, FactVersion, Given, Message, Recall, Session
-from memoryhub.memory.traces import reading
+from memoryhub.memory.traces.turns import Timeline
 from memoryhub.owners.scope import Can, Scope
 from memoryhub.web.access import ROWS, Request, may
 
@@ -19,8 +16,6 @@ FACTS_OF_ONE_TURN = 1000
 RECALLS_A_PAGE = 300
 # The number of the turn that holds the recalls which no stored answer follows.
 UNANSWERED = 0
-# Messages whose ids were made within this time of each other are taken to have been stored together.
-ONE_REQUEST_MS = 100
 
 
 @dataclass
@@ -74,12 +69,11 @@ class Told:
 
 def told(request: Request, scope: Scope, session: Session, page: Page[Message]) -> Told:
     """The turns of one page of a transcript. `?turn=NUMBER` shows all the facts of that one."""
-    answers = [message for message in page.items if _is_answer(message)]
-    rows = _recalls_of_page(scope, session, page, answers)
-    recalls = scope.checked(rows.order_by("-id")[: RECALLS_A_PAGE + 1])
+    timeline = Timeline(scope, session)
+    recalls = scope.checked(timeline.recalls_of(page).order_by("-id")[: RECALLS_A_PAGE + 1])
     turns: dict[int, Turn] = {}
     for recall in reversed(recalls[:RECALLS_A_PAGE]):
-        number = _answer_to(recall, answers)
+        number = timeline.answer_among(page.items, recall) or UNANSWERED
         turns.setdefault(number, Turn(number)).recalls.append(recall)
 
     shown = {}
@@ -97,39 +91,8 @@ def told(request: Request, scope: Scope, session: Session, page: Page[Message]) 
     return Told(turns, is_cut=len(recalls) > RECALLS_A_PAGE)
 
 
-def _is_answer(message: Message) -> bool:
-    """A message that calls tools is a step on the way to the answer."""
-    return message.role == Message.Role.ASSISTANT and not message.calls
-
-
 def _is_editable(request: Request, fact: Fact) -> bool:
     return fact.status in RECALLED and may(request, fact.owner_id, Can.REVIEW)
-
-
-def _recalls_of_page(
-    scope: Scope, session: Session, page: Page[Message], answers: Sequence[Message]
-) -> QuerySet[Recall]:
-    """Ids rise with time, so they tell whether a recall came before a message was stored."""
-    rows = reading.recalls(scope, session=session.key)
-    if page.next:
-        rows = rows.filter(id__lt=answers[-1].id) if answers else rows.none()
-    if page.items:
-        earlier = session.messages.filter(role=Message.Role.ASSISTANT, calls=[], number__lt=page.items[0].number)
-        if last_id := earlier.order_by("-number").values_list("id", flat=True).first():
-            rows = rows.filter(id__gt=last_id)
-    return rows
-
-
-def _answer_to(recall: Recall, answers: Sequence[Message]) -> int:
-    """The number of the first answer that was stored after the recall."""
-    later = [answer for answer in answers if answer.id > recall.id]
-    if not later:
-        return UNANSWERED
-    # Several turns may have been stored at once, each with the time at which it was said.
-    said_later = next((answer for answer in later if answer.at >= recall.at), None)
-    if said_later and ids.milliseconds(said_later.id) - ids.milliseconds(later[0].id) < ONE_REQUEST_MS:
-        return said_later.number
-    return later[0].number
 
 
 def _versions(request: Request, given: Sequence[Given]) -> dict[tuple[str, int], FactVersion]:

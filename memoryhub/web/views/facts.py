@@ -18,6 +18,7 @@ from memoryhub.owners import visits
 from memoryhub.owners.scope import Can, Scope
 from memoryhub.web import forms
 from memoryhub.web.access import ROWS, Request, owned
+from memoryhub.web.presenters import traces
 from memoryhub.web.presenters.changes import change_rows, fact_lines
 from memoryhub.web.replies import NOTHING_CHANGED, changed_since, cleaned, done
 
@@ -225,6 +226,7 @@ def detail(request: Request, scope: Scope, fact_id: str) -> HttpResponse:
         "page": page,
         "changes": [changes[version.number] for version in page.items],
         "sources": sources,
+        "reached": traces.reached(scope, fact, cursor=request.GET.get("reached")),
         "merged_into": [related[key] for key in fact.merged_into],
         "merged_from": [related[key] for key in sorted(merged_from)],
         "tombstone": related.get(fact.held_by),

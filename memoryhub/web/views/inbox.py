@@ -4,6 +4,7 @@ from django.urls import reverse
 from django.views.decorators.http import require_safe
 
 from memoryhub.core.paging import Page, position_of
+from memoryhub.exchange.samples import wrong_answer
 from memoryhub.owners import people
 from memoryhub.web.access import Request
 from memoryhub.web.inbox import items, updates
@@ -41,6 +42,7 @@ def inbox(request: Request) -> HttpResponse:
         "filtered": any(filters.values()),
         "has_owners": owners.exists(),
         "has_samples": request.user.is_superuser and samples.exists(),
+        "wrong_answer": wrong_answer,
     }
     return render(request, "inbox/inbox.html", context)
 

@@ -8,12 +8,13 @@ from memoryhub.core.text import counted
 from memoryhub.harness.models import Run
 from memoryhub.memory import transcripts, undoing
 from memoryhub.memory.forgetting.sieve import Sieve
-from memoryhub.memory.models import Fact, Message, Session, Source
+from memoryhub.memory.models import Fact, Message, Recall, Session, Source
+from memoryhub.memory.traces.turns import Timeline
 from memoryhub.memory.undoing import writers
 from memoryhub.owners.scope import Can, Scope
 from memoryhub.web import searching
 from memoryhub.web.access import ROWS, Request, owned
-from memoryhub.web.presenters import withheld
+from memoryhub.web.presenters import traces, withheld
 from memoryhub.web.presenters.calls import edited_calls
 from memoryhub.web.replies import done
 
@@ -43,6 +44,8 @@ def detail(request: Request, scope: Scope, session_id: str) -> HttpResponse:
     session = scope.get(Session, session_id)
     if request.method == "POST":
         return _undo(request, scope, session)
+    if "recall" in request.GET:
+        return _to_turn(scope, session, scope.get(Recall, request.GET["recall"]))
     page = scope.page(
         session.messages.all(), order="number", cursor=request.GET.get("cursor"), limit=MESSAGES
     )
@@ -58,6 +61,7 @@ def detail(request: Request, scope: Scope, session_id: str) -> HttpResponse:
         "session": session,
         "run_id": runs.aggregate(last=Max("id"))["last"],
         "page": page,
+        "told": traces.told(request, scope, session, page),
         "edited": edited_calls(scope, session, page.items),
         "sifted": withheld.sift(scope, Sieve.of(scope), page.items),
         "facts": facts[:FACTS],
@@ -66,6 +70,20 @@ def detail(request: Request, scope: Scope, session_id: str) -> HttpResponse:
         "kept": writers.reasons(writers.left_by(writers.sources_of_session(scope, session.key))[:FACTS]),
     }
     return render(request, "memory/session.html", context)
+
+
+def _to_turn(scope: Scope, session: Session, recall: Recall) -> HttpResponse:
+    answer = Timeline(scope, session).answer_to(recall)
+    if answer:
+        return _to_page(scope, session.id, answer.number, f"m{answer.number}")
+    return _to_page(scope, session.id, max(session.length, 1), f"told-{traces.UNANSWERED}")
+
+
+def _to_page(scope: Scope, session_id: str, number: int, fragment: str) -> HttpResponse:
+    """Redirect to the page of a transcript that has the message with this number."""
+    earlier = (number - 1) // MESSAGES * MESSAGES
+    query = {"cursor": cursor_at(earlier, "number")} if earlier else {}
+    return redirect(reverse("session", args=[scope.owner.id, session_id], query=query, fragment=fragment))
 
 
 def _undo(request: Request, scope: Scope, session: Session) -> HttpResponse:
@@ -82,8 +100,4 @@ def message(request: Request, scope: Scope, message_id: str) -> HttpResponse:
     found = scope.get(Message, message_id)
     if "whole" in request.GET:
         return HttpResponse(found.text, content_type="text/plain; charset=utf-8")
-    earlier = (found.number - 1) // MESSAGES * MESSAGES
-    query = {"cursor": cursor_at(earlier, "number")} if earlier else {}
-    return redirect(
-        reverse("session", args=[scope.owner.id, found.session_id], query=query, fragment=f"m{found.number}")
-    )
+    return _to_page(scope, found.session_id, found.number, f"m{found.number}")
