@@ -20,9 +20,9 @@ from memoryhub.memory.models import Change, Source, Suspect, Topic
 from memoryhub.memory.traces import recording
 from memoryhub.memory.transcripts import NewMessage
 from memoryhub.notes import syncing
-from memoryhub.owners import people, tokens
+from memoryhub.owners import end_users, people, tokens
 from memoryhub.owners.models import Role
-from tests.support import remember, scope_of, write
+from tests.support import PageClient, remember, scope_of, write
 
 MARKER = "zebrafish"
 
@@ -31,7 +31,7 @@ def populate(scope):
     fact = write(scope, f"Keeps {MARKER}.", f"Pets {MARKER}", session=f"chat {MARKER}").fact
     (forgotten,) = remember(scope, f"Owes money to the {MARKER} club.")
     facts.forget(scope, forgotten.id, reason=MARKER)
-    write(scope, f"The {MARKER} password is hunter2!x")
+    held = write(scope, f"The {MARKER} password is hunter2!x").fact
     (message,) = transcripts.append(
         scope, f"chat {MARKER}", [NewMessage(role="user", text=f"I keep {MARKER}.")]
     )
@@ -65,6 +65,8 @@ def populate(scope):
         "change_id": scope.rows(Change).latest("number").id,
         "message_id": message.id,
         "source_id": scope.rows(Source).get(fact=fact).id,
+        "held_id": held.id,
+        "group_name": "credential",
         "suspect_id": "none",
         "receipt_id": "none",
         "session_id": message.session_id,
@@ -169,6 +171,18 @@ def sample_owners(scope, ids):
 
 def invitation(scope, ids):
     return {"secret": people.invite(scope_of(scope.owner.key, Role.ADMIN), role="viewer")}
+
+
+def end_user_link(scope, ids):
+    token, _ = tokens.create(actor=scope.actor, name="backend", role="reviewer", owner_key=scope.owner.key)
+    return {"secret": end_users.make_link(scope, token, name="Alice")[1]}
+
+
+def visitor(scope):
+    """A browser that has used a link to the end user's page."""
+    client = PageClient()
+    client.post(f"/me/open/{end_user_link(scope, {})['secret']}")
+    return client
 
 
 def password_link(scope, ids):

@@ -32,6 +32,7 @@ class FactDetails(TypedDict, total=False):
     valid_from: datetime
     valid_to: datetime
     confidence: float
+    replaces: list[str]
 
 
 class NewFact(FactDetails):
@@ -153,6 +154,25 @@ def recalls(
 ) -> Call[Page[types.Recall]]:
     """Which facts agents were given, newest first."""
     return get("/recalls", Page[types.Recall], session=session, fact=fact, **paging)
+
+
+def sessions(**paging: Unpack[Paging]) -> Call[Page[types.Session]]:
+    return get("/sessions", Page[types.Session], **paging)
+
+
+def transcript(session: str, **paging: Unpack[Paging]) -> Call[Page[types.StoredMessage]]:
+    """A session's messages as they are stored. They may state forgotten facts, so keep them from models."""
+    return get("/sessions/messages", Page[types.StoredMessage], session=session, **paging)
+
+
+def inbox(*, kind: types.InboxKind | None = None, **paging: Unpack[Paging]) -> Call[Page[types.InboxItem]]:
+    return get("/inbox", Page[types.InboxItem], kind=kind, **paging)
+
+
+def end_user_link(user: str, *, expires_in: int = 300) -> Call[types.EndUserLink]:
+    """A one-time link to the page "What is remembered about me". History calls its user `user`."""
+    # A spare link does no harm, and an Idempotency-Key would have the server store this one.
+    return Call("POST", "/end-user-links", types.EndUserLink, {"user": user, "expires_in": expires_in}, writes=False)
 
 
 def changes(**paging: Unpack[Paging]) -> Call[Page[types.Change]]:

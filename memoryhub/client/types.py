@@ -9,6 +9,7 @@ T = TypeVar("T")
 
 Status = Literal["active", "disputed", "held", "superseded", "forgotten", "erased"]
 Role = Literal["system", "user", "assistant", "tool"]
+InboxKind = Literal["approval", "held", "proposal", "tombstone", "suspect"]
 
 
 class Answer(BaseModel):
@@ -69,6 +70,8 @@ class Fact(Answer):
     observed_at: datetime
     valid_from: datetime | None
     valid_to: datetime | None
+    replaced_by: str | None = None
+    """The id of the fact that took its place at `valid_to`."""
     # Only the first 50 sources are listed. `source_count` counts them all.
     sources: list[Source]
     source_count: int
@@ -77,6 +80,8 @@ class Fact(Answer):
 class Written(Answer):
     outcome: Literal["stored", "duplicate", "held", "refused"]
     fact: Fact | None
+    # The rule that refused it, if one did.
+    rule_id: str | None = None
 
 
 class Tombstone(Answer):
@@ -153,6 +158,32 @@ class Message(Answer):
     role: Role
     text: str
     at: datetime
+
+
+class StoredMessage(Message):
+    # An assistant's tool calls, or the call that a tool's message answers.
+    calls: list[dict[str, Any]]
+    erased: bool
+
+
+class Session(Answer):
+    key: str
+    # The number of its messages.
+    length: int
+    updated_at: datetime
+
+
+class InboxItem(Answer):
+    """`id` is that of the approval, the fact, the proposal or the suspect."""
+
+    kind: InboxKind
+    id: str
+    title: str
+
+
+class EndUserLink(Answer):
+    url: str
+    expires_at: datetime
 
 
 class Appended(Answer):
@@ -258,7 +289,17 @@ class ToolResult(Answer):
 
 class Condition(Answer):
     argument: str
-    op: Literal["equals", "one_of", "glob", "regex", "at_most", "at_least", "path_under", "command_prefix"]
+    op: Literal[
+        "equals",
+        "one_of",
+        "glob",
+        "regex",
+        "at_most",
+        "at_least",
+        "path_under",
+        "command_prefix",
+        "contains_sensitive",
+    ]
     value: Any
 
 

@@ -20,7 +20,7 @@ from memoryhub.memory.models import Fact, Message, Session, Status
 from memoryhub.memory.traces import recording
 from memoryhub.memory.transcripts import NewMessage
 from memoryhub.memory.write import NewFact, NewSource
-from memoryhub.owners.models import Owner, Role
+from memoryhub.owners.models import Defaults, Owner, Role
 from memoryhub.owners.removal import remove_owner
 from memoryhub.owners.scope import Actor, Scope
 
@@ -117,7 +117,7 @@ def load() -> None:
             raise Conflict("The sample owners' keys are taken already.")
         LastRun.objects.update_or_create(name=MARK, defaults={"at": timezone.now()})
         for key in free:
-            owner = Owner.objects.create(key=key, is_sample=True)
+            owner = Owner.objects.create(key=key, is_sample=True, **Defaults.current().policy)
             enqueue(Scope(ACTOR, owner, Role.REVIEWER), "exchange.sample")
 
 

@@ -15,7 +15,7 @@ from tests.sweep import Access, Case, methods_without_a_case, routes, sweep
 from tests.world import MARKER, populate
 
 # The outsider has a reviewer's token for another owner. No token has the role viewer.
-NO_TOKEN = {"no token": 401, "revoked token": 401, "signed-in admin": 401}
+NO_TOKEN = {"no token": 401, "revoked token": 401, "signed-in admin": 401, "end user's link": 401}
 ANYONE = Access("no token", {})
 AGENT = Access("agent", NO_TOKEN | {"outsider": 403})
 REVIEWER = Access("reviewer", AGENT.refused | {"agent": 403})
@@ -73,6 +73,12 @@ MEMORY = [
     get("/recalls", REVIEWER, shows=MARKER),
     post("/messages", AGENT, {"session": "s", "messages": [{"role": "user", "text": "Hi."}]}),
     get("/messages/search", AGENT, query={"q": "keep"}),
+    get("/sessions", REVIEWER, shows=MARKER),
+    get("/sessions/messages", REVIEWER, query=SESSION, shows=MARKER),
+    get("/inbox", REVIEWER, shows=MARKER),
+    get("/export", REVIEWER, shows=MARKER),
+    get("/export", REVIEWER, query={"format": "markdown"}, shows=MARKER),
+    post("/end-user-links", REVIEWER, {"user": "Alice"}),
     get("/tools", AGENT),
     post("/tools/<name>", AGENT, writes=False),
 ]
@@ -135,13 +141,14 @@ ROOT = "/api/v1/"
 
 
 @pytest.fixture
-def clients(api, agent_api, bob, admin):
+def clients(alice, api, agent_api, bob, admin):
     revoked = Api("alice", "reviewer")
     tokens.revoke(revoked.token, actor=Actor("command", "tests"))
     found = {
         "no token": Client(),
         "revoked token": revoked.client,
         "signed-in admin": admin,
+        "end user's link": world.visitor(alice),
         "outsider": Api("bob", "reviewer").client,
         "agent": agent_api.client,
         "reviewer": api.client,

@@ -1,15 +1,20 @@
+from functools import partial
+
 from django.http import HttpResponse
 from django.shortcuts import redirect, render
 from django.urls import reverse
 from django.views.decorators.http import require_safe
 
+from memoryhub.approvals.rules import Installation
 from memoryhub.core.paging import Page, position_of
 from memoryhub.exchange.samples import wrong_answer
-from memoryhub.owners import people
-from memoryhub.web.access import Request
-from memoryhub.web.inbox import items, updates
+from memoryhub.memory.models import Fact
+from memoryhub.owners import end_users, people
+from memoryhub.web.access import Request, visible
+from memoryhub.web.inbox import flow, groups, items, updates
 from memoryhub.web.inbox.kinds import KINDS
 from memoryhub.web.inbox.proposals import ProposalDetails
+from memoryhub.web.rules import habits
 
 
 def _page(request: Request) -> Page[items.Item]:
@@ -25,6 +30,8 @@ def _page(request: Request) -> Page[items.Item]:
 
 @require_safe
 def inbox(request: Request) -> HttpResponse:
+    if member := end_users.landing(request.user):
+        return redirect("me", member.owner_id)
     filters = {name: request.GET.get(name, "") for name in ("kind", "owner", "q")}
     page = _page(request)
     if request.GET.get("cursor") and not page.items:
@@ -37,6 +44,9 @@ def inbox(request: Request) -> HttpResponse:
     context = {
         "page": page,
         "acceptable": sum(details.safe for details in decidable if isinstance(details, ProposalDetails)),
+        "groups": groups.repeated_among(
+            [item.row for item in page.items if item.can_review and isinstance(item.row, Fact)]
+        ),
         "kinds": KINDS,
         "filters": filters,
         "filtered": any(filters.values()),
@@ -60,3 +70,15 @@ def inbox_updates(request: Request) -> HttpResponse:
 def status(request: Request) -> HttpResponse:
     """The count and the banners, which every page polls. Nothing that is being read is swapped."""
     return render(request, "parts/status.html")
+
+
+@require_safe
+def what_came_in(request: Request) -> HttpResponse:
+    streams = flow.streams(partial(visible, request))
+    context = {
+        "streams": streams,
+        "days": flow.DAYS,
+        "longest": max(len(stream.arrivals) for stream in streams),
+        "habits": request.user.is_superuser and habits.found_in(Installation.of(request.user)),
+    }
+    return render(request, "inbox/flow.html", context)
