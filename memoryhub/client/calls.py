@@ -172,7 +172,9 @@ def inbox(*, kind: types.InboxKind | None = None, **paging: Unpack[Paging]) -> C
 def end_user_link(user: str, *, expires_in: int = 300) -> Call[types.EndUserLink]:
     """A one-time link to the page "What is remembered about me". History calls its user `user`."""
     # A spare link does no harm, and an Idempotency-Key would have the server store this one.
-    return Call("POST", "/end-user-links", types.EndUserLink, {"user": user, "expires_in": expires_in}, writes=False)
+    return Call(
+        "POST", "/end-user-links", types.EndUserLink, {"user": user, "expires_in": expires_in}, writes=False
+    )
 
 
 def changes(**paging: Unpack[Paging]) -> Call[Page[types.Change]]:

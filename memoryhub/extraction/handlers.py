@@ -106,7 +106,9 @@ def _findings(
     sieve = Sieve.of(job.scope)  # Afresh, since each call takes a while.
     asked = prompt(sieve, titles, shown.stored, piece)
     try:
-        findings = hosted_model.ask(job, instructions=with_additions(job.scope, INSTRUCTIONS), prompt=asked, schema=Findings).facts
+        findings = hosted_model.ask(
+            job, instructions=with_additions(job.scope, INSTRUCTIONS), prompt=asked, schema=Findings
+        ).facts
     except llm.ModelError as error:
         if error.cause in hosted_model.SERVER_CAUSES:
             raise Unavailable(str(error)) from None

@@ -10,7 +10,9 @@ LEAD_IN = "The operator adds the following. Where it forbids noting something, i
 
 def with_additions(scope: Scope, built_in: str) -> str:
     """The installation's additions come first, and then the owner's."""
-    added = [text for text in (Defaults.current().instructions, defaults.own_instructions(scope).text) if text]
+    added = [
+        text for text in (Defaults.current().instructions, defaults.own_instructions(scope).text) if text
+    ]
     if not added:
         return built_in
     # An instruction may spell out what was forgotten, which no model may read.

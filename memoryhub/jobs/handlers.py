@@ -6,9 +6,8 @@ from django.utils import timezone
 
 from memoryhub.core.transactions import drop
 from memoryhub.jobs.models import Job
-from memoryhub.owners.models import EndUserLink
 from memoryhub.jobs.registry import every
-from memoryhub.owners.models import Invitation, Reply
+from memoryhub.owners.models import EndUserLink, Invitation, Reply
 
 REPLY_LIFE = timedelta(days=2)
 

@@ -18,7 +18,9 @@ from memoryhub.owners.tokens import digest
 LINK_SECONDS = 300
 MOST_LINK_SECONDS = 3600
 VISIT_LIFE = timedelta(hours=1)
-LINK_GONE = "This link has been used already, or is too old. Go back to where you found it, and ask for a new one."
+LINK_GONE = (
+    "This link has been used already, or is too old. Go back to where you found it, and ask for a new one."
+)
 
 
 def actor_named(name: str) -> Actor:
@@ -47,7 +49,9 @@ def scope_of_member(user: User, owner_id: str) -> Scope | None:
     return None
 
 
-def make_link(scope: Scope, token: Token, *, name: str, seconds: int = LINK_SECONDS) -> tuple[EndUserLink, str]:
+def make_link(
+    scope: Scope, token: Token, *, name: str, seconds: int = LINK_SECONDS
+) -> tuple[EndUserLink, str]:
     """The row and its secret. The link, and the visit that it begins, end if the token is revoked."""
     scope.require_person()
     name = " ".join(limits.checked(name, "user's name", limits.TITLE).split())

@@ -23,7 +23,10 @@ def test_the_inbox_lists_each_waiting_item_once_across_its_pages(alice, agent, a
 def test_sessions_and_their_messages_come_in_order(alice, bob, api):
     for scope, key in ((alice, "a/1"), (alice, "b"), (bob, "c")):
         transcripts.append(scope, key, [NewMessage(role="user", text=f"{key} {n}") for n in range(3)])
-    assert [(session["key"], session["length"]) for session in api.items("/sessions")] == [("b", 3), ("a/1", 3)]
+    assert [(session["key"], session["length"]) for session in api.items("/sessions")] == [
+        ("b", 3),
+        ("a/1", 3),
+    ]
     first = api.get("/sessions/messages", session="a/1", limit=2)
     rest = api.items("/sessions/messages", session="a/1", cursor=first["next"])
     assert [message["text"] for message in first["items"] + rest] == ["a/1 0", "a/1 1", "a/1 2"]

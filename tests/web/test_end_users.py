@@ -16,7 +16,9 @@ from tests.support import PageClient, form_on, fresh, recalled, remember, scope_
 from tests.sweep import text_of
 from tests.world import visitor
 
-JARGON = re.compile(r"\b(owner|tombstone|held|superseded|disputed|verified|session|topic|fact|inbox)s?\b", re.I)
+JARGON = re.compile(
+    r"\b(owner|tombstone|held|superseded|disputed|verified|session|topic|fact|inbox)s?\b", re.I
+)
 
 
 def link(api, **body):

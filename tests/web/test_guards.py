@@ -43,10 +43,21 @@ SIGNING_OUT = Access("stranger", {"signed out": 302})
 METRICS = Access("token for every owner", {"signed out": 401, "admin": 401, "token for one owner": 403})
 
 # The end user's page is for nobody else. A link that is for another owner counts as being signed out.
-NOT_END_USERS = {"signed out": 401, "link for another owner": 401, "outsider": 404, "viewer": 404, "admin": 404}
+NOT_END_USERS = {
+    "signed out": 401,
+    "link for another owner": 401,
+    "outsider": 404,
+    "viewer": 404,
+    "admin": 404,
+}
 END_USERS = [Access("end user", NOT_END_USERS), Access("link", {})]
 # Each of these is refused wherever its counterpart is, and in the same way.
-COUNTERPARTS = {"link": "signed out", "end user": "stranger", "staff viewer": "viewer", "staff reviewer": "reviewer"}
+COUNTERPARTS = {
+    "link": "signed out",
+    "end user": "stranger",
+    "staff viewer": "viewer",
+    "staff reviewer": "reviewer",
+}
 
 get = partial(Case, "GET")
 post = partial(Case, "POST", status=302)

@@ -41,7 +41,9 @@ def _waiting(scope: Scope) -> list[Waiting]:
 
 
 @router.get("/inbox", response=types.Page[types.InboxItem])
-def list_inbox(request: Request, paging: Query[Paging], kind: types.InboxKind | None = None) -> Page[types.InboxItem]:
+def list_inbox(
+    request: Request, paging: Query[Paging], kind: types.InboxKind | None = None
+) -> Page[types.InboxItem]:
     """All that waits for a person: approvals first, and within each kind the oldest. This needs a reviewer."""
     scope = request.scope
     scope.require(Can.READ)
@@ -53,7 +55,9 @@ def list_inbox(request: Request, paging: Query[Paging], kind: types.InboxKind | 
             continue
         rows = waiting.rows.filter(id__gt=after[1:]) if place == int(after[0]) else waiting.rows
         for row in scope.checked(rows.order_by("id")[: paging.limit + 1 - len(found)]):
-            found[f"{place}{row.id}"] = types.InboxItem(kind=waiting.kind, id=row.id, title=waiting.title(row))
+            found[f"{place}{row.id}"] = types.InboxItem(
+                kind=waiting.kind, id=row.id, title=waiting.title(row)
+            )
     items = list(found.values())[: paging.limit]
     if len(found) > paging.limit:
         return Page(items, cursor_at(list(found)[paging.limit - 1], "inbox items"))

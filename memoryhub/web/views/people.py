@@ -70,7 +70,9 @@ def members(request: Request, scope: Scope) -> HttpResponse:
 def _add_member(request: Request, scope: Scope) -> HttpResponse:
     user, role = _person(request.POST.get("username", "")), request.POST.get("role", "")
     if member := scope.rows(Member).filter(user=user).first():
-        raise Conflict(f"{user.username} is a member already, as {spaced(member.role)}. Change the role in the list.")
+        raise Conflict(
+            f"{user.username} is a member already, as {spaced(member.role)}. Change the role in the list."
+        )
     people.set_member(scope, user=user, role=role)
     return done(request, f"{user.username} is now a member, as {spaced(role)}.")
 
@@ -88,7 +90,9 @@ def _change_member(request: Request, scope: Scope) -> HttpResponse:
     revoked = revoking.change_member(
         scope, user, role=role, was=form.get("version"), keep=form.getlist("keep")
     )
-    sentences = [f"{user.username} is now {spaced(role)}." if role else f"{user.username} is no longer a member."]
+    sentences = [
+        f"{user.username} is now {spaced(role)}." if role else f"{user.username} is no longer a member."
+    ]
     if user.is_superuser:
         sentences.append("As an admin of the whole installation, they keep every right.")
     elif staff_role := staff.role_of(user):
