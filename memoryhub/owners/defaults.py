@@ -28,7 +28,7 @@ def change(policy: Mapping[str, int], instructions: str, *, actor: Actor, versio
         Owner.objects.filter(own_policy=False).exclude(**old.policy).update(own_policy=True)
         followers = Owner.objects.filter(own_policy=False).update(**policy)
         Defaults(pk=1, version=old.version + 1, instructions=instructions, **policy).save()
-        record(actor, "defaults.changed", **policy)
+        record(actor, "defaults.changed", owner=None, **policy)
     return followers
 
 

@@ -9,7 +9,7 @@ class Migration(migrations.Migration):
 
     dependencies = [
         ('memory', '0008_inbox_by_risk'),
-        ('owners', '0005_traces'),
+        ('owners', '0005_staff_defaults_and_end_users'),
     ]
 
     operations = [
