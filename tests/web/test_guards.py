@@ -316,7 +316,7 @@ def clients(alice, bob, admin, reviewer, viewer, outsider):
         "admin": admin,
         "staff viewer": staff_member(Role.VIEWER),
         "staff reviewer": staff_member(Role.REVIEWER),
-        "end user": signed_in("alice", alice, Role.END_USER),
+        "end user": signed_in("customer", alice, Role.END_USER),
         "link": world.visitor(alice),
         "link for another owner": world.visitor(bob),
         "token for one owner": Api("alice", "reviewer").client,
