@@ -21,7 +21,7 @@ from memoryhub.memory.traces import recording
 from memoryhub.memory.transcripts import NewMessage
 from memoryhub.notes import syncing
 from memoryhub.owners import end_users, people, tokens
-from memoryhub.owners.models import Role
+from memoryhub.owners.models import Role, Share
 from tests.support import PageClient, remember, scope_of, write
 
 MARKER = "zebrafish"
@@ -196,3 +196,7 @@ def forgotten_fact(scope, ids):
 
 def built_in_agent(scope, ids):
     return {"name": "assistant"}
+
+
+def reader(scope, ids):
+    Share.objects.create(owner=scope.owner, reader_key="carol")

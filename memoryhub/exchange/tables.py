@@ -33,6 +33,7 @@ LEFT_OUT = {
     "owners.reply",
     "owners.staff",
     "owners.submission",
+    "owners.share",
     "owners.token",
     "owners.visit",
 }

@@ -4,8 +4,10 @@ from collections import Counter
 from collections.abc import Iterator
 from contextlib import suppress
 from datetime import timedelta
+from itertools import takewhile
 
 from django.conf import settings
+from django.db.models import QuerySet
 from django.utils import timezone
 
 from memoryhub import hosted_model, llm
@@ -50,10 +52,10 @@ def extract(job: Job) -> dict[str, int]:
     waiting = session.messages.filter(unextracted=True).order_by("number")
     outcomes: Counter[str] = Counter()
     failed: Failed = {}
-    while batch := list(waiting[:BATCH]):
+    while batch := _next_batch(waiting):
         models = _models(scope)
         turns = reading.turns(scope, session, batch)
-        titles = _titles(scope)
+        titles = _titles(scope.within(batch[0].metadata))
         found: list[NewFact] = []
         for piece in reading.pieces(turns):
             for finding, shown in _findings(job, models, titles, piece, failed):
@@ -67,6 +69,12 @@ def extract(job: Job) -> dict[str, int]:
         causes = hosted_model.causes(failed.values())
         raise Unavailable(f"{len(failed)} of the messages could not be read. {causes}")
     return dict(outcomes)
+
+
+def _next_batch(waiting: QuerySet[Message]) -> list[Message]:
+    """A batch has one metadata, so that the model is shown only facts that its findings could replace."""
+    messages = list(waiting[:BATCH])
+    return list(takewhile(lambda message: message.metadata == messages[0].metadata, messages))
 
 
 @every(300)

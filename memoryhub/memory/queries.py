@@ -6,11 +6,12 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import Any
 
-from django.db.models import Exists, OuterRef, Q, QuerySet, Subquery
+from django.db.models import Count, Exists, OuterRef, Q, QuerySet, Subquery
 from django.utils import timezone
 
 from memoryhub import sensitive
 from memoryhub.core.limits import valid_time
+from memoryhub.core.metadata import Metadata, matching
 from memoryhub.core.paging import Page
 from memoryhub.core.sql import select
 from memoryhub.core.text import shorten
@@ -78,9 +79,15 @@ def true_during(start: datetime, end: datetime) -> Q:
     return ~Q(valid_from__gt=end) & ~Q(valid_to__lte=start)
 
 
+def _matching_facts(scope: Scope) -> QuerySet[Fact]:
+    return Fact.objects.filter(matching(scope.metadata), status__in=RECALLED)
+
+
 def visible_topics(scope: Scope) -> QuerySet[Topic]:
     """An agent does not see a topic that has only withheld facts, since the title alone could give one away."""
     rows = topics.live(scope)
+    if scope.metadata:
+        return rows.filter(Exists(_matching_facts(scope).filter(topic=OuterRef("pk"))))
     if scope.can(Can.READ):
         return rows
     withheld = Fact.objects.filter(
@@ -89,10 +96,10 @@ def visible_topics(scope: Scope) -> QuerySet[Topic]:
     return rows.filter(Q(size__gt=0) | ~Exists(withheld))
 
 
-def with_first_facts(rows: QuerySet[Topic]) -> QuerySet[Topic]:
+def with_first_facts(rows: QuerySet[Topic], metadata: Metadata | None = None) -> QuerySet[Topic]:
     """Note on each topic the facts that its summary is derived from."""
     active = Fact.objects.filter(
-        true_at(timezone.now()), topic=OuterRef("pk"), status=Status.ACTIVE
+        true_at(timezone.now()), matching(metadata or {}), topic=OuterRef("pk"), status=Status.ACTIVE
     ).order_by("id")
     first_facts = {
         f"first_{name}_{n}": Subquery(active.values(name)[n : n + 1])
@@ -119,6 +126,13 @@ def describe(scope: Scope, rows: Sequence[Topic], *, sessions: bool = True) -> l
         ):
             keys[topic_id].append(key)
     titles, summaries = [topic.title for topic in rows], [topic.summary for topic in rows]
+    sizes = {topic.id: topic.size for topic in rows}
+    if scope.metadata:
+        # A summary that was set may tell of facts that the filter leaves out.
+        summaries = [""] * len(rows)
+        sizes = dict(
+            _matching_facts(scope).filter(topic__in=rows).values_list("topic_id").annotate(Count("id"))
+        )
     if not scope.can(Can.READ):
         sieve = Sieve.of(scope)
         titles, summaries = sieve.texts(titles, UNTITLED), sieve.texts(summaries, "")
@@ -131,7 +145,7 @@ def describe(scope: Scope, rows: Sequence[Topic], *, sessions: bool = True) -> l
                 title=title,
                 summary=shown,
                 version=topic.version,
-                size=topic.size,
+                size=sizes.get(topic.id, 0),
                 number=topic.number,
                 updated_at=topic.updated_at,
                 session_ids=keys[topic.id],
@@ -143,7 +157,7 @@ def describe(scope: Scope, rows: Sequence[Topic], *, sessions: bool = True) -> l
 def topic_page(
     scope: Scope, *, cursor: str | None = None, limit: int = 50, sessions: bool = True
 ) -> Page[TopicView]:
-    page = scope.page(with_first_facts(visible_topics(scope)), cursor=cursor, limit=limit)
+    page = scope.page(with_first_facts(visible_topics(scope), scope.metadata), cursor=cursor, limit=limit)
     return Page(describe(scope, page.items, sessions=sessions), page.next)
 
 
@@ -187,7 +201,12 @@ def fact_page(
     wanted = Q(status__in=statuses or RECALLED)
     if valid_at and not statuses:
         wanted |= Q(status=Status.SUPERSEDED, cause=Cause.REPLACED)
-    page = scope.page(rows.filter(wanted), order="fact_id" if as_of else "id", cursor=cursor, limit=limit)
+    page = scope.page(
+        rows.filter(wanted, matching(scope.metadata)),
+        order="fact_id" if as_of else "id",
+        cursor=cursor,
+        limit=limit,
+    )
     if not scope.can(Can.READ):
         return Page(_without_forgotten(scope, page.items), page.next)
     return page

@@ -28,5 +28,5 @@ def context(
     facts = [hit.fact for hit in hits if hit.fact.topic_id not in foreign]
     text, shown = layout.fit(facts[:FACTS_SHOWN], [], 0, budget)
     given = [fact for fact in facts if fact.id in shown]
-    recording.note(scope, Recall.Kind.CONTEXT, session, given, {hit.fact.id: hit.score for hit in hits})
+    recording.note(scope, Recall.Kind.CONTEXT, session, given, recall.scores_of(hits))
     return recall.Context(text, shown)

@@ -113,7 +113,8 @@ def test_context_never_exceeds_its_budget_and_says_what_it_left_out(alice):
 def test_a_recall_is_noted_later_and_makes_no_change(alice, django_assert_max_num_queries):
     fact = write(alice, "Plays the cello.").fact
     found(alice, "cello")
-    with django_assert_max_num_queries(1):
+    # One query asks whether the memory has changed, and one which owners are shared with this one.
+    with django_assert_max_num_queries(2):
         found(alice, "music")
     assert fresh(fact).last_recalled_at is None
     recency.flush()

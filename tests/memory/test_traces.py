@@ -9,8 +9,10 @@ from memoryhub.memory import facts, handlers, recall, transcripts
 from memoryhub.memory.models import Delivery, Recall, Session
 from memoryhub.memory.traces import recording
 from memoryhub.memory.transcripts import NewMessage
+from memoryhub.owners import sharing
+from memoryhub.owners.models import Role
 from memoryhub.owners.removal import remove_owner
-from tests.support import form_on, fresh, remember, run_jobs, write
+from tests.support import form_on, fresh, remember, run_jobs, scope_of, write
 
 
 def traced(api, **query):
@@ -120,6 +122,18 @@ def test_after_a_correction_the_fact_shows_who_got_the_wrong_wording(alice, revi
     form_on(page, "dispute").send(reviewer, do="dispute")
     assert fresh(fact).status == "disputed"
     assert form_on(page, "forget").send(reviewer, do="forget").status_code == 409
+
+
+def test_a_shared_fact_is_traced_for_its_reader_and_shown_only_to_those_who_may_read_it(
+    alice, bob, viewer, admin
+):
+    fact = write(bob, "The office cello is in room 4.").fact
+    sharing.share(scope_of("bob", Role.ADMIN), "alice")
+    recall.context(alice, "cello", session="chat")
+    assert "room 4" in session_page(admin, alice).text
+    page = session_page(viewer, alice).text
+    assert "another owner shares" in page and "room 4" not in page
+    assert admin.get(f"/owners/{bob.owner.id}/facts/{fact.id}").context["reached"].items == []
 
 
 @pytest.mark.django_db(transaction=True)

@@ -8,7 +8,7 @@ from django.contrib.auth.models import User
 from django.test import Client
 from django.utils import timezone
 
-from memoryhub.owners.models import Role, Staff, Token
+from memoryhub.owners.models import Role, Share, Staff, Token
 from tests import world
 from tests.conftest import signed_in
 from tests.live import PASSWORD
@@ -24,6 +24,8 @@ SIGNED_IN = Access("stranger", SIGNED_OUT)
 VIEWER = Access("viewer", NOT_MEMBERS)
 REVIEWER = Access("reviewer", NOT_MEMBERS | {"viewer": 403})
 OWNER_ADMIN = Access("owner's admin", REVIEWER.refused | {"reviewer": 403})
+# Sharing needs an admin of both owners.
+SHARER = Access("admin", OWNER_ADMIN.refused | {"owner's admin": 403})
 ALL_BUT_ADMIN = ("stranger", "outsider", "viewer", "reviewer", "owner's admin")
 
 
@@ -216,6 +218,9 @@ ADMINISTRATION = [
     post(OWNER + "settings/instructions", OWNER_ADMIN, {"instructions": "Never note health."}),
     get("/defaults", ADMIN),
     post("/defaults", ADMIN, POLICY),
+    get(OWNER + "settings/sharing", OWNER_ADMIN),
+    post(OWNER + "settings/sharing", SHARER, {"reader": "carol"}),
+    post(OWNER + "settings/sharing", OWNER_ADMIN, {"do": "stop", "reader": "carol"}, given=world.reader),
     get(OWNER + "settings/members", OWNER_ADMIN),
     post(OWNER + "settings/members", OWNER_ADMIN, {"username": "stranger", "role": "admin"}),
     post(OWNER + "settings/members", OWNER_ADMIN, {"do": "invite", "role": "admin"}, status=200),
@@ -242,6 +247,7 @@ ADMINISTRATION = [
     get("/people/confirm", ADMIN, query={"change": "disable", "name": "stranger"}),
     get("/models", ADMIN),
     post("/models", ADMIN, writes=False),
+    get("/memoryhub-client.tar.gz", ANYONE),
     get("/health", ANYONE),
     get("/metrics", METRICS),
 ]
@@ -335,6 +341,8 @@ def test_every_method_of_every_page_has_a_valid_request(alice, admin):
 
 def test_a_valid_request_succeeds_for_whoever_is_allowed_and_for_nobody_else(alice, bob, clients, hosted):
     ids = populate(alice)
+    # The outsider's owner reads this one, which must open none of its pages.
+    Share.objects.create(owner=alice.owner, reader_key="bob")
     hosted(lambda request: {"ready": True})
     faults = sweep([*map(with_counterparts, DASHBOARD), *OWN_PAGE, *LINKS], alice, ids, clients, bob.owner)
     assert not faults, "\n".join(faults)

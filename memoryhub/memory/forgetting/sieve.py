@@ -1,7 +1,11 @@
 """The one filter between stored text and a model. Erasure uses it to find copies, too."""
 
+import json
 from collections.abc import Sequence
+from contextlib import suppress
 from typing import Any
+
+import numpy as np
 
 from memoryhub.memory import digests
 from memoryhub.memory.forgetting.spellings import spelled_out
@@ -22,6 +26,8 @@ class Sieve:
         """`said` is for what a user said, in which a person who is named is someone else."""
         self.tombstones = tombstones
         self.said = said
+        # The vectors of texts that a caller has at hand, which then need not be embedded again.
+        self.known_vectors: dict[str, np.ndarray] = {}
 
     @classmethod
     def of(cls, scope: Scope) -> "Sieve":
@@ -42,6 +48,15 @@ class Sieve:
     def texts(self, texts: Sequence[str], instead: str = WITHHELD) -> list[str]:
         """The texts, each whole or withheld."""
         return [instead if hit else text for text, hit in zip(texts, self.catches(texts), strict=True)]
+
+    def text(self, text: str) -> str:
+        """Any text, sifted so that JSON keeps its shape, and other text its other lines."""
+        if self.tombstones and text[:1] in ("{", "["):
+            with suppress(ValueError, RecursionError):
+                value = json.loads(text)
+                clean = self.value(value)
+                return text if clean == value else json.dumps(clean, ensure_ascii=False)
+        return self.lines(text)
 
     def lines(self, text: str, instead: str | None = WITHHELD) -> str:
         """The text with each caught line replaced, or with `instead=None` removed."""
@@ -91,10 +106,18 @@ class Sieve:
             answers = {text: tombstones.answers.get(key) for text, key in keys.items()}
         fresh = {text: self._has_wording(text) for text, answer in answers.items() if answer is None}
         undecided = [text for text, has_wording in fresh.items() if not has_wording and is_prose(text)]
-        fresh.update(zip(undecided, map(bool, tombstones.judge(undecided, said=self.said)), strict=True))
+        verdicts = tombstones.judge(undecided, self._vectors_of(undecided), said=self.said)
+        fresh.update(zip(undecided, map(bool, verdicts), strict=True))
         with tombstones.answers_lock:
             tombstones.answers.update({keys[text]: answer for text, answer in fresh.items()})
         return {text for text, answer in (answers | fresh).items() if answer}
+
+    def _vectors_of(self, texts: list[str]) -> np.ndarray | None:
+        """A row of zeros stands for a vector that is not known."""
+        if not self.known_vectors or not texts:
+            return None
+        unknown = np.zeros_like(next(iter(self.known_vectors.values())))
+        return np.array([self.known_vectors.get(text, unknown) for text in texts])
 
     def _has_wording(self, text: str) -> bool:
         return self.tombstones.is_suspect(text) or any(map(self.quotes, (text, *spelled_out(text))))
