@@ -15,13 +15,14 @@ from memoryhub.harness.models import Run
 from memoryhub.jobs import runner
 from memoryhub.jobs.models import Job
 from memoryhub.jobs.queue import enqueue
-from memoryhub.memory import facts, transcripts
+from memoryhub.memory import facts, recall, transcripts
 from memoryhub.memory.models import Change, Pair, Source, Suspect, Topic
+from memoryhub.memory.traces import recording
 from memoryhub.memory.transcripts import NewMessage
 from memoryhub.notes import syncing
-from memoryhub.owners import people, tokens
+from memoryhub.owners import end_users, people, tokens
 from memoryhub.owners.models import Role, Share
-from tests.support import remember, scope_of, write
+from tests.support import PageClient, remember, scope_of, write
 
 MARKER = "zebrafish"
 
@@ -34,6 +35,8 @@ def populate(scope):
     (message,) = transcripts.append(
         scope, f"chat {MARKER}", [NewMessage(role="user", text=f"I keep {MARKER}.")]
     )
+    recall.search(scope, MARKER, session=f"chat {MARKER}")
+    recording.flush()
     token, _ = tokens.create(actor=scope.actor, name=MARKER, role="agent", owner_key=scope.owner.key)
     condition = {"argument": "to", "op": "equals", "value": MARKER}
     rule = rules.create(scope, action=MARKER, effect="ask", conditions=[condition])
@@ -182,6 +185,18 @@ def sample_owners(scope, ids):
 
 def invitation(scope, ids):
     return {"secret": people.invite(scope_of(scope.owner.key, Role.ADMIN), role="viewer")}
+
+
+def end_user_link(scope, ids):
+    token, _ = tokens.create(actor=scope.actor, name="backend", role="reviewer", owner_key=scope.owner.key)
+    return {"secret": end_users.make_link(scope, token, name="Alice")[1]}
+
+
+def visitor(scope):
+    """A browser that has used a link to the end user's page."""
+    client = PageClient()
+    client.post(f"/me/open/{end_user_link(scope, {})['secret']}")
+    return client
 
 
 def password_link(scope, ids):

@@ -15,6 +15,7 @@ from memoryhub.core.errors import Conflict, Invalid, NotFound, TooLarge, Unavail
 from memoryhub.core.transactions import one_transaction, writing
 from memoryhub.extraction import reading, reconciling
 from memoryhub.extraction.findings import INSTRUCTIONS, Findings, Found, nearest_facts, prompt
+from memoryhub.extraction.instructions import with_additions
 from memoryhub.extraction.reading import UserTurn
 from memoryhub.extraction.reconciling import Shown
 from memoryhub.jobs import queue
@@ -113,7 +114,9 @@ def _findings(
     sieve = Sieve.of(job.scope)  # Afresh, since each call takes a while.
     asked = prompt(sieve, titles, shown.stored, piece)
     try:
-        findings = hosted_model.ask(job, instructions=INSTRUCTIONS, prompt=asked, schema=Findings).facts
+        findings = hosted_model.ask(
+            job, instructions=with_additions(job.scope, INSTRUCTIONS), prompt=asked, schema=Findings
+        ).facts
     except llm.ModelError as error:
         if error.cause in hosted_model.SERVER_CAUSES:
             raise Unavailable(str(error)) from None

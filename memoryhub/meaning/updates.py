@@ -38,7 +38,7 @@ OUTDATES = {
     "markup": -1.25,
 }
 # From LIKELY on, the earlier fact is labelled. From POSSIBLE on, a question decides the order of the two.
-LIKELY, POSSIBLE = 0.9, -2.0
+LIKELY, POSSIBLE = 1.2, -2.0
 # The entailment model seldom gives more than these, so a pair that would not be POSSIBLE with them is not put to it.
 _MOST = {"contradicts": 6.0, "no_longer_holds": 1.5}
 MAX_WORDS = 60

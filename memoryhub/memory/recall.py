@@ -12,14 +12,15 @@ from memoryhub.core import limits
 from memoryhub.core.errors import Invalid
 from memoryhub.meaning.models import Embedder
 from memoryhub.meaning.relative_dates import Days, days_meant
-from memoryhub.memory import index, layout, outdated, recency, shared
+from memoryhub.memory import index, layout, outdated, shared
 from memoryhub.memory.entries import Entry, TopicEntry
 from memoryhub.memory.forgetting.sieve import Sieve
 from memoryhub.memory.forgetting.tombstones import tombstones_of
 from memoryhub.memory.index import Index
 from memoryhub.memory.model_loader import local_embedder, local_models
-from memoryhub.memory.models import Status
+from memoryhub.memory.models import Recall, Status
 from memoryhub.memory.queries import SUMMARY_FACTS, UNTITLED, derived_summary
+from memoryhub.memory.traces import recording
 from memoryhub.owners import sharing
 from memoryhub.owners.scope import Scope
 
@@ -66,8 +67,13 @@ class Context:
     fact_ids: list[str]
 
 
-def search(scope: Scope, query: str, *, limit: int = 10, noted: bool = True) -> list[Hit]:
-    """The best facts first. With `noted=False`, as for a reviewer, it does not count as a recall."""
+def search(
+    scope: Scope, query: str, *, limit: int = 10, session: str = "", noted: bool = True, padded: bool = True
+) -> list[Hit]:
+    """The best facts first. With `noted=False`, as for a reviewer, it does not count as a recall.
+
+    A model is given no scores, so for one, `padded=False` leaves out what is not relevant.
+    """
     limits.checked(query, "query", limits.QUERY)
     if not 1 <= limit <= limits.PAGE:
         raise Invalid(f"The limit must be between 1 and {limits.PAGE:,}.")
@@ -76,8 +82,10 @@ def search(scope: Scope, query: str, *, limit: int = 10, noted: bool = True) -> 
     with index.current(scope, embedder) as memory:
         own = _best(scope, memory, question)
     hits = _merged(own, _shared(scope, embedder, question).best, limit)
+    if not padded:
+        hits = without_padding(hits)
     if noted:
-        note_own([hit.fact for hit in hits])
+        recording.note(scope, Recall.Kind.SEARCH, session, [hit.fact for hit in hits], scores_of(hits))
     return hits
 
 
@@ -153,12 +161,13 @@ def _merged(own: list[Hit], others: list[Hit], limit: int) -> list[Hit]:
     return sorted(own + others, key=lambda hit: -hit.score)[:limit]
 
 
-def note_own(facts: Iterable[Entry]) -> None:
-    """A shared fact's owner learns nothing of what its readers recall."""
-    recency.note([fact.id for fact in facts if fact.shared_from is None])
+def scores_of(hits: list[Hit]) -> dict[str, float]:
+    return {hit.fact.id: hit.score for hit in hits}
 
 
-def context(scope: Scope, query: str, *, budget: int = BUDGET, noted: bool = True) -> Context:
+def context(
+    scope: Scope, query: str, *, budget: int = BUDGET, session: str = "", noted: bool = True
+) -> Context:
     """Pinned facts, those relevant to the query, and an index of topics, in at most `budget` characters."""
     limits.checked(query, "query", limits.QUERY, required=False)
     if not 1 <= budget <= MAX_BUDGET:
@@ -190,7 +199,8 @@ def context(scope: Scope, query: str, *, budget: int = BUDGET, noted: bool = Tru
                 lines[topic.id] = layout.topic_line(title, size, summary)
     text, shown = layout.fit(list(facts.values()), list(lines.values()), topic_count, budget)
     if noted:
-        note_own(facts[fact_id] for fact_id in shown)
+        given = [facts[fact_id] for fact_id in shown]
+        recording.note(scope, Recall.Kind.CONTEXT, session, given, scores_of(own + others.best))
     return Context(text, shown)
 
 

@@ -118,7 +118,7 @@ def change_member(
             scope.record("member.removed", name=user.username)
         elif role != member.role:
             people.set_member(scope, user=user, role=role)
-    if not people.owners_of(user).exists():
+    if not people.role_everywhere(user) and not user.memberships.exists():
         _end_sessions(user)
     return revoked
 

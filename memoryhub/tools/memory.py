@@ -11,18 +11,9 @@ from memoryhub.approvals.models import Effect
 from memoryhub.consolidation import passes
 from memoryhub.core.errors import NotFound
 from memoryhub.core.text import shorten
-from memoryhub.memory import (
-    facts,
-    layout,
-    queries,
-    recall,
-    recency,
-    sections,
-    topics,
-    transcripts,
-    validation,
-)
-from memoryhub.memory.models import LIVE, SECRET_CAUSES, Cause, Fact, Topic
+from memoryhub.memory import facts, layout, queries, recall, sections, topics, transcripts, validation
+from memoryhub.memory.models import LIVE, SECRET_CAUSES, Cause, Fact, Recall, Topic
+from memoryhub.memory.traces import recording
 from memoryhub.memory.write import NewFact, NewSource, Outcome, Result
 from memoryhub.memory.write.policy import DENIED_WRITE, DeniedByRule
 from memoryhub.tools.base import Arguments, Consent, ToolContext, tool
@@ -177,13 +168,12 @@ def read_memory_topic(context: ToolContext, arguments: Reading) -> str:
     """Read the facts of one topic, with their ids and dates."""
     [topic] = queries.describe(context.scope, [_topic(context, arguments.topic)], sessions=False)
     page = queries.fact_page(context.scope, topic_id=topic.id, cursor=arguments.cursor, limit=MAX_FACTS_READ)
-    recency.note(fact.id for fact in page.items)
+    given = recall.with_later_facts(context.scope, (fact.id for fact in page.items))
+    recording.note(context.scope, Recall.Kind.TOPIC, context.session, given)
     # Only a summary that was set is shown, because a derived one would repeat the first facts.
     summary = f"{layout.inert(topic.summary)}\n" if topic.summary else ""
     head = f"{layout.heading(topic.title)}\n{summary}{layout.FACTS}"
-    body = "".join(
-        map(layout.fact_line, recall.with_later_facts(context.scope, (fact.id for fact in page.items)))
-    )
+    body = "".join(map(layout.fact_line, given))
     block = layout.opening() + head + body + layout.CLOSE
     if page.next:
         block += f"\n{_next_page_note(page.next)}"
@@ -193,8 +183,7 @@ def read_memory_topic(context: ToolContext, arguments: Reading) -> str:
 @tool(Question, read_only=True)
 def search_memory(context: ToolContext, arguments: Question) -> str:
     """Find the stored facts about the user that bear on a question, best first."""
-    hits = recall.without_padding(recall.search(context.scope, arguments.query, noted=False))
-    recall.note_own(hit.fact for hit in hits)
+    hits = recall.search(context.scope, arguments.query, session=context.session, padded=False)
     lines = [layout.fact_line(hit.fact) for hit in hits]
     if not lines:
         return "No stored fact matches."

@@ -13,7 +13,7 @@ from django_htmx.middleware import HtmxDetails
 from memoryhub.approvals.rules import Installation
 from memoryhub.core.errors import Forbidden
 from memoryhub.core.paging import Page, paged
-from memoryhub.owners import people
+from memoryhub.owners import people, staff
 from memoryhub.owners.scope import Can, Scope, ScopeBreach
 
 M = TypeVar("M", bound=Model)
@@ -80,13 +80,20 @@ def roles(request: Request) -> dict[str, str]:
 
 
 def may(request: Request, owner_id: str | None, ability: Can) -> bool:
-    return request.user.is_superuser or roles(request).get(owner_id or "") in ability.value
+    """A row of no owner is the installation's, which staff do not see."""
+    if request.user.is_superuser:
+        return True
+    if owner_id and staff.role_of(request.user) in ability.value:
+        return True
+    return roles(request).get(owner_id or "") in ability.value
 
 
 def visible(request: Request, rows: QuerySet[M], ability: Can = Can.READ) -> QuerySet[M]:
     """Narrow a list that spans owners to those for whom this person has the ability."""
     if request.user.is_superuser:
         return rows
+    if staff.role_of(request.user) in ability.value:
+        return rows.filter(owner_id__isnull=False)
     return rows.filter(
         owner_id__in=request.user.memberships.filter(role__in=ability.value).values("owner_id")
     )

@@ -25,6 +25,7 @@ NAVIGATION = (
     ("installation_rules", "Rules", "shield", True),
     ("jobs", "Jobs", "clock", False),
     ("people", "People", "person", True),
+    ("defaults", "Defaults", "sliders", True),
     ("models", "Models", "spark", True),
 )
 # Each entry is a route name, a label, and the ability that the tab needs.

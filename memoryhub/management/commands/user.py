@@ -8,7 +8,7 @@ from memoryhub.core import limits
 from memoryhub.core.errors import Invalid, NotFound
 from memoryhub.core.text import counted
 from memoryhub.management import base
-from memoryhub.owners import people, revoking
+from memoryhub.owners import people, revoking, staff
 from memoryhub.owners.models import Member
 
 
@@ -25,6 +25,7 @@ class Command(base.Command):
             "--password-stdin", action="store_true", help="read the password from standard input"
         )
         parser.add_argument("--owner", metavar="KEY", help="with grant or create: the owner")
+        parser.add_argument("--all-owners", action="store_true", help="in place of --owner: make them staff")
         parser.add_argument(
             "--role", choices=people.ROLES, default="reviewer", help="the role for that owner"
         )
@@ -36,6 +37,7 @@ class Command(base.Command):
         name: str,
         admin: bool,
         owner: str | None,
+        all_owners: bool,
         role: str,
         password_stdin: bool,
         **options: object,
@@ -43,7 +45,10 @@ class Command(base.Command):
         if admin and action != "create":
             raise Invalid("--admin goes with create. The People page makes an existing person an admin.")
         limits.storable(name, "name")
-        scope = self.scope(owner or "") if owner is not None or action == "grant" else None
+        if all_owners and (owner is not None or role not in staff.ROLES):
+            raise Invalid("--all-owners goes without --owner, and with the role viewer or reviewer.")
+        needs_owner = action == "grant" and not all_owners
+        scope = self.scope(owner or "") if owner is not None or needs_owner else None
         user = User.objects.filter(username=name).first()
         if action == "create":
             user = User(username=name, is_superuser=admin)
@@ -54,7 +59,9 @@ class Command(base.Command):
             people.save_person(
                 user, actor=self.actor, event="person.created" if action == "create" else "person.password"
             )
-        if scope and scope.rows(Member).filter(user=user).exists():
+        if all_owners:
+            staff.set_role(user, role, actor=self.actor)
+        elif scope and scope.rows(Member).filter(user=user).exists():
             revoked = revoking.change_member(scope, user, role=role)
             if revoked.tokens:
                 self.stdout.write(f"Revoked {counted(revoked.tokens, 'token')} that they made as an admin.")

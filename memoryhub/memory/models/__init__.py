@@ -15,6 +15,7 @@ from memoryhub.memory.models.history import Census, Change, ChangeKind
 from memoryhub.memory.models.pairs import AS_JUDGED, LABELLED, Pair
 from memoryhub.memory.models.suspects import Suspect
 from memoryhub.memory.models.topics import TOPIC_STATE, Gone, Topic, TopicSession, TopicVersion
+from memoryhub.memory.models.traces import Delivery, Given, Recall
 from memoryhub.memory.models.transcripts import Message, Session
 
 __all__ = [
@@ -28,13 +29,16 @@ __all__ = [
     "Census",
     "Change",
     "ChangeKind",
+    "Delivery",
     "Fact",
     "FactState",
     "FactVersion",
+    "Given",
     "Gone",
     "Link",
     "Message",
     "Pair",
+    "Recall",
     "Session",
     "Source",
     "Status",

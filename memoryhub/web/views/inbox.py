@@ -7,8 +7,9 @@ from django.views.decorators.http import require_safe
 
 from memoryhub.approvals.rules import Installation
 from memoryhub.core.paging import Page, position_of
+from memoryhub.exchange.samples import wrong_answer
 from memoryhub.memory.models import Fact
-from memoryhub.owners import people
+from memoryhub.owners import end_users, people
 from memoryhub.web.access import Request, visible
 from memoryhub.web.inbox import flow, groups, items, updates
 from memoryhub.web.inbox.kinds import KINDS
@@ -29,6 +30,8 @@ def _page(request: Request) -> Page[items.Item]:
 
 @require_safe
 def inbox(request: Request) -> HttpResponse:
+    if member := end_users.landing(request.user):
+        return redirect("me", member.owner_id)
     filters = {name: request.GET.get(name, "") for name in ("kind", "owner", "q")}
     page = _page(request)
     if request.GET.get("cursor") and not page.items:
@@ -49,6 +52,7 @@ def inbox(request: Request) -> HttpResponse:
         "filtered": any(filters.values()),
         "has_owners": owners.exists(),
         "has_samples": request.user.is_superuser and samples.exists(),
+        "wrong_answer": wrong_answer,
     }
     return render(request, "inbox/inbox.html", context)
 
