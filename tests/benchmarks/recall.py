@@ -1,4 +1,4 @@
-"""Recall@10 on LoCoMo through GET /search and POST /context, on default settings: python -m tests.benchmarks.recall PATH"""
+"""Recall@10 on LoCoMo, for search and for the context: python -m tests.benchmarks.recall PATH"""
 
 import statistics
 import sys

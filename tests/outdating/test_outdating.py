@@ -114,7 +114,7 @@ def test_an_undated_import_does_not_outdate_what_is_known(alice):
 
 
 def test_a_label_follows_rewording_forgetting_and_undo(alice, reviewer):
-    old, new = dated(alice)
+    _, new = dated(alice)
     assert (LEEDS, new.id) in found(alice)
     for act in (
         lambda: facts.edit(alice, new.id, version=None, text="Likes tea."),
