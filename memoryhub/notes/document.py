@@ -109,13 +109,16 @@ class Document:
         awaiting = {part.awaits: part for part in slots if part.awaits and not self.fact_in(part)}
         predecessors = self._predecessors(slots)
         last_under = {part.parent: part for part in slots}
+        headings: dict[str, str] = {}
         for fact in self.facts.values():
             if fact.id in placed or not self.is_current(fact):
                 continue
             if slot := awaiting.get(self.key_of_fact(fact)):
                 slot.fact = fact.id
                 continue
-            parent = self._heading_for(fact.section)
+            if fact.section_digest not in headings:
+                headings[fact.section_digest] = self._heading_for(fact.section)
+            parent = headings[fact.section_digest]
             slot = Part(Kind.FACT, id=self._derived_id(fact.id, *fact.section), parent=parent, fact=fact.id)
             before = predecessors.get(fact.id)
             if before and before.parent == parent:

@@ -9,6 +9,7 @@ from django.utils import timezone
 from memoryhub.consolidation.models import Hunk, Proposal
 from memoryhub.memory import digests, queries
 from memoryhub.memory.forgetting.sieve import Sieve
+from memoryhub.memory.model_loader import local_models
 from memoryhub.memory.models import RECALLED, Fact
 from memoryhub.memory.revisions import current_revision
 from memoryhub.notes import names
@@ -49,7 +50,10 @@ def stamped(scope: Scope, notes: QuerySet[Note]) -> list[Listed]:
     )
     for topic_id, facts in out_of_date.values_list("topic_id").annotate(Count("id")):
         unversioned[topic_id].append(str(facts))
-    forgetting = current_revision(scope).of_forgetting
+    revision = current_revision(scope)
+    # Lines are withheld in doubt while the models load, and must come back afterwards.
+    is_unsure = bool(revision.tombstones_changed) and local_models() is None
+    forgetting = (revision.of_forgetting, is_unsure)
     columns = ("id", "owner_id", "path", "revision", "topic_id", "topic__version")
     found = []
     for row in scope.checked(notes.order_by("path").values_list(*columns, named=True)):

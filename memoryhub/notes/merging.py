@@ -1,5 +1,6 @@
 """Taking one file's edits into its note: facts through the write path, rewrites as a proposal, the rest as layout."""
 
+from collections import Counter
 from dataclasses import replace
 
 from django.utils import timezone
@@ -47,6 +48,7 @@ class Merge:
         self.match = Match(document, base, blocks or [], sieve.tombstones)
         self.edits = sort_edits(self.match, sieve.tombstones, local_models())
         self.local = [each for each in self.match.local if each.part]
+        self._times_in_file = Counter(each.part.fact for each in self.local if each.part)
         # These looks belong to a rewrite, if there is one, and then wait for its proposal.
         self.looks: dict[str, Look] = {}
         self.new_fields: list[Part] = []
@@ -128,10 +130,7 @@ class Merge:
         fact = self.document.fact_in(part)
         if fact and collapse_spaces(fact.text) == collapse_spaces(block.text):
             part.text = "" if fact.text == block.text else block.text
-            is_only_slot = (
-                sum(other.part is not None and other.part.fact == fact.id for other in self.local) == 1
-            )
-            if part.text and each.entry and is_only_slot and not fact.verified:
+            if part.text and each.entry and not fact.verified and self._times_in_file[fact.id] == 1:
                 self.respelled.append((fact, block.text))
 
     def _replace_fields(self) -> None:
@@ -203,7 +202,7 @@ class Merge:
             if hunk.key not in waiting:
                 fresh.append(hunk)
         checking.flag(snapshot, fresh, among=[*fresh, *waiting.values()])
-        return snapshot, {hunk.id for hunk in self.hunks.values() if hunk not in fresh}
+        return snapshot, {hunk.id for hunk in self.hunks.values() if hunk.key in waiting}
 
     def _draft(self, topic: Topic | str, session: str) -> Draft:
         edits = self.edits

@@ -43,12 +43,15 @@ def neutral_path(note_id: str, path: str) -> str:
     return f"note-{note_id[-8:]}{PurePosixPath(path).suffix}"
 
 
+def has_forgotten_words(text: str, sieve: Sieve) -> bool:
+    """This asks no model, so it is quick and never wrong."""
+    return sieve.quotes(text) or sieve.tombstones.by_wording(text) is not None
+
+
 def shown_path(note_id: str, path: str, sieve: Sieve) -> str:
     """A file whose name has the very words of something forgotten gets a name that says nothing."""
-    if sieve and path:
-        for words in words_of_path(path):
-            if sieve.quotes(words) or sieve.tombstones.by_wording(words):
-                return neutral_path(note_id, path)
+    if sieve and any(has_forgotten_words(words, sieve) for words in words_of_path(path)):
+        return neutral_path(note_id, path)
     return path
 
 

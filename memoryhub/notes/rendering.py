@@ -12,6 +12,7 @@ from memoryhub.notes.layout import PARENTS, Look, Part
 from memoryhub.notes.markdown import front_matter
 from memoryhub.notes.markdown.blocks import LABEL_LEVEL, Block, Kind, Spacing, parse
 from memoryhub.notes.markdown.lines import BULLET, split_lines
+from memoryhub.notes.names import has_forgotten_words
 
 
 @dataclass
@@ -105,7 +106,11 @@ class _Renderer:
         needed = {parent.id for slot in slots for parent in self.layout.above(slot)}
         optional = [part for part in self.layout.parts if part.id not in needed and self._may_show(part)]
         caught = self.sieve.catches([words_in(part) for part in optional])
-        self.withheld = {part.id for part, is_caught in zip(optional, caught, strict=True) if is_caught}
+        self.withheld = {
+            part.id
+            for part, is_caught in zip(optional, caught, strict=True)
+            if is_caught and not self._stays(part)
+        }
         if not slots and any(map(is_withheld, self.document.facts.values())):
             # With no fact left, the description can only be about what was forgotten.
             self.withheld |= {part.id for part in optional if is_description(part)}
@@ -121,6 +126,12 @@ class _Renderer:
         for part in self.layout.parts:
             if part.id in shown and (not part.parent or part.parent in self.texts):
                 self.texts[part.id] = part.text
+
+    def _stays(self, part: Part) -> bool:
+        """Without the models every line is in doubt. A folder then keeps its own, unless the very words are there."""
+        if self.sieve.tombstones.models is not None or part.id not in self.overlay.in_file:
+            return False
+        return not any(has_forgotten_words(words, self.sieve) for words in words_in(part))
 
     def _may_show(self, part: Part) -> bool:
         """Whether a part of the layout is shown although no fact needs it."""

@@ -123,6 +123,7 @@ def test_a_letta_file_gives_its_blocks_and_nothing_else(file, name, content):
         "\x1b[32m- Likes tea.\x1b[0m\n- Has a dog.\nTODO: check these",
         "•Likes tea.\n● Has a dog.",
         "Here is everything I remember about you:\n\n- Likes tea.\n- Has a dog.",
+        "1. Likes tea.\n2.\u00a0Has a dog.",
         "    - Likes tea.\n    - Has a dog.",
         "Here are your memories:\n\n- Likes tea.\n- Has a dog.",
         "Sure! Here you go.\n```text\n[unknown] - Likes tea.\n\n[2024-09-05] — Has a dog.\n```\nAnything else?",
@@ -280,9 +281,10 @@ def test_a_maf_topic_that_someone_gave_headings_keeps_them(tmp_path):
     ]
 
 
-def test_a_mem0_memory_expires_after_its_day_and_what_is_not_kept_is_reported(file):
+@pytest.mark.parametrize("day", ["2024-01-31", "31/01/2024", "Jan 31, 2024", "2024-02-01T01:00:00+01:00"])
+def test_a_mem0_memory_expires_after_its_day_and_what_is_not_kept_is_reported(file, day):
     rows = [
-        {"id": "1", "memory": "Is on a trial", "expiration_date": "2024-01-31", "agent_id": "bot"},
+        {"id": "1", "memory": "Is on a trial", "expiration_date": day, "agent_id": "bot"},
         {"id": "2", "memory": "Likes tea", "expiration_date": "soon", "metadata": {"app": "cafe"}},
     ]
     causes = " ".join(skipped(bring(file("a.json", rows), owner="ann")).values())

@@ -91,6 +91,7 @@ def facts(content):
             "X.\n\n**Why:** y.\n\n**How to apply:**\n- a\n- b\n\nZ.",
             ["X.\n\n**Why:** y.\n\n**How to apply:**\n- a\n- b", "Z."],
         ),
+        ("##\u00a0A\nX.\n\n**How\u00a0to\u00a0apply:** y", ["A: X.\n\n**How\u00a0to\u00a0apply:** y"]),
         ("- X.\n- Why: y.\n- Z.", ["X.\n- Why: y.", "Z."]),
         ("<rules>\n## Never\n- Push\n\n</rules>", ["Never: Push"]),
         ("<!--\n\n- Old rule\n-->\n- New", ["<!--\n\n- Old rule\n-->", "New"]),

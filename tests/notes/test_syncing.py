@@ -375,3 +375,26 @@ def test_a_new_file_under_a_name_that_a_note_took_elsewhere_is_merged_with_it(bo
     desktop.sync({"rules.md": "- Likes tea.\n"}), desktop.sync()
     assert desktop.files() == {"rules.md": laptop.synced("rules.md")}
     assert "Likes tea." in laptop.read("rules.md") and "Fridays" in laptop.read("rules.md")
+
+
+def test_while_the_models_load_a_folder_keeps_its_layout_and_another_gets_it_afterwards(
+    alice, laptop, desktop, request
+):
+    laptop.sync({"notes.md": NOTE})
+    facts.forget(alice, write(alice, "The shop's code has a back door.").fact.id)
+    arrive = request.getfixturevalue("without_models")
+    assert laptop.synced() == NOTE != desktop.synced()
+    arrive()
+    assert desktop.synced() == NOTE
+
+
+def test_a_reviewer_edits_a_note_in_the_dashboard_and_a_viewer_reads_it(
+    both, alice, reviewer, viewer, laptop
+):
+    url = f"/owners/{alice.owner.id}/topics/{Topic.objects.get().id}/note"
+    assert "1. Force-push to main." in viewer.get(url).text
+    base = reviewer.get(url).context["note"].base
+    laptop.edit("Version bumps", "Minor version bumps")
+    typed = NOTE.replace("Fridays", "Mondays").replace("\n", "\r\n")
+    assert "1 fact corrected." in reviewer.post(url, {"content": typed, "base": base}, follow=True).text
+    assert laptop.synced() == NOTE.replace("Fridays", "Mondays").replace("Version", "Minor version")

@@ -67,6 +67,8 @@ MEMORY = [
     post(OWNER + "topics/<topic_id>", REVIEWER, {"do": "edit", "title": "Fish"}),
     post(OWNER + "topics/<topic_id>", REVIEWER, {"do": "merge", "into": "Notes"}),
     post(OWNER + "topics/<topic_id>", REVIEWER, {"do": "delete"}),
+    get(OWNER + "topics/<topic_id>/note", VIEWER),
+    post(OWNER + "topics/<topic_id>/note", REVIEWER, {"content": "- Tea.", "base": '{"note": "<topic_id>"}'}),
     get(OWNER + "topics/<topic_id>/history", VIEWER),
     get(OWNER + "topics/<topic_id>/compare", VIEWER),
     get(OWNER + "facts/", VIEWER),

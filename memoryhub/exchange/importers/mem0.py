@@ -1,6 +1,5 @@
 """What mem0's `get_all()` returns, saved as JSON."""
 
-import re
 from collections import Counter
 from collections.abc import Iterator
 from datetime import datetime, timedelta
@@ -9,7 +8,7 @@ from memoryhub.core.text import printable
 from memoryhub.exchange.files import File
 from memoryhub.exchange.importer import Importer
 from memoryhub.exchange.items import DEFAULT_TOPIC, Item, OwnedItem, Skipped, fact, iso_time
-from memoryhub.exchange.parsing import json_input
+from memoryhub.exchange.parsing import dates, json_input
 from memoryhub.exchange.parsing.json_input import string
 
 DEFAULT_PAGE = 20
@@ -52,7 +51,9 @@ def _items(place: str, row: dict[str, object]) -> Iterator[Item]:
     expiry = row.get("expiration_date")
     if expiry and not _end_of(expiry):
         yield Skipped(
-            place, "The expiration_date is not in ISO 8601 form, so the fact does not expire.", text
+            place,
+            "The expiration_date is not clear, so the fact does not expire. Write it as YYYY-MM-DD.",
+            text,
         )
     yield fact(
         place,
@@ -67,8 +68,8 @@ def _items(place: str, row: dict[str, object]) -> Iterator[Item]:
 
 def _end_of(expiry: object) -> datetime | None:
     """mem0 serves a memory all through the day of its expiration_date, in UTC."""
-    moment = iso_time(expiry)
-    if moment and re.fullmatch(r"[\d-]+", string(expiry).strip()):
+    moment = dates.certain(string(expiry))
+    if moment and ":" not in string(expiry):
         return moment + timedelta(days=1)
     return moment
 

@@ -24,6 +24,8 @@ _FORMS = (
     "%m-%d-%Y",
 )
 _NAMED = ("%d %B %Y", "%d %b %Y", "%B %d %Y", "%b %d %Y", "%d-%b-%Y", "%B %Y", "%b %Y")
+# Adding a day to a later date would overflow.
+_LATEST = datetime(9998, 12, 31, tzinfo=UTC)
 
 
 class Dated(NamedTuple):
@@ -49,6 +51,12 @@ def split(line: str) -> Dated:
     return Dated(line)
 
 
+def certain(given: str) -> datetime | None:
+    """The date, if it can be read in exactly one way."""
+    readings = _readings(given.strip()) if len(given) <= 40 else set()
+    return readings.pop() if len(readings) == 1 else None
+
+
 def _readings(given: str) -> set[datetime]:
     if "-" in given and (exact := iso_time(given)):
         return {exact}
@@ -56,5 +64,5 @@ def _readings(given: str) -> set[datetime]:
     found = set()
     for form in (*_FORMS, *_NAMED):
         with suppress(ValueError):
-            found.add(datetime.strptime(words, form).replace(tzinfo=UTC))
+            found.add(min(datetime.strptime(words, form).replace(tzinfo=UTC), _LATEST))
     return found

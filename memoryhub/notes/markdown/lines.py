@@ -62,7 +62,7 @@ def is_label(text: str) -> bool:
 
 def is_explanation(text: str) -> bool:
     """Whether the text starts with "Why" or "How to apply", which Claude Code writes below a memory."""
-    return bool(_EXPLANATION.match(text))
+    return bool(_EXPLANATION.match(text[:40].replace("\u00a0", " ")))
 
 
 def without_bold(text: str) -> str:

@@ -125,7 +125,7 @@ def _tidied(span: Span, lines: Sequence[str]) -> Iterator[Span]:
 def _as_commonmark(lines: Sequence[str]) -> list[str]:
     """A copy for the parser, in which bullets such as • are list markers and a year is none."""
     plain = []
-    for _, line, bullet in with_markers(enumerate(line.rstrip() for line in lines)):
+    for _, line, bullet in with_markers(enumerate(line.rstrip().replace("\u00a0", " ") for line in lines)):
         margin = line[: indent(line)]
         if bullet is None and BULLET.match(line):
             line = f"{margin}x{line.lstrip()}"
