@@ -2,7 +2,11 @@
 
 from collections.abc import Sequence
 
+from memoryhub.meaning.scripts import word_count
 from memoryhub.normalize import fold_case
+
+# In words.
+SHORTEST_CLAIM = 3
 
 
 def label(section: Sequence[str]) -> str:
@@ -20,3 +24,8 @@ def stated(section: Sequence[str], text: str) -> str:
 def is_only(section: Sequence[str], title: str) -> bool:
     """Whether the section does no more than repeat a topic's title."""
     return list(map(fold_case, section)) == [fold_case(title)]
+
+
+def makes_a_claim(heading: str) -> bool:
+    """A short label such as "Technical details" only names a subject. The models take many for restatements."""
+    return word_count(heading) >= SHORTEST_CLAIM

@@ -2,15 +2,17 @@
 
 from collections.abc import Collection
 from dataclasses import dataclass, field, replace
+from itertools import compress
 
 from memoryhub.memory.credentials import looks_like_credential
 from memoryhub.memory.forgetting.sieve import ERASED, Sieve
+from memoryhub.memory.sections import makes_a_claim
 from memoryhub.normalize import collapse_spaces
 from memoryhub.notes.base import Base, Entry, style_of
 from memoryhub.notes.document import Document, is_description, is_withheld
 from memoryhub.notes.layout import PARENTS, Look, Part
 from memoryhub.notes.markdown import front_matter
-from memoryhub.notes.markdown.blocks import LABEL_LEVEL, Block, Kind, Spacing, parse
+from memoryhub.notes.markdown.blocks import LABEL_LEVEL, Block, Kind, Spacing, heading_of, parse
 from memoryhub.notes.markdown.lines import BULLET, split_lines
 from memoryhub.notes.names import has_forgotten_words
 
@@ -105,12 +107,7 @@ class _Renderer:
         slots = [self.layout.by_id[part_id] for part_id in self.texts]
         needed = {parent.id for slot in slots for parent in self.layout.above(slot)}
         optional = [part for part in self.layout.parts if part.id not in needed and self._may_show(part)]
-        caught = self.sieve.catches([words_in(part) for part in optional])
-        self.withheld = {
-            part.id
-            for part, is_caught in zip(optional, caught, strict=True)
-            if is_caught and not self._stays(part)
-        }
+        self.withheld = self._stating_something_forgotten(optional) if self.sieve else set()
         if not slots and any(map(is_withheld, self.document.facts.values())):
             # With no fact left, the description can only be about what was forgotten.
             self.withheld |= {part.id for part in optional if is_description(part)}
@@ -127,11 +124,25 @@ class _Renderer:
             if part.id in shown and (not part.parent or part.parent in self.texts):
                 self.texts[part.id] = part.text
 
-    def _stays(self, part: Part) -> bool:
-        """Without the models every line is in doubt. A folder then keeps its own, unless the very words are there."""
-        if self.sieve.tombstones.models is not None or part.id not in self.overlay.in_file:
-            return False
-        return not any(has_forgotten_words(words, self.sieve) for words in words_in(part))
+    def _stating_something_forgotten(self, parts: list[Part]) -> set[str]:
+        """The ids of those of the parts. A mere label is withheld only if it has the very words."""
+        found = set()
+        claims = {}
+        headings = {}
+        # Without the models every line is in doubt. A folder then keeps those that it has already.
+        kept_in_doubt = self.overlay.in_file if self.sieve.tombstones.models is None else set()
+        for part in parts:
+            if any(has_forgotten_words(words, self.sieve) for words in words_in(part)):
+                found.add(part.id)
+            elif part.id in kept_in_doubt:
+                continue
+            elif part.kind in PARENTS:
+                headings[part.id] = [heading_of(part.text)]
+            else:
+                claims[part.id] = list(filter(makes_a_claim, words_in(part)))
+        found.update(compress(claims, self.sieve.catches(list(claims.values()))))
+        found.update(compress(headings, self.sieve.tombstones.judge_sections(list(headings.values()))))
+        return found
 
     def _may_show(self, part: Part) -> bool:
         """Whether a part of the layout is shown although no fact needs it."""

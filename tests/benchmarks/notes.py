@@ -16,7 +16,9 @@ import tempfile
 import time
 from pathlib import Path
 
-from tests.live import Installation
+import httpx
+
+from tests.live import Installation, eventually
 
 SYNC = Path(sys.executable).with_name("memoryhub-sync")
 TIMINGS = 15
@@ -66,7 +68,9 @@ def show(api, count):
 def main(options):
     with tempfile.TemporaryDirectory() as name, Installation(Path(name) / "hub") as hub:
         scratch = Path(name)
-        token = hub.serve("--no-worker").token("agent", "notes")
+        # Without a worker no consolidation competes with the timed syncs.
+        token = hub.serve("--no-worker", ready=False).token("agent", "notes")
+        eventually(lambda: httpx.get(f"{hub.url}/health", timeout=60).json()["models"] == "ready", 600)
         env = os.environ | {"MEMORYHUB_URL": hub.url, "MEMORYHUB_TOKEN": token, "XDG_STATE_HOME": name}
 
         def sync(folder, project):

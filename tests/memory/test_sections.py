@@ -91,6 +91,14 @@ def test_facts_under_a_heading_that_states_something_forgotten_are_held_until_it
     assert len(recalled(alice)) == 4
 
 
+def test_a_label_that_only_names_the_subject_of_a_forgotten_fact_holds_nothing(alice):
+    write(alice, "Ask the owner before you add a player.", section=["Cercle"])
+    facts.forget(
+        alice, write(alice, "Un cercle est un groupe de joueurs. Le cercle a un propriétaire.").fact.id
+    )
+    assert recalled(alice) == ["Ask the owner before you add a player."]
+
+
 def test_erasure_removes_a_facts_section_and_its_words_from_other_sections(transactional_db, alice):
     secret = write(alice, "Kim is pregnant.", section=["Oyelaran family"]).fact
     other = write(alice, "Book an aisle seat.", section=["Travel", "Kim is pregnant:"]).fact

@@ -381,7 +381,7 @@ def test_while_the_models_load_a_folder_keeps_its_layout_and_another_gets_it_aft
     alice, laptop, desktop, request
 ):
     laptop.sync({"notes.md": NOTE})
-    facts.forget(alice, write(alice, "The shop's code has a back door.").fact.id)
+    facts.forget(alice, write(alice, "Kim is pregnant.").fact.id)
     arrive = request.getfixturevalue("without_models")
     assert laptop.synced() == NOTE != desktop.synced()
     arrive()

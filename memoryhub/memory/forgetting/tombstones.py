@@ -24,6 +24,7 @@ from memoryhub.memory.forgetting.verbatim import Wordings
 from memoryhub.memory.model_loader import vectors_of
 from memoryhub.memory.models import RECALLED, Cause, Fact, Source, Status, Suspect, TombstoneState
 from memoryhub.memory.revisions import Revision
+from memoryhub.memory.sections import makes_a_claim
 from memoryhub.normalize import fold_wording
 from memoryhub.owners.scope import Scope
 
@@ -31,6 +32,8 @@ from memoryhub.owners.scope import Scope
 _LEAD_IN = regex.compile(r"""^\W+|(?<=[.!?])\W+$|:\s+|["“”「」]|\s[-–—|]\s|\bthat\s""")
 # A quote with fewer bytes could mean something else in another place.
 SHORTEST_QUOTE = 15
+# The cosine with a forgotten text from which a heading is put to the judge.
+CLOSE_HEADING = 0.7
 
 
 class Tombstone(NamedTuple):
@@ -187,12 +190,24 @@ class Tombstones:
         A heading goes to a model with each fact below it, so those facts are held. They are never refused, since
         their own texts were not forgotten.
         """
-        headings = list({heading for section in sections for heading in section})
+        headings = {heading for section in sections for heading in section} if self.items else set()
+        suspects = self._close_to_a_tombstone(list(filter(makes_a_claim, headings)))
+        verdicts = dict(zip(suspects, self.judge(suspects), strict=True))
+        for heading in headings - verdicts.keys():
+            verdicts[heading] = self.by_wording(heading) or self.by_code(heading)
         stopped: dict[str, Restatement] = {}
-        for heading, verdict in zip(headings, self.judge(headings), strict=True):
+        for heading, verdict in verdicts.items():
             if verdict:
                 stopped[heading] = Restatement("unsure" if verdict.kind == "unsure" else "held", verdict.by)
         return [next(filter(None, map(stopped.get, section)), None) for section in sections]
+
+    def _close_to_a_tombstone(self, headings: list[str]) -> list[str]:
+        """A wrong guess about one heading would hold every fact below it, so the judge sees only the likely ones."""
+        if self.models is None or not (headings and self.forgotten.texts):
+            return headings
+        forgotten = self.models.complete(self.forgotten.texts, self.forgotten.vectors)
+        cosines = (self.models.embed_again(headings) @ forgotten.T).max(axis=1)
+        return [heading for heading, cosine in zip(headings, cosines, strict=True) if cosine >= CLOSE_HEADING]
 
     def by_wording(self, text: str) -> Restatement | None:
         """This check needs only fingerprints, so it still works after an erasure."""
