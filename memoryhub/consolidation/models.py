@@ -26,6 +26,12 @@ class Proposal(Owned):
         OUTSIDE = "outside", "an outside tool"
         FOLDER = "folder", "an edit of its file"
 
+    class Stake(models.TextChoices):
+        """What makes a proposal more urgent than others."""
+
+        LOSS = "loss"
+        OFTEN_RECALLED = "often_recalled"
+
     topic = models.ForeignKey(Topic, models.DO_NOTHING, related_name="+")
     version = models.PositiveIntegerField()
     # The topic's version when the flags were last worked out.
@@ -33,6 +39,8 @@ class Proposal(Owned):
     status = models.CharField(max_length=10, choices=Status, default=Status.OPEN)
     author = models.CharField(max_length=10, choices=Author)
     actor = models.TextField()
+    # It is set when the proposal is made, so that the proposal keeps its place in the inbox.
+    stake = models.CharField(max_length=14, choices=Stake, default="")
     # The topic's size when it was proposed.
     facts = models.PositiveIntegerField()
     characters = models.PositiveBigIntegerField()
@@ -45,6 +53,9 @@ class Proposal(Owned):
         indexes = [
             models.Index(fields=["owner", "status", "id"]),
             models.Index(fields=["id"], condition=models.Q(status="open"), name="proposals_open"),
+            models.Index(
+                fields=["stake", "id"], condition=models.Q(status="open"), name="proposals_by_stake"
+            ),
         ]
 
 

@@ -9,6 +9,7 @@ from typing import Any
 from django.db.models import Exists, OuterRef, Q, QuerySet, Subquery
 from django.utils import timezone
 
+from memoryhub import sensitive
 from memoryhub.core.limits import valid_time
 from memoryhub.core.paging import Page
 from memoryhub.core.sql import select
@@ -17,7 +18,17 @@ from memoryhub.memory import history, sections, topics
 from memoryhub.memory.forgetting.messages import MessageSieve
 from memoryhub.memory.forgetting.sieve import WITHHELD, Sieve
 from memoryhub.memory.forgetting.tombstones import with_tombstones
-from memoryhub.memory.models import RECALLED, Fact, Message, Source, Status, Topic, TopicSession
+from memoryhub.memory.models import (
+    RECALLED,
+    Cause,
+    Fact,
+    FactState,
+    Message,
+    Source,
+    Status,
+    Topic,
+    TopicSession,
+)
 from memoryhub.owners.scope import Can, Scope
 
 SUMMARY_FACTS = 2
@@ -153,6 +164,7 @@ def fact_page(
 ) -> Page[Any]:
     """Facts, or with `as_of` their versions. Without statuses: what an agent would recall, or would have.
 
+    With `valid_at`, that includes the facts that were true then and have been replaced since.
     With `valid_until`, a fact needs to be true only at some time between `valid_at` and then.
     """
     as_of, valid_at = valid_time(as_of), valid_time(valid_at)
@@ -172,8 +184,23 @@ def fact_page(
         rows = rows.filter(true_during(valid_at, valid_until))
     elif valid_at or not statuses:
         rows = rows.filter(true_at(valid_at or as_of or timezone.now()))
-    rows = rows.filter(status__in=statuses or RECALLED)
-    return scope.page(rows, order="fact_id" if as_of else "id", cursor=cursor, limit=limit)
+    wanted = Q(status__in=statuses or RECALLED)
+    if valid_at and not statuses:
+        wanted |= Q(status=Status.SUPERSEDED, cause=Cause.REPLACED)
+    page = scope.page(rows.filter(wanted), order="fact_id" if as_of else "id", cursor=cursor, limit=limit)
+    if not scope.can(Can.READ):
+        return Page(_without_forgotten(scope, page.items), page.next)
+    return page
+
+
+def _without_forgotten(scope: Scope, facts: Sequence[FactState]) -> list[FactState]:
+    """Forgetting holds only the copies that are recalled, so a replaced fact is sifted when an agent reads it."""
+    replaced = [fact for fact in facts if fact.status == Status.SUPERSEDED]
+    if not replaced:
+        return list(facts)
+    caught = Sieve.of(scope).catches([sections.stated(fact.section, fact.text) for fact in replaced])
+    withheld = {fact.id for fact, is_caught in zip(replaced, caught, strict=True) if is_caught}
+    return [fact for fact in facts if fact.id not in withheld]
 
 
 def sources_of(scope: Scope, fact_ids: Sequence[str], *, quotes: bool = True) -> dict[str, list[Source]]:
@@ -184,6 +211,8 @@ def sources_of(scope: Scope, fact_ids: Sequence[str], *, quotes: bool = True) ->
             source.quote = ""
     elif not scope.can(Can.READ) and any(source.quote for source in found):
         _sift_quotes(scope, found)
+        for source in found:
+            source.quote = sensitive.masked(source.quote)
     by_fact: dict[str, list[Source]] = defaultdict(list)
     for source in found:
         by_fact[source.fact_id].append(source)
@@ -196,7 +225,7 @@ def _sift_quotes(scope: Scope, sources: list[Source]) -> None:
     if not sieve:
         return
     messages = scope.each(Message, {source.message_id for source in sources})
-    message_sieve = MessageSieve(scope, sieve, list(messages.values()))
+    message_sieve = MessageSieve(scope, sieve, list(messages.values()), unmasked_from=0)
     for source, quote in zip(sources, sieve.texts([source.quote for source in sources]), strict=True):
         source.quote = quote
         if message := messages.get(source.message_id):

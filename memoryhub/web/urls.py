@@ -33,6 +33,7 @@ from memoryhub.web.views import (
     samples,
     sessions,
     sources,
+    together,
     topics,
 )
 
@@ -54,6 +55,7 @@ of_an_owner = [
     path("topics/<topic_id>", topics.detail, name="topic"),
     path("topics/<topic_id>/note", notes.note, name="note"),
     path("topics/<topic_id>/history", topics.topic_history, name="topic_history"),
+    path("topics/<topic_id>/timeline", topics.topic_timeline, name="topic_timeline"),
     path("topics/<topic_id>/compare", topics.compare, name="compare_topic"),
     path("facts/", facts.all_facts, name="facts"),
     path("facts/act", facts.act, name="act_on_facts"),
@@ -102,6 +104,8 @@ urlpatterns = [
     path("", inbox.inbox, name="inbox"),
     path("updates", inbox.inbox_updates, name="inbox_updates"),
     path("status", inbox.status, name="status"),
+    path("inbox/flow", inbox.what_came_in, name="what_came_in"),
+    path("inbox/together/<group_name>", together.decide_together, name="decide_together"),
     path("accept", proposals.accept_all, name="accept_all"),
     path("accept/<change_id>/undo", activity.undo_batch, name="undo_batch"),
     path("search", owners.search, name="search"),

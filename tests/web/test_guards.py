@@ -70,6 +70,7 @@ MEMORY = [
     get(OWNER + "topics/<topic_id>/note", VIEWER),
     post(OWNER + "topics/<topic_id>/note", REVIEWER, {"content": "- Tea.", "base": '{"note": "<topic_id>"}'}),
     get(OWNER + "topics/<topic_id>/history", VIEWER),
+    get(OWNER + "topics/<topic_id>/timeline", VIEWER),
     get(OWNER + "topics/<topic_id>/compare", VIEWER),
     get(OWNER + "facts/", VIEWER),
     post(OWNER + "facts/", REVIEWER, {"topic": "Notes", "text": "Likes tea."}),
@@ -93,6 +94,10 @@ MEMORY = [
 REVIEW = [
     get("/", FILTERED, shows=MARKER),
     get("/status", SIGNED_IN),
+    get("/inbox/flow", FILTERED, shows="Still waiting"),
+    get("/inbox/together/<group_name>", only("reviewer", 200), shows=MARKER),
+    # It skips the facts that are not the caller's to decide.
+    post("/inbox/together/<group_name>", only("reviewer", 302), {"do": "keep", "fact": "<held_id>.1"}),
     get("/updates", FILTERED, query={"shown": "approval-<approval_id>:0"}, shows=MARKER),
     # It skips the proposals that are not the caller's to decide.
     post("/accept", only("reviewer", 302), {"proposal": "<proposal_id>"}, given=world.harmless_proposal),

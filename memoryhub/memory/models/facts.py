@@ -26,17 +26,26 @@ class Cause(models.TextChoices):
     """Why a fact is held (unless a tombstone holds it), why it is superseded, or why its tombstone is limited."""
 
     PERSON = "person", "A reviewer held it"
-    POLICY = "policy", "New facts from agents wait for review"
+    POLICY = "policy", "A rule asks for a person to review it"
+    FORGETTING = "forgetting", "It is to be forgotten, and a rule asks for a person to decide that"
     CREDENTIAL = "credential", "It looks like a credential"
+    CARD_NUMBER = "card_number", "It seems to have a card number"
+    NATIONAL_ID = "national_id", "It seems to have a national id"
     UNSUPPORTED = "unsupported", "The user's own words do not support it"
     ORIGINAL_CHANGED = "outrun", "The fact that it would replace has been verified or changed since"
+    REPLACEMENT = "replacement", "A person must agree before it replaces these facts"
+    CORRECTED = "corrected", "It says again what a person has corrected"
     CONTESTED = (
         "contested",
         "A verified fact says the same, so this tombstone stops only its own wording until it is confirmed",
     )
     MERGED = "merged", "Merged into another fact"
     RETIRED = "retired", "Retired"
+    REPLACED = "replaced", "Replaced by a later fact"
     UNDONE = "undone", "The change that added it was undone"
+
+
+SECRET_CAUSES = (Cause.CREDENTIAL, Cause.CARD_NUMBER, Cause.NATIONAL_ID)
 
 
 class TombstoneState(models.TextChoices):
@@ -67,6 +76,8 @@ class FactState(Owned):
     # Whether it is held only because the local models were not loaded.
     unsure = models.BooleanField(default=False)
     merged_into = models.JSONField(default=list)
+    # The fact that took its place at `valid_to`.
+    replaced_by = models.CharField(max_length=ids.LENGTH, default="")
 
     # A keyed digest of the text, equal for duplicates. It outlives erasure, and the chain hashes it.
     digest = models.CharField(max_length=32)
@@ -86,13 +97,16 @@ class Fact(FactState):
     # Like the digest, but blind to case, spacing and closing punctuation. Tombstones match on it.
     fingerprint = models.CharField(max_length=32)
     recorded_at = models.DateTimeField(default=timezone.now)
-    # For a held edit: the facts that it takes the place of, if it is let in.
+    # For a held fact: the facts that it takes the place of, if it is let in.
     replaces = models.JSONField(default=list)
+    # The last version in which a person reworded it, or 0.
+    corrected_in = models.PositiveIntegerField(default=0)
     # Whether the copies of this forgotten fact are still to be looked for.
     unswept = models.BooleanField(default=False)
     # For an erased fact: the fingerprints of its sentences and clauses, which its tombstone still holds.
     claim_fingerprints = models.JSONField(default=list)
     last_recalled_at = models.DateTimeField(null=True)
+    times_recalled = models.PositiveBigIntegerField(default=0)
     vector = models.BinaryField(null=True)
 
     class Meta:
@@ -101,9 +115,12 @@ class Fact(FactState):
             models.Index(fields=["owner", "status", "id"]),
             models.Index(fields=["owner", "fingerprint"]),
             models.Index(fields=["topic", "status", "id"]),
+            models.Index(fields=["topic", "observed_at", "id"]),
             models.Index(fields=["id"], condition=Q(status="held"), name="facts_held"),
+            models.Index(fields=["cause", "id"], condition=Q(status="held"), name="facts_held_by_cause"),
             models.Index(fields=["id"], condition=Q(tombstone="pending"), name="tombstones_pending"),
             models.Index(fields=["held_by"], condition=Q(held_by__gt=""), name="facts_held_by"),
+            models.Index(fields=["replaced_by"], condition=Q(replaced_by__gt=""), name="facts_replaced_by"),
         ]
 
 
@@ -114,6 +131,8 @@ class FactVersion(FactState):
         indexes = [
             models.Index(fields=["owner", "number"]),
             models.Index(fields=["owner", "digest"]),
+            models.Index(fields=["id"], condition=Q(status="held"), name="versions_held"),
+            models.Index(fields=["id"], condition=Q(tombstone="pending"), name="versions_pending"),
             models.Index(fields=["owner", "fact"]),
         ]
         constraints = [models.UniqueConstraint(fields=["fact", "version"], name="one_fact_version")]

@@ -41,7 +41,7 @@ class NewFact:
     hold: str = ""
     # The ids of facts that this draft merges into it. It inherits their sources.
     absorbs: list[str] = field(default_factory=list)
-    # The ids of facts that it takes the place of, once it is let in.
+    # The ids of facts that it takes the place of: at once, or if it is held, once it is let in.
     replaces: list[str] = field(default_factory=list)
     # Whether the whole change fails if this fact is refused.
     required: bool = False
@@ -55,6 +55,7 @@ class NewFact:
         self.valid_from = limits.valid_time(self.valid_from)
         self.valid_to = limits.valid_time(self.valid_to)
         validation.check_bounds(self.confidence, self.valid_from, self.valid_to)
+        self.replaces = validation.valid_replaced(self.replaces)
         for source in self.sources:
             validation.valid_session(source.session)
 
@@ -121,12 +122,18 @@ class Draft:
     detail: dict[str, object] = field(default_factory=dict)
     # For imports: a text that matches any earlier version of a fact only adds its sources to that fact.
     match_history: bool = False
+    # Whether the writer says these facts now. One that only copies them, as a sync does, renews no known fact's date.
+    said_now: bool = False
     # The change fails unless these topics, by id, still have these versions.
     topic_versions: dict[str, int] = field(default_factory=dict)
     # Forgotten facts whose copies to look for, besides those that this draft forgets or confirms.
     sweep: list[Fact] = field(default_factory=list)
     # Whether to record a change even if no state differs.
     always: bool = False
+    # No rule can stop what an erasure needs.
+    for_erasure: bool = False
+    # How many of the most alike recalled facts to name in each new fact's result.
+    similar: int = 0
     new_facts: list[NewFact] = field(default_factory=list)
     new_topics: list[NewTopic] = field(default_factory=list)
     fact_edits: dict[str, FactEdit] = field(default_factory=dict)
