@@ -120,6 +120,12 @@ def leftovers(scope: Scope, record: Import) -> Leftovers:
     for source in scope.checked(missing.select_related("fact__topic").order_by("id")):
         by_file[source.ref][source.fact_id] = source
 
+    present_ids = defaultdict(list)
+    if by_file:
+        for ref, fact_id in own.values_list("ref", "fact_id").iterator():
+            if ref in by_file:
+                present_ids[ref].append(fact_id)
+
     found = Leftovers()
     for ref, sources in by_file.items():
         others = Source.objects.filter(fact_id__in=sources, undone=False).exclude(
@@ -127,7 +133,7 @@ def leftovers(scope: Scope, record: Import) -> Leftovers:
         )
         given_by_others = set(others.values_list("fact_id", flat=True))
         old = [source.fact for source in sources.values() if source.fact_id not in given_by_others]
-        present = Fact.objects.filter(pk__in=own.filter(ref=ref).values("fact_id")).defer("vector")
+        present = scope.each(Fact.objects.defer("vector"), present_ids[ref]).values()
         is_related = any(source.batch in related for source in sources.values())
         _sort_out(found, old, list(present), record, is_related=is_related)
     return found
@@ -171,7 +177,9 @@ def retire(draft: Draft, facts: Iterable[Fact]) -> None:
     for fact in facts:
         draft.edit(fact, **RETIRED)
     given = sources_of_import(draft.scope, draft.batch).values("fact_id")
-    for fact in _retired_by(draft.scope.rows(Change).filter(kind=ChangeKind.IMPORT)).filter(pk__in=given):
+    for fact in _retired_by(draft.scope, draft.scope.rows(Change).filter(kind=ChangeKind.IMPORT)).filter(
+        pk__in=given
+    ):
         draft.edit(fact, **ACTIVE)
     commit(draft)
 
@@ -192,13 +200,13 @@ def ask_about(scope: Scope, facts: Iterable[Fact]) -> None:
 def bring_back(scope: Scope, batch: str) -> None:
     """When an import is undone, what it retired returns, if another import still gives it."""
     draft = Draft(scope, ChangeKind.UNDO, reason="Undo of an import")
-    retired = _retired_by(scope.rows(Change).filter(batch__gt="", batch=batch))
+    retired = _retired_by(scope, scope.rows(Change).filter(batch__gt="", batch=batch))
     for fact in scope.checked(retired.filter(pk__in=earlier_sources(scope, batch).values("fact_id"))):
         draft.edit(fact, **ACTIVE)
     commit(draft)
 
 
-def _retired_by(changes: QuerySet[Change]) -> QuerySet[Fact]:
+def _retired_by(scope: Scope, changes: QuerySet[Change]) -> QuerySet[Fact]:
     """The retired facts that one of these changes touched last."""
     last_change = changes.filter(owner_id=OuterRef("owner_id"), number=OuterRef("number"))
-    return Fact.objects.filter(Exists(last_change), **RETIRED)
+    return scope.rows(Fact).filter(Exists(last_change), **RETIRED)

@@ -197,7 +197,7 @@ class Document:
             new = Part(Kind.FIELD, self._derived_id(old.id, self.topic.summary), old.parent)
             new.text = front_matter.written(DESCRIPTION, self.topic.summary)
             self.layout.by_id.get(new.id, new).set_look(Look(spacing, old.look.after))
-            old.set_look(Look(old.look.spacing, old.look.after, present=False))
+            old.hide()
             if new.id not in self.layout.by_id:
                 self.layout.insert(new, old)
 

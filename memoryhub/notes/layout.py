@@ -5,7 +5,7 @@ A part is never deleted. It is shown or not, so that an undo, a restore or a rej
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from pydantic import TypeAdapter
 
@@ -52,6 +52,14 @@ class Part:
         self.look = look
         self.proposal = ""
         self.proposed = None
+
+    def hide(self) -> None:
+        self.set_look(replace(self.look, present=False))
+
+    def spell(self, stored: str, typed: str) -> None:
+        """Keep a slot's own spelling of its fact, if the file has the same words with other spaces."""
+        is_respelled = typed != stored and collapse_spaces(typed) == collapse_spaces(stored)
+        self.text = typed if is_respelled else ""
 
 
 _PARTS = TypeAdapter(list[Part])

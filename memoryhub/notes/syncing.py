@@ -12,13 +12,14 @@ from memoryhub.core.errors import Conflict, Invalid, TooLarge
 from memoryhub.core.transactions import one_transaction, writing
 from memoryhub.memory import queries, validation
 from memoryhub.memory.forgetting.sieve import Sieve
-from memoryhub.notes import listing, names, reporting
+from memoryhub.notes import listing, names
 from memoryhub.notes.base import Base
 from memoryhub.notes.document import Document
 from memoryhub.notes.markdown.blocks import Block, Kind, parse
 from memoryhub.notes.merging import Merge
 from memoryhub.notes.models import Note
 from memoryhub.notes.rendering import Overlay, render
+from memoryhub.notes.reporting import Aftermath
 from memoryhub.owners.scope import Can, Scope
 
 ATTEMPTS = 5
@@ -110,7 +111,7 @@ def _attempt(scope: Scope, note: Note, base: Base | None, upload: Upload, new_pa
     document = Document(scope, note)
     merge = Merge(document, base, _blocks_of(upload.content), sieve)
     if upload.dry_run:
-        merge.preview()
+        merge.settle()
     elif new_path or not merge.is_empty:
         _save(merge, new_path, upload.session)
         stamp = _stamp_of(scope, note)
@@ -118,15 +119,18 @@ def _attempt(scope: Scope, note: Note, base: Base | None, upload: Upload, new_pa
         document = Document(scope, note, document.layout)
         if not scope.rows(Note).filter(pk=note.pk, revision=note.revision).exists():
             stamp = ""
-    overlay = reporting.overlay_of(merge, document, dry_run=upload.dry_run)
-    rendered = render(document, overlay, sieve)
+    aftermath = Aftermath(merge, document, sieve.tombstones, dry_run=upload.dry_run)
+    rendered = render(document, aftermath.overlay, sieve)
+    if aftermath.refused:
+        # The rule may be lifted, so the next sync must offer these lines again.
+        stamp = ""
     return Synced(
         id=note.id,
         path=names.shown_path(note.id, note.path, sieve),
         content=rendered.content,
         base=rendered.base.encoded() if rendered.base else None,
         stamp=stamp,
-        report=reporting.report_of(merge, document, overlay, rendered),
+        report=aftermath.report(rendered),
     )
 
 
@@ -137,8 +141,8 @@ def _save(merge: Merge, new_path: str, session: str) -> None:
         if new_path:
             with writing():
                 _move(scope, note, new_path)
-    if merge.proposal:
-        by_rule.apply_rules(scope, merge.proposal.id)
+    if merge.questions and merge.questions.proposal:
+        by_rule.apply_rules(scope, merge.questions.proposal.id)
 
 
 def _move(scope: Scope, note: Note, path: str) -> None:

@@ -28,16 +28,19 @@ def markdown_in(root):
     return {path.relative_to(root): path.read_bytes() for path in root.rglob("*.md")}
 
 
-def round_trip(sync, source, scratch, number):
-    """The names of the files that differ on the second folder, and what the first sync said of held lines."""
+def round_trip(sync, reviewer, source, scratch, number):
+    """The names of the files that differ on the second folder, and how many held lines had to be let in."""
     first, second = scratch / f"first{number}", scratch / f"second{number}"
     shutil.copytree(source, first)
-    said = sync(first, f"project{number}")
+    sync(first, f"project{number}")
+    held = reviewer.items("/facts", status="held")
+    for fact in held:
+        reviewer.ok("PATCH", f"/facts/{fact['id']}", {"version": fact["version"], "status": "active"})
     sync(second, f"project{number}")
     original, came_down = markdown_in(source), markdown_in(second)
     assert markdown_in(first) == original, f"The sync changed {source}."
     differing = [str(name) for name in original if came_down.get(name) != original[name]]
-    return differing, said.count("is held for review")
+    return differing, len(held)
 
 
 def time_unchanged(sync, scratch):
@@ -73,13 +76,15 @@ def main(options):
         eventually(lambda: httpx.get(f"{hub.url}/health", timeout=60).json()["models"] == "ready", 600)
         env = os.environ | {"MEMORYHUB_URL": hub.url, "MEMORYHUB_TOKEN": token, "XDG_STATE_HOME": name}
 
+        reviewer = hub.api(hub.token("reviewer", "notes"))
+
         def sync(folder, project):
             command = [SYNC, folder, "--project", project, "--wait", "300"]
             return subprocess.run(command, env=env, capture_output=True, text=True, check=True).stdout
 
         for number, source in enumerate(options.folders):
             started = time.perf_counter()
-            differing, held = round_trip(sync, source, scratch, number)
+            differing, held = round_trip(sync, reviewer, source, scratch, number)
             files = len(markdown_in(source))
             seconds = time.perf_counter() - started
             print(

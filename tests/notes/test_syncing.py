@@ -397,3 +397,10 @@ def test_a_reviewer_edits_a_note_in_the_dashboard_and_a_viewer_reads_it(
     typed = NOTE.replace("Fridays", "Mondays").replace("\n", "\r\n")
     assert "1 fact corrected." in reviewer.post(url, {"content": typed, "base": base}, follow=True).text
     assert laptop.synced() == NOTE.replace("Fridays", "Mondays").replace("Version", "Minor version")
+
+
+def test_a_held_line_leaves_the_file_when_its_words_are_forgotten(alice, laptop):
+    hold_agent_facts(alice)
+    laptop.sync({"notes.md": f"- Likes tea.\n- {SECRET}\n"})
+    facts.forget(alice, write(alice, SECRET, topic="Family").fact.id)
+    assert laptop.synced() == "- Likes tea.\n"

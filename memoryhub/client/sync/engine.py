@@ -118,14 +118,15 @@ class Sync:
                 draft = self.folder.draft_of(path)
                 was_written = digest_of(self.folder.read(path)) == record.digest
             except (Untouchable, OSError):
+                self.records.abandon(path)
                 continue
             # A draft is gone only once it has become the file, which may have been edited again since.
             if was_written or (record.digest and not draft.exists()):
                 self.records.save(path, record)
             else:
                 self.records.abandon(path)
-            if not self.dry_run:
-                draft.unlink(missing_ok=True)
+        if not self.dry_run:
+            self.folder.remove_drafts()
 
     def _renamed(
         self, present: set[str], known: dict[str, Record], listed: list[ListedNote]

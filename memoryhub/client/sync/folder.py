@@ -105,6 +105,16 @@ class Folder:
         located = self._located(path)
         return located.with_name(f".{digest_of(located.name.encode())[:12]}{_DRAFT_SUFFIX}")
 
+    def remove_drafts(self) -> None:
+        """A sync that was killed can leave one, and it may hold text that has been forgotten since."""
+        with suppress(Untouchable, OSError):
+            if self.only:
+                self.draft_of(self.only).unlink(missing_ok=True)
+                return
+            for path in list(self._walk(self.root, "")):
+                if path.endswith(_DRAFT_SUFFIX):
+                    (self.root / path).unlink()
+
     def write_draft(self, path: str, content: bytes) -> None:
         located, draft = self._located(path), self.draft_of(path)
         draft.parent.mkdir(parents=True, exist_ok=True)
