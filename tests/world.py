@@ -20,7 +20,7 @@ from memoryhub.memory.models import Change, Source, Suspect, Topic
 from memoryhub.memory.transcripts import NewMessage
 from memoryhub.notes import syncing
 from memoryhub.owners import people, tokens
-from memoryhub.owners.models import Role
+from memoryhub.owners.models import Role, Share
 from tests.support import remember, scope_of, write
 
 MARKER = "zebrafish"
@@ -181,3 +181,7 @@ def forgotten_fact(scope, ids):
 
 def built_in_agent(scope, ids):
     return {"name": "assistant"}
+
+
+def reader(scope, ids):
+    Share.objects.create(owner=scope.owner, reader_key="carol")

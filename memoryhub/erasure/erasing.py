@@ -11,7 +11,7 @@ from memoryhub.approvals import resolving, rulebook
 from memoryhub.approvals.models import Approval
 from memoryhub.core.errors import Conflict
 from memoryhub.core.transactions import one_transaction, writing
-from memoryhub.erasure import guesses, harness_places, linked, requests, suspects, targets, uploads
+from memoryhub.erasure import guesses, harness_places, linked, readers, requests, suspects, targets, uploads
 from memoryhub.erasure.models import ExtraWord, Receipt
 from memoryhub.erasure.order import Order
 from memoryhub.erasure.places import (
@@ -95,6 +95,8 @@ class Erasure:
         history = self.history()
         # A second pass takes what was written during the first, and a last search is the proof.
         self._scrub_copies(receipt)
+        if changed := readers.scrub(self.scope.owner, self.targets.going):
+            receipt.counts = dict(Counter(receipt.counts) + Counter({readers.LABEL: changed}))
         receipt.uploads = uploads.count_with_wording(self.scope.owner.key, self.sieve)
         receipt.remaining = len(self.copies()) + len(self.targets.spared_with_wording) + receipt.uploads
         self._erase_facts(receipt, history, guessed)
@@ -123,7 +125,7 @@ class Erasure:
                 # A fact that stays keeps its present text, which `targets` has judged already.
                 rows = rows.exclude(going | Q(text=F("fact__text")))
             elif place is SECTIONS:
-                rows = rows.exclude(going | Q(section_digest=""))
+                rows = rows.exclude(going | Q(section_digest="", metadata_digest=""))
             edits += self._edits(place, rows)
         return edits
 
@@ -202,10 +204,10 @@ class Erasure:
                 invalidate_caches(self.scope)
 
     def _scrub_current_sections(self, draft: Draft, history: list[Edit]) -> None:
-        scrubbed = {edit.row_id: edit.columns["section"] for edit in history if edit.place is SECTIONS}
+        scrubbed = {edit.row_id: edit.columns for edit in history if edit.place is SECTIONS}
         for version in self.scope.each(FactVersion.objects.select_related("fact"), scrubbed).values():
-            if version.section == version.fact.section:
-                draft.edit(version.fact, section=scrubbed[version.id])
+            if version.version == version.fact.version:
+                draft.edit(version.fact, **scrubbed[version.id])
 
     def _scrub_current_topics(self, draft: Draft, history: list[Edit]) -> None:
         version_ids = [edit.row_id for edit in history if edit.place is TOPIC_VERSIONS]

@@ -399,6 +399,22 @@ def test_a_reviewer_edits_a_note_in_the_dashboard_and_a_viewer_reads_it(
     assert laptop.synced() == NOTE.replace("Fridays", "Mondays").replace("Version", "Minor version")
 
 
+def test_a_line_that_a_rule_refuses_stays_on_disk_until_the_rule_is_gone(alice, laptop, desktop):
+    condition = {"argument": "text", "op": "glob", "value": "*kite*"}
+    rule = rules.create(alice, action="fact.write", effect="deny", conditions=[condition])
+    whole = "- Likes tea.\n- Owns a kite.\n"
+    assert "Line 2 was refused by a rule" in laptop.sync({"notes.md": whole})
+    assert (laptop.synced(), desktop.synced()) == (whole, "- Likes tea.\n")
+    rules.revoke(alice, rule.id)
+    assert laptop.synced() == desktop.synced() == whole
+
+
+def test_a_line_above_the_title_is_not_taken_for_the_same_line_below_it(laptop):
+    laptop.sync({"notes.md": "# Notes\n- Likes tea.\n"})
+    laptop.edit("# Notes", "- Likes tea.\n# Notes")
+    assert laptop.read() == "- Likes tea.\n# Notes\n- Likes tea.\n"
+
+
 def test_a_held_line_leaves_the_file_when_its_words_are_forgotten(alice, laptop):
     hold_agent_facts(alice)
     laptop.sync({"notes.md": f"- Likes tea.\n- {SECRET}\n"})

@@ -66,6 +66,8 @@ FIELDS = (
     FactField("section", content=Content.TEXT, shown=True, given=True, edited_by=Can.WRITE),
     FactField("section_digest", Storage.DERIVED, chained_from=2),
     FactField("replaced_by", chained_from=2, shown=True),
+    FactField("metadata", content=Content.TEXT, shown=True, given=True, edited_by=Can.WRITE),
+    FactField("metadata_digest", Storage.DERIVED, chained_from=2),
     FactField("number", Storage.DERIVED),
     FactField("fingerprint", Storage.CURRENT),
     FactField("recorded_at", Storage.CURRENT),

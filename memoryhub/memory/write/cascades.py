@@ -46,7 +46,10 @@ def _retire_replaced(plan: Plan) -> None:
         fact = edit.fact
         if not (fact.replaces and fact.status == Status.HELD and edit.after("status") in RECALLED):
             continue
-        originals = [old for old in plan.scope.each(Fact, fact.replaces).values() if old.status in RECALLED]
+        named = plan.scope.each(Fact, fact.replaces).values()
+        originals = [
+            old for old in named if old.status in RECALLED and old.metadata == edit.after("metadata")
+        ]
         written_in = fact.versions.get(version=1).number
         if not edit.let_in and any(old.verified or old.number > written_in for old in originals):
             edit.fields |= {"status": Status.HELD, "cause": Cause.ORIGINAL_CHANGED}
@@ -132,7 +135,7 @@ def _find_copies(plan: Plan, tombstones: list[Tombstone]) -> copies.Copies:
 
 def _is_withdrawn(edit: FactEdit) -> bool:
     """Whether an active fact stops standing as it was. One that is merged lives on in another."""
-    changed = any(edit.changes(name) for name in ("text", "section", "status", "valid_to"))
+    changed = any(edit.changes(name) for name in ("text", "section", "metadata", "status", "valid_to"))
     return edit.fact.status == Status.ACTIVE and changed and edit.after("cause") != Cause.MERGED
 
 

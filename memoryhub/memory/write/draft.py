@@ -5,6 +5,7 @@ from datetime import datetime
 from typing import Any
 
 from memoryhub.core import limits
+from memoryhub.core.metadata import Metadata, valid_metadata
 from memoryhub.memory import validation
 from memoryhub.memory.models import ChangeKind, Fact, Status, Topic
 from memoryhub.owners.scope import Scope
@@ -30,6 +31,7 @@ class NewFact:
     topic: str | Topic
     text: str
     section: list[str] = field(default_factory=list)
+    metadata: Metadata = field(default_factory=dict)
     sources: list[NewSource] = field(default_factory=list)
     observed_at: datetime | None = None
     valid_from: datetime | None = None
@@ -51,6 +53,7 @@ class NewFact:
             self.topic = validation.valid_title(self.topic)
         self.text = validation.valid_text(self.text)
         self.section = validation.valid_section(self.section)
+        self.metadata = valid_metadata(self.metadata)
         self.observed_at = limits.valid_time(self.observed_at)
         self.valid_from = limits.valid_time(self.valid_from)
         self.valid_to = limits.valid_time(self.valid_to)
@@ -122,6 +125,8 @@ class Draft:
     detail: dict[str, object] = field(default_factory=dict)
     # For imports: a text that matches any earlier version of a fact only adds its sources to that fact.
     match_history: bool = False
+    # For notes: a text outside a heading that repeats the topic's title is not the same fact as one under it.
+    exact_sections: bool = False
     # Whether the writer says these facts now. One that only copies them, as a sync does, renews no known fact's date.
     said_now: bool = False
     # The change fails unless these topics, by id, still have these versions.
