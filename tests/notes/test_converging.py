@@ -134,6 +134,8 @@ class World:
             return accepted
 
         decide_all(self.reviewer, accept=accept)
+        for fact in Fact.objects.filter(status=Status.HELD, held_by="").order_by("id"):
+            facts.edit(self.reviewer, fact.id, version=None, status=Status.ACTIVE)
 
     def sync(self, machine, monkeypatch, *, disturbed):
         """A disturbed sync is killed at one of its steps, or has the user edit a file at that step."""

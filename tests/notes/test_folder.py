@@ -112,7 +112,7 @@ def test_the_server_refuses_such_a_path_too(agent_api):
 
 def test_a_file_that_is_not_utf8_is_named_and_left_alone(edited_on_the_server, laptop):
     said = laptop.sync(
-        {"notes.md": "- Café\n".encode("cp1252"), "wide.md": TEA.encode("utf-16-le"), "ok.md": TEA}
+        {"notes.md": "- Café\n".encode("cp1252"), "wide.md": TEA.encode("utf-16-le"), "ok.md": "- Swims.\n"}
     )
     assert said.count("UTF-8") >= 2 and "ok.md: 1 added" in said
     assert (laptop.root / "notes.md").read_bytes() == b"- Caf\xe9\n" and open_proposals() == []
