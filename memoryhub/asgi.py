@@ -17,8 +17,12 @@ THREADS = 16
 # The type stubs of Django, a2wsgi and Starlette each describe these protocols in their own way.
 wsgi_application: Any = get_wsgi_application()
 django_application: Any = WSGIMiddleware(wsgi_application, workers=THREADS)
+# The health check has a thread of its own, so that it answers while all the others are busy.
+health_application: Any = WSGIMiddleware(wsgi_application, workers=1)
 
+from memoryhub.api import shares
 from memoryhub.api.middleware import is_api_call
+from memoryhub.core.errors import TooLarge
 from memoryhub.mcp import server as mcp
 from memoryhub.memory import recency
 from memoryhub.memory.model_loader import loader
@@ -54,21 +58,28 @@ async def _answer(scope: Scope, receive: Receive, send: Send) -> None:
     size = int(headers.get(b"content-length", 0))
     is_upload = is_form and size > limits.REQUEST_BYTES
     limit = limits.UPLOAD_BYTES if is_upload else limits.REQUEST_BYTES
-    if size <= limit and not is_upload:
-        # The body is read here: a2wsgi would pass a chunked one on as empty, and a slow sender would hold a thread.
-        body = await _read_body(receive, limit)
-        if body is None:
-            return
-        size = len(body)
-        scope = _with_content_length(scope, size)
-        receive = _replaying(body, receive)
-    if size > limit:
-        refusal = JSONResponse({"detail": f"The request is past the limit of {limit:,} bytes."}, 413)
-        await refusal(scope, receive, send)
-    elif path in MCP_PATHS:
-        await mcp.application(scope, receive, send)
-    else:
+    if is_upload and size <= limit:
         await django_application(scope, receive, send)
+        return
+    # The body is read here: a2wsgi would pass a chunked one on as empty, and a slow sender would hold a thread.
+    body = await _read_body(receive, limit) if size <= limit else b""
+    if body is None:
+        return
+    try:
+        if max(size, len(body)) > limit:
+            raise TooLarge(f"The request is past the limit of {limit:,} bytes.")
+        if path in MCP_PATHS:
+            limits.require_few_values(body)
+    except TooLarge as error:
+        await JSONResponse({"detail": str(error)}, error.status)(scope, receive, send)
+        return
+    scope, replaying = _with_content_length(scope, len(body)), _replaying(body, receive)
+    if is_page:
+        await (health_application if path == "/health" else django_application)(scope, replaying, send)
+        return
+    async with shares.turn_of(scope, receive) as is_wanted:
+        if is_wanted:
+            await (mcp.application if path in MCP_PATHS else django_application)(scope, replaying, send)
 
 
 async def _read_body(receive: Receive, limit: int) -> bytes | None:

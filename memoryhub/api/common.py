@@ -2,17 +2,16 @@
 
 from typing import Any
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import BaseModel, Field
 
 from memoryhub.client import types
 from memoryhub.core import limits
+from memoryhub.core.counted import CountedModel
 from memoryhub.jobs.models import Job
 
 
-class Body(BaseModel):
-    """A misspelt field is an error: ignoring it would lose what the caller meant."""
-
-    model_config = ConfigDict(extra="forbid")
+class Body(CountedModel):
+    pass
 
 
 class Reason(Body):

@@ -102,6 +102,7 @@ def _authenticated_call(request: Request) -> HttpResponse:
     if names_an_owner:
         request.scope = tokens.scope_for(request.token, request.GET.getlist("owner"))
     if request.body and request.content_type != "application/octet-stream":
+        limits.require_few_values(request.body)
         request.json = limits.parse_json(request.body)
     key = request.META.get("HTTP_IDEMPOTENCY_KEY")
     if key is None or request.method == "GET" or not names_an_owner:

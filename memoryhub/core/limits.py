@@ -1,5 +1,6 @@
 """How much input is accepted. docs/settings.md lists these for users."""
 
+import re
 from datetime import UTC, datetime
 from typing import Any
 
@@ -30,9 +31,14 @@ NOTE_FACTS = 5_000
 PROJECT_NOTES = 10_000
 REQUEST_BYTES = 16 * 2**20
 UPLOAD_BYTES = 512 * 2**20
+JSON_VALUES = 500_000
+# A conversation that is sent whole may be this long, if no more than a batch of it is new.
+CONVERSATION = 50_000
 JSON_DEPTH = 64
 EARLIEST = datetime(2, 1, 1, tzinfo=UTC)
 LATEST = datetime(9998, 12, 31, tzinfo=UTC)
+
+_JSON_STRING = re.compile(rb'"(?:[^"\\]++|\\.)*+"?', re.DOTALL)
 
 
 def storable(text: str, name: str) -> str:
@@ -64,6 +70,12 @@ def valid_time(value: datetime | None) -> datetime | None:
     if value.tzinfo is None:
         return value.replace(tzinfo=UTC)
     return value.astimezone(UTC)
+
+
+def require_few_values(raw: bytes) -> None:
+    """Refuse a request's JSON before it is parsed, since each value takes far more memory than its bytes do."""
+    if raw.count(b",") >= JSON_VALUES and _JSON_STRING.sub(b"", raw).count(b",") >= JSON_VALUES:
+        raise TooLarge(f"The JSON has too many values; the limit is {JSON_VALUES:,}.")
 
 
 def parse_json(raw: bytes | str) -> Any:

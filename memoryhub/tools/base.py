@@ -3,15 +3,16 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
-from pydantic import BaseModel, ConfigDict, ValidationError
+from pydantic import BaseModel, ValidationError
 
+from memoryhub.core.counted import CountedModel
 from memoryhub.core.errors import HubError, Invalid
 from memoryhub.owners.scope import Scope
 
 
-class Arguments(BaseModel):
+class Arguments(CountedModel):
     # No tool takes an owner, so a model that names one gets an error. A docstring would be sent to the model.
-    model_config = ConfigDict(extra="forbid")
+    pass
 
 
 @dataclass(frozen=True)

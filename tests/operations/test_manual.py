@@ -6,6 +6,7 @@ from pathlib import Path
 from django.conf import settings
 from django.core.management import get_commands, load_command_class
 
+from memoryhub.api import shares
 from memoryhub.approvals import rules, verdicts
 from memoryhub.approvals.matching import ops, patterns
 from memoryhub.core import environment, limits
@@ -65,6 +66,9 @@ def test_the_limits_are_those_of_the_code():
         "Facts or messages in one call": limits.BATCH,
         "Words added to an erasure": erasure_requests.MAX_WORDS,
         "Items in a page": limits.PAGE,
+        "Messages in a conversation that is sent whole": limits.CONVERSATION,
+        "Values in a request's JSON": limits.JSON_VALUES,
+        "Calls of one token for one owner at once, in a process; more wait their turn": shares.CALLS_AT_ONCE,
         "Levels of JSON": limits.JSON_DEPTH,
         "MiB in a request": limits.REQUEST_BYTES / 2**20,
         "MiB in an upload to import": limits.UPLOAD_BYTES / 2**20,

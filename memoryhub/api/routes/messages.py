@@ -1,3 +1,4 @@
+from collections.abc import Mapping
 from datetime import datetime
 from typing import Any
 
@@ -51,16 +52,24 @@ class MessageIn(BaseModel):
 
 class MessagesIn(Body):
     session: str
-    messages: list[MessageIn]
+    messages: list[MessageIn] = Field(fail_fast=True)
     metadata: Metadata | None = Field(None, description="Extracted facts inherit it.")
     whole: StrictBool = Field(
         False, description="The messages are the conversation so far, and only what is new is stored."
     )
 
+    @classmethod
+    def max_items(cls, name: str, given: Mapping[str, object]) -> int:
+        return limits.CONVERSATION if given.get("whole") else limits.BATCH
+
 
 class Texts(Body):
-    texts: list[str]
+    texts: list[str] = Field(fail_fast=True)
     session: str | None = None
+
+    @classmethod
+    def max_items(cls, name: str, given: Mapping[str, object]) -> int:
+        return limits.CONVERSATION
 
 
 @router.post("/messages", response=types.Appended)

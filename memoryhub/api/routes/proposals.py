@@ -1,13 +1,15 @@
-from typing import Literal
+from collections.abc import Mapping
+from typing import Annotated, Literal
 
 from ninja import Query, Router
-from pydantic import BaseModel
+from pydantic import BaseModel, Field
 
 from memoryhub.api.common import Body, Paging, job_answer
 from memoryhub.api.middleware import Request
 from memoryhub.client import types
 from memoryhub.consolidation import by_rule, deciding, passes, proposing, reading
 from memoryhub.consolidation.models import Proposal
+from memoryhub.core import limits
 from memoryhub.core.paging import Page
 from memoryhub.owners import replies
 
@@ -18,17 +20,26 @@ class ConsolidationIn(Body):
     topic_id: str | None = None
 
 
-class ProposalIn(Body):
+Texts = Annotated[list[str], Field(fail_fast=True)]
+
+
+class AboutATopic(Body):
+    @classmethod
+    def max_items(cls, name: str, given: Mapping[str, object]) -> int:
+        return limits.TOPIC_FACTS
+
+
+class ProposalIn(AboutATopic):
     topic_id: str
     version: int
-    facts: list[str]
+    facts: Texts
     summary: str | None = None
 
 
-class ProposalDecision(Body):
-    accept: list[str]
-    edits: dict[str, list[str]] | None = None
-    forget: list[str] | None = None
+class ProposalDecision(AboutATopic):
+    accept: Texts
+    edits: dict[str, Texts] | None = None
+    forget: Texts | None = None
     comment: str | None = None
 
 
