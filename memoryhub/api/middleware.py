@@ -90,7 +90,8 @@ class ApiMiddleware:
             tokens.note_answer(request.token, response.status_code)
         response["Cache-Control"] = "no-store"
         response["X-Content-Type-Options"] = "nosniff"
-        response["Content-Length"] = len(response.content)
+        if not response.streaming:
+            response["Content-Length"] = len(response.content)
         return response
 
 

@@ -11,7 +11,9 @@ from memoryhub.owners.models import Owner, Share, Token, is_owned
 NAMES = {
     "consolidation.hunk": "proposal hunks",
     "harness.hostedsession": "agent sessions",
+    "memory.recall": "traces of recalls",
     "memory.source": "sources of facts",
+    "owners.enduserlink": "links for end users",
     "owners.event": "activity entries",
     "owners.reply": "stored replies",
 }
@@ -20,6 +22,7 @@ BOOKKEEPING = {
     "approvals.rulebook",
     "approvals.tally",
     "memory.census",
+    "memory.delivery",
     "memory.topicsession",
     "owners.visit",
 }

@@ -11,11 +11,13 @@ from django.views.decorators.http import require_http_methods, require_safe
 from memoryhub.core.errors import Conflict, Invalid, NotFound
 from memoryhub.core.paging import paged
 from memoryhub.core.text import counted
-from memoryhub.owners import people, revoking
+from memoryhub.core.transactions import writing
+from memoryhub.owners import people, revoking, staff
 from memoryhub.owners.models import Invitation, Member
 from memoryhub.owners.scope import Can, Scope
 from memoryhub.web.access import ROWS, Request, installation_admin, owned
 from memoryhub.web.replies import address, done
+from memoryhub.web.tags import spaced
 
 ACCOUNT_MESSAGES = {
     "promote": "{} is now an admin of the whole installation.",
@@ -68,9 +70,11 @@ def members(request: Request, scope: Scope) -> HttpResponse:
 def _add_member(request: Request, scope: Scope) -> HttpResponse:
     user, role = _person(request.POST.get("username", "")), request.POST.get("role", "")
     if member := scope.rows(Member).filter(user=user).first():
-        raise Conflict(f"{user.username} is a member already, as {member.role}. Change the role in the list.")
+        raise Conflict(
+            f"{user.username} is a member already, as {spaced(member.role)}. Change the role in the list."
+        )
     people.set_member(scope, user=user, role=role)
-    return done(request, f"{user.username} is now a member, as {role}.")
+    return done(request, f"{user.username} is now a member, as {spaced(role)}.")
 
 
 def _change_member(request: Request, scope: Scope) -> HttpResponse:
@@ -86,9 +90,13 @@ def _change_member(request: Request, scope: Scope) -> HttpResponse:
     revoked = revoking.change_member(
         scope, user, role=role, was=form.get("version"), keep=form.getlist("keep")
     )
-    sentences = [f"{user.username} is now {role}." if role else f"{user.username} is no longer a member."]
+    sentences = [
+        f"{user.username} is now {spaced(role)}." if role else f"{user.username} is no longer a member."
+    ]
     if user.is_superuser:
         sentences.append("As an admin of the whole installation, they keep every right.")
+    elif staff_role := staff.role_of(user):
+        sentences.append(f"As staff, they stay a {staff_role} of every owner.")
     message = " ".join(sentences + _revoked_sentences(revoked))
     return done(request, message, to=reverse("members", args=[scope.owner.id]))
 
@@ -100,6 +108,8 @@ def listing(request: Request) -> HttpResponse:
     context: dict[str, object] = {}
     if action == "create":
         return _create(request)
+    if action == "staff":
+        return _change_staff(request, _person(name))
     if action == "password":
         user = _person(name)
         secret = people.make_password_link(user, admin=request.user)
@@ -107,7 +117,7 @@ def listing(request: Request) -> HttpResponse:
     elif request.method == "POST":
         return _change_account(request, action, _person(name))
     memberships = Prefetch("memberships", Member.objects.select_related("owner")[:5], "shown")
-    rows = User.objects.prefetch_related(memberships)
+    rows = User.objects.select_related("staff").prefetch_related(memberships)
     context["page"] = paged(rows, order="username", cursor=request.GET.get("cursor"), limit=ROWS)
     return render(request, "admin/people.html", context)
 
@@ -116,10 +126,23 @@ def _create(request: Request) -> HttpResponse:
     form = request.POST
     user = User(username=form.get("username", "").strip(), is_superuser="admin" in form)
     people.with_password(user, form.get("password", ""))
-    people.save_person(user, actor=people.actor_of(request.user), event="person.created")
+    actor, role = people.actor_of(request.user), form.get("staff", "")
+    with writing():
+        people.save_person(user, actor=actor, event="person.created")
+        staff.set_role(user, role, actor=actor)
     if user.is_superuser:
         return done(request, f"Created {user.username}, as an admin of the whole installation.")
+    if role:
+        return done(request, f"Created {user.username}, as a {role} of every owner.")
     return done(request, f"Created {user.username}. Make them a member of an owner, in its Settings.")
+
+
+def _change_staff(request: Request, user: User) -> HttpResponse:
+    role = request.POST.get("staff", "")
+    staff.set_role(user, role, actor=people.actor_of(request.user), was=request.POST.get("version"))
+    if role:
+        return done(request, f"{user.username} is now a {role} of every owner, present and future.")
+    return done(request, f"{user.username} is not on the staff, and keeps any roles for single owners.")
 
 
 def _change_account(request: Request, change: str, user: User) -> HttpResponse:
