@@ -9,6 +9,7 @@ T = TypeVar("T")
 
 Status = Literal["active", "disputed", "held", "superseded", "forgotten", "erased"]
 Role = Literal["system", "user", "assistant", "tool"]
+InboxKind = Literal["approval", "held", "proposal", "tombstone", "suspect"]
 
 
 class Answer(BaseModel):
@@ -136,6 +137,24 @@ class Context(Answer):
     fact_ids: list[str]
 
 
+class Given(Answer):
+    id: str
+    version: int
+    # A fact that no search found, such as a pinned one, has no score.
+    score: float | None
+
+
+class Recall(Answer):
+    """Which facts an agent was given. `session` is empty if the caller named none."""
+
+    id: str
+    at: datetime
+    kind: Literal["context", "search", "topic"]
+    session: str
+    actor: str
+    facts: list[Given]
+
+
 class Message(Answer):
     id: str
     session: str
@@ -144,6 +163,32 @@ class Message(Answer):
     text: str
     metadata: dict[str, str] = {}
     at: datetime
+
+
+class StoredMessage(Message):
+    # An assistant's tool calls, or the call that a tool's message answers.
+    calls: list[dict[str, Any]]
+    erased: bool
+
+
+class Session(Answer):
+    key: str
+    # The number of its messages.
+    length: int
+    updated_at: datetime
+
+
+class InboxItem(Answer):
+    """`id` is that of the approval, the fact, the proposal or the suspect."""
+
+    kind: InboxKind
+    id: str
+    title: str
+
+
+class EndUserLink(Answer):
+    url: str
+    expires_at: datetime
 
 
 class Appended(Answer):

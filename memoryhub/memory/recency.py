@@ -1,18 +1,14 @@
-"""When each fact was last recalled, and how often. Reads only note it; a timer writes the notes in one go."""
+"""When each fact was last recalled, and how often. Reads only note it; the timer of the traces writes the notes."""
 
-import logging
 import threading
 from collections import Counter, defaultdict
 from collections.abc import Iterable
 
-from django.db import DatabaseError, connection
 from django.db.models import F, Q
 from django.utils import timezone
 
 from memoryhub.core.transactions import writing
 from memoryhub.memory.models import Fact
-
-log = logging.getLogger(__name__)
 
 SECONDS = 10
 # The inbox puts what concerns such facts before the rest.
@@ -45,17 +41,3 @@ def _count(fact_ids: list[str], times: int) -> None:
         Fact.objects.filter(pk__in=free.values("id")).update(
             last_recalled_at=timezone.now(), times_recalled=F("times_recalled") + times
         )
-
-
-def keep_flushing() -> None:
-    """Start the timer, in a process that serves recall."""
-
-    def loop() -> None:
-        while not threading.Event().wait(SECONDS):
-            try:
-                flush()
-            except DatabaseError:
-                log.exception("Could not record which facts were recalled.")
-            connection.close()
-
-    threading.Thread(target=loop, name="recency", daemon=True).start()

@@ -16,7 +16,7 @@ from memoryhub.core.metadata import Metadata, valid_metadata
 from memoryhub.core.paging import Page, paged
 from memoryhub.core.sql import select
 from memoryhub.core.transactions import writing
-from memoryhub.owners.models import Event, Owner, Role
+from memoryhub.owners.models import Defaults, Event, Owner, Role
 
 M = TypeVar("M", bound=Model)
 T = TypeVar("T")
@@ -28,6 +28,7 @@ class Can(Enum):
     READ = (Role.VIEWER, Role.REVIEWER, Role.ADMIN)
     REVIEW = (Role.REVIEWER, Role.ADMIN)
     ADMINISTER = (Role.ADMIN,)
+    MANAGE_OWN = (Role.END_USER,)
 
 
 @dataclass(frozen=True)
@@ -105,7 +106,8 @@ class Scope:
             with writing():
                 # The owner keeps its id and secret, so that rows and fingerprints made beforehand stay valid.
                 same = {"id": self.owner.id, "secret": self.owner.secret, "is_sample": self.owner.is_sample}
-                self.owner = Owner.objects.get_or_create(key=self.owner.key, defaults=same)[0]
+                policy = Defaults.current().policy
+                self.owner = Owner.objects.get_or_create(key=self.owner.key, defaults=same | policy)[0]
         lock_owner_row(self.owner.id)
 
     def can(self, ability: Can) -> bool:

@@ -92,7 +92,7 @@ def _submit(request: Request, scope: Scope, job: Job, previewed_words: list[str]
     return redirect("receipt", erasure.id)
 
 
-@owned(post=Can.REVIEW)
+@owned(post=Can.ADMINISTER)
 def erase_owner(request: Request, scope: Scope) -> HttpResponse:
     if request.POST.get("confirm") != scope.owner.key:
         raise Invalid("Type the owner's key exactly, to confirm.")
