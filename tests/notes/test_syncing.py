@@ -374,3 +374,49 @@ def test_a_new_file_under_a_name_that_a_note_took_elsewhere_is_merged_with_it(bo
     desktop.sync({"rules.md": "- Likes tea.\n"}), desktop.sync()
     assert desktop.files() == {"rules.md": laptop.synced("rules.md")}
     assert "Likes tea." in laptop.read("rules.md") and "Fridays" in laptop.read("rules.md")
+
+
+def test_while_the_models_load_a_folder_keeps_its_layout_and_another_gets_it_afterwards(
+    alice, laptop, desktop, request
+):
+    laptop.sync({"notes.md": NOTE})
+    facts.forget(alice, write(alice, "Kim is pregnant.").fact.id)
+    arrive = request.getfixturevalue("without_models")
+    assert laptop.synced() == NOTE != desktop.synced()
+    arrive()
+    assert desktop.synced() == NOTE
+
+
+def test_a_reviewer_edits_a_note_in_the_dashboard_and_a_viewer_reads_it(
+    both, alice, reviewer, viewer, laptop
+):
+    url = f"/owners/{alice.owner.id}/topics/{Topic.objects.get().id}/note"
+    assert "1. Force-push to main." in viewer.get(url).text
+    base = reviewer.get(url).context["note"].base
+    laptop.edit("Version bumps", "Minor version bumps")
+    typed = NOTE.replace("Fridays", "Mondays").replace("\n", "\r\n")
+    assert "1 fact corrected." in reviewer.post(url, {"content": typed, "base": base}, follow=True).text
+    assert laptop.synced() == NOTE.replace("Fridays", "Mondays").replace("Version", "Minor version")
+
+
+def test_a_line_that_a_rule_refuses_stays_on_disk_until_the_rule_is_gone(alice, laptop, desktop):
+    condition = {"argument": "text", "op": "glob", "value": "*kite*"}
+    rule = rules.create(alice, action="fact.write", effect="deny", conditions=[condition])
+    whole = "- Likes tea.\n- Owns a kite.\n"
+    assert "Line 2 was refused by a rule" in laptop.sync({"notes.md": whole})
+    assert (laptop.synced(), desktop.synced()) == (whole, "- Likes tea.\n")
+    rules.revoke(alice, rule.id)
+    assert laptop.synced() == desktop.synced() == whole
+
+
+def test_a_line_above_the_title_is_not_taken_for_the_same_line_below_it(laptop):
+    laptop.sync({"notes.md": "# Notes\n- Likes tea.\n"})
+    laptop.edit("# Notes", "- Likes tea.\n# Notes")
+    assert laptop.read() == "- Likes tea.\n# Notes\n- Likes tea.\n"
+
+
+def test_a_held_line_leaves_the_file_when_its_words_are_forgotten(alice, laptop):
+    hold_agent_facts(alice)
+    laptop.sync({"notes.md": f"- Likes tea.\n- {SECRET}\n"})
+    facts.forget(alice, write(alice, SECRET, topic="Family").fact.id)
+    assert laptop.synced() == "- Likes tea.\n"
