@@ -37,9 +37,7 @@ class Aftermath:
         self._keep_waiting_hunks()
         for each in (*self.held.keys() - self.restating, *self.refused, *merge.edits.too_long):
             self._keep(each)
-        for each in self.held.keys() - self.restating:
-            for old_id in self.held[each].replaces:
-                self.overlay.hidden.setdefault(old_id, "")
+        self._hide_what_held_corrections_replace()
         if dry_run:
             self._pretend()
 
@@ -49,6 +47,14 @@ class Aftermath:
     def _keep(self, each: LocalBlock) -> None:
         if each.part:
             self.overlay.texts[each.part.id] = each.block.text
+
+    def _hide_what_held_corrections_replace(self) -> None:
+        """A wording that a person gave stays in the file, even while an agent's older one waits to replace it."""
+        in_file = {part.fact for part in self.merge.arrangement.parts}
+        for each, fact in self.held.items():
+            if each not in self.restating and fact.cause != Cause.CORRECTED:
+                for old_id in set(fact.replaces) - in_file:
+                    self.overlay.hidden.setdefault(old_id, "")
 
     def _keep_waiting_hunks(self) -> None:
         """The folder's file shows its own hunks as if they were accepted. A rule may have decided some just now."""

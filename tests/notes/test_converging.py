@@ -135,6 +135,7 @@ class World:
 
         decide_all(self.reviewer, accept=accept)
         for fact in Fact.objects.filter(status=Status.HELD, held_by="").order_by("id"):
+            self.removed |= words_in(list(Fact.objects.filter(pk__in=fact.replaces).values("text")))
             facts.edit(self.reviewer, fact.id, version=None, status=Status.ACTIVE)
 
     def sync(self, machine, monkeypatch, *, disturbed):

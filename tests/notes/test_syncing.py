@@ -420,3 +420,16 @@ def test_a_held_line_leaves_the_file_when_its_words_are_forgotten(alice, laptop)
     laptop.sync({"notes.md": f"- Likes tea.\n- {SECRET}\n"})
     facts.forget(alice, write(alice, SECRET, topic="Family").fact.id)
     assert laptop.synced() == "- Likes tea.\n"
+
+
+def test_a_reviewers_correction_stays_in_the_file_when_the_agent_writes_the_old_line_again(both, alice, laptop):
+    facts.edit(alice, fact("Deploy on Fridays.").id, version=None, text="Deploy on Mondays.")
+    laptop.sync()
+    assert "held for review" in laptop.edit("Mondays", "Fridays")
+    assert "Mondays" in laptop.read() and "Fridays" in laptop.read()
+
+
+def test_a_correction_in_one_project_holds_nothing_in_another(alice, machine):
+    machine("shop", project="shop").sync({"notes.md": "- Uses npm.\n"})
+    facts.edit(alice, fact("Uses npm.").id, version=None, text="Uses pnpm.")
+    assert "1 added" in machine("blog", project="blog").sync({"notes.md": "- Uses npm.\n"})
