@@ -119,7 +119,8 @@ class Merge:
             kind = ChangeKind.EDIT
         elif edits.additions or isinstance(topic, str):
             kind = ChangeKind.ADD
-        draft = Draft(self.scope, kind, session=session, exact_sections=True)
+        foreign = names.foreign_topics(self.scope, self.document.note.project)
+        draft = Draft(self.scope, kind, session=session, exact_sections=True, unrelated_topics=foreign)
         source = NewSource(session=session, ref=self.document.note.path)
         for block in (each.block for each in edits.additions):
             draft.add(NewFact(topic=topic, text=block.text, section=block.section, sources=[source]))

@@ -55,6 +55,11 @@ def shown_path(note_id: str, path: str, sieve: Sieve) -> str:
     return path
 
 
+def foreign_topics(scope: Scope, project: str) -> set[str]:
+    """The ids of the topics that are notes of other projects."""
+    return set(scope.rows(Note).exclude(project__in=["", project]).values_list("topic_id", flat=True))
+
+
 def topic_for(scope: Scope, note: Note, name: str, sieve: Sieve) -> Topic | str:
     """The topic that an import made of this file, if there is one, and otherwise a title that is free."""
     title = name

@@ -6,7 +6,6 @@ from memoryhub.memory import layout, recall
 from memoryhub.memory.models import Recall
 from memoryhub.memory.traces import recording
 from memoryhub.notes import names
-from memoryhub.notes.models import Note
 from memoryhub.owners.scope import Scope
 
 FACTS_SHOWN = 10
@@ -23,8 +22,7 @@ def context(
     if not 1 <= budget <= recall.MAX_BUDGET:
         raise Invalid(f"The budget must be between 1 and {recall.MAX_BUDGET:,} characters.")
     hits = recall.search(scope, query, limit=FACTS_SEARCHED, noted=False)
-    notes = Note.objects.filter(topic_id__in={hit.fact.topic_id for hit in hits})
-    foreign = set(notes.exclude(project__in=["", project]).values_list("topic_id", flat=True))
+    foreign = names.foreign_topics(scope, project)
     facts = [hit.fact for hit in hits if hit.fact.topic_id not in foreign]
     text, shown = layout.fit(facts[:FACTS_SHOWN], [], 0, budget)
     given = [fact for fact in facts if fact.id in shown]

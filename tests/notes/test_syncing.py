@@ -422,14 +422,17 @@ def test_a_held_line_leaves_the_file_when_its_words_are_forgotten(alice, laptop)
     assert laptop.synced() == "- Likes tea.\n"
 
 
-def test_a_reviewers_correction_stays_in_the_file_when_the_agent_writes_the_old_line_again(both, alice, laptop):
+def test_a_reviewers_correction_stays_in_the_file_when_the_agent_writes_the_old_line_again(
+    both, alice, laptop
+):
     facts.edit(alice, fact("Deploy on Fridays.").id, version=None, text="Deploy on Mondays.")
     laptop.sync()
     assert "held for review" in laptop.edit("Mondays", "Fridays")
     assert "Mondays" in laptop.read() and "Fridays" in laptop.read()
 
 
-def test_a_correction_in_one_project_holds_nothing_in_another(alice, machine):
-    machine("shop", project="shop").sync({"notes.md": "- Uses npm.\n"})
+def test_a_correction_or_a_hold_in_one_project_holds_nothing_in_another(alice, machine):
+    machine("shop", project="shop").sync({"notes.md": "- Uses npm.\n- Swims.\n"})
+    facts.edit(alice, fact("Swims.").id, version=None, status="held")
     facts.edit(alice, fact("Uses npm.").id, version=None, text="Uses pnpm.")
-    assert "1 added" in machine("blog", project="blog").sync({"notes.md": "- Uses npm.\n"})
+    assert "2 added" in machine("blog", project="blog").sync({"notes.md": "- Uses npm.\n- Swims.\n"})

@@ -164,6 +164,8 @@ class Applier:
         topic = self.topics.find(new.topic)
         title = topic.title if topic and not self.draft.exact_sections else ""
         known = self.live.duplicate_of(fact, topic.id if topic else None, title=title)
+        if known and known.topic_id in self.draft.unrelated_topics:
+            known = None
         if earlier:
             for topic_id in self.topics.ever_titled(new.topic):
                 known = known or earlier.get(

@@ -1,5 +1,6 @@
 """What an action wants changed. Nothing here touches the database."""
 
+from collections.abc import Collection
 from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Any
@@ -127,6 +128,8 @@ class Draft:
     match_history: bool = False
     # For notes: a text outside a heading that repeats the topic's title is not the same fact as one under it.
     exact_sections: bool = False
+    # For notes: the ids of other projects' topics. What a person corrected or held there says nothing about this draft.
+    unrelated_topics: Collection[str] = ()
     # Whether the writer says these facts now. One that only copies them, as a sync does, renews no known fact's date.
     said_now: bool = False
     # The change fails unless these topics, by id, still have these versions.

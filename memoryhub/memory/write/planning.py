@@ -165,10 +165,11 @@ class Plan:
         if self.scope.speaks_for_person or self.draft.kind not in STATING:
             return [None] * len(texts)
         corrections = corrections_of(self.scope, self.revision, self.models)
-        return [
+        found = [
             corrections.undone_by(self.scope, text, sections[at], None if vectors is None else vectors[at])
             for at, text in enumerate(texts)
         ]
+        return [fact if fact and fact.topic_id not in self.draft.unrelated_topics else None for fact in found]
 
     def _screen_new_fact(
         self,
