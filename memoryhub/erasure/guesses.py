@@ -77,6 +77,9 @@ def find(order: Order, going: Going, linked: Iterable[Message], models: Models |
             rows = place.rows(order.scope)
             if place.model in (Source, FactVersion):
                 rows = rows.exclude(fact_id__in={*staying, *going.targets.going})
+            # What has been judged as a fact or as a message is not judged again.
+            if place is QUOTES:
+                rows = rows.exclude(message_id__in=MESSAGES.rows(order.scope).values("id"), ref="")
             if place is FACT_VERSIONS:
                 rows = rows.exclude(text=F("fact__text"))
             for line, row_id in _lines(place, rows, sieve, going):

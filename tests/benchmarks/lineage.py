@@ -58,10 +58,8 @@ def forget_one(api, fact, turns, show):
     )
 
 
-def erase_some(api, conversation, sessions, rng, show):
-    """The owner has the whole conversation, and both speakers' facts."""
-    for session, turns in sessions.items():
-        post_session(api, turns, session, conversation.facts[0].speaker)
+def erase_some(api, conversation, rng, show):
+    """The owner has both speakers' facts."""
     texts = {stored["id"]: stored["text"] for stored in (write(api, fact) for fact in conversation.facts)}
     chosen = rng.sample(sorted(texts), ERASED_PER_CONVERSATION)
     for fact_id in chosen:
@@ -74,7 +72,6 @@ def erase_some(api, conversation, sessions, rng, show):
         counts[outcome] += 1
         if show and outcome != "active":
             print(f"  {outcome}: {texts[fact_id]}")
-    counts["suspects"] = len(api.items("/suspects"))
     return counts
 
 
@@ -97,7 +94,7 @@ def main():
                     counts += forget_one(api, fact, sessions[fact.session], options.show)
             if options.only != "forget":
                 api = installation.api(token, conversation.name)
-                counts += erase_some(api, conversation, sessions, rng, options.show)
+                counts += erase_some(api, conversation, rng, options.show)
             print(conversation.name, dict(counts), flush=True)
             total += counts
     if total["sources"]:
@@ -107,7 +104,7 @@ def main():
         print(
             f"{total['erasures']} erasures took {total['erased']} other facts, and trimmed {total['trimmed']}."
         )
-        print(f"They left {total['held']} facts and {total['suspects']} other texts for a person to decide.")
+        print(f"They left {total['held']} facts held, for a person to decide.")
 
 
 if __name__ == "__main__":
