@@ -1,6 +1,7 @@
 """Each page's time on the sample data and on a large installation: python -m tests.benchmarks.pages
 
-The large one has 1,000 owners, 100,000 facts (half of them one owner's) and 1,000 open proposals.
+The large one has 1,000 owners, 100,000 facts (half of them one owner's), 1,000 open proposals and 2,000 traces.
+The pages are opened by a reviewer of every owner.
 """
 
 import re
@@ -17,6 +18,7 @@ from tests.benchmarks import invented
 from tests.live import PASSWORD, Installation, eventually
 
 ROUNDS = 30
+CREATE_STAFF = ("user", "create", "staff", "--all-owners", "--password-stdin")
 
 
 def seed():
@@ -29,6 +31,8 @@ def seed():
     from memoryhub.meaning.loader import Status
     from memoryhub.memory import facts, topics, transcripts
     from memoryhub.memory.model_loader import loader
+    from memoryhub.memory.models import Recall
+    from memoryhub.memory.traces import recording
     from memoryhub.memory.write import NewFact, NewSource
     from tests.support import scope_of
 
@@ -46,6 +50,10 @@ def seed():
             transcripts.append(
                 scope, f"s{at}", [transcripts.NewMessage(role="user", text=fact.text) for fact in written[:8]]
             )
+            # The first fact is in every context, as a pinned one would be.
+            if not at:
+                everywhere = written[0]
+            recording.note(scope, Recall.Kind.CONTEXT, f"s{at}", [everywhere, *written[1:16]])
         proposing.from_outside(
             scope, topic_id=written[0].topic_id, version=1, facts=[fact.text for fact in written[1:10]]
         )
@@ -53,6 +61,7 @@ def seed():
             # In words of their own: without the models, a forgetting holds each fact that shares one.
             doomed = facts.add(scope, [NewFact(topic="Old", text=f"Voucher {n}xq.") for n in range(30)])
             topics.delete(scope, doomed[0].fact.topic_id)
+    recording.flush()
     Job.objects.update(status="done")
 
 
@@ -68,6 +77,7 @@ def addresses(installation):
                 f"SELECT id FROM {table} WHERE owner_id = ? ORDER BY {order}", [owner]
             ).fetchone()[0]
 
+        session = first("memory_session", "key NOT IN (SELECT session FROM memory_recall), id")
         topic = f"topics/{first('memory_topic', 'size DESC')}"
         own = [
             *(
@@ -87,7 +97,7 @@ def addresses(installation):
                 f"facts/{first('memory_fact')}",
                 f"changes/{first('memory_change')}",
             ),
-            *(f"proposals/{first('consolidation_proposal')}", f"sessions/{first('memory_session')}"),
+            *(f"proposals/{first('consolidation_proposal')}", f"sessions/{session}"),
         ]
     return [
         "/",
@@ -107,7 +117,7 @@ def signed_in(installation):
     client.post(
         "/accounts/login/",
         data={
-            "login": "admin",
+            "login": "staff",
             "password": PASSWORD,
             "csrfmiddlewaretoken": client.cookies["memoryhub_csrf"],
         },
@@ -124,10 +134,10 @@ def main(folder):
         Installation(folder / "small", sqlite=True) as small,
         Installation(folder / "large", sqlite=True) as large,
     ):
-        small.admin()
+        small.run(*CREATE_STAFF, stdin=PASSWORD)
         small.serve("--demo")
         if not (folder / "large/data").exists():
-            large.admin()
+            large.run(*CREATE_STAFF, stdin=PASSWORD)
             env = large.env | {"DJANGO_SETTINGS_MODULE": "memoryhub.settings"}
             subprocess.run(
                 [sys.executable, "-c", f"from {__spec__.name} import seed; seed()"], env=env, check=True

@@ -94,6 +94,15 @@ def test_a_form_that_does_nothing_says_why_in_plain_words_and_keeps_what_was_typ
     assert [JARGON.findall(strip_tags(page.text)) for page in pages] == [[]] * len(pages)
 
 
+def test_a_correction_with_a_secret_waits_and_the_page_says_so(alice):
+    write(alice, "Has wifi at home.")
+    browser = visitor(alice)
+    form = form_on(own_page(browser, alice), "correct")
+    page = form.send(browser, do="correct", text="The wifi password is hunter2!x", follow=True)
+    assert "has to check your wording" in page.text and "1 more note is stored" in page.text
+    assert recalled(alice) == ["Has wifi at home."]
+
+
 def test_what_is_held_or_forgotten_is_out_of_an_end_users_reach(alice, bob):
     gone, _ = remember(alice, "Owes money to Sam.", "Likes tea.")
     facts.forget(alice, gone.id)
