@@ -162,7 +162,8 @@ class Applier:
     def _apply_addition(self, addition: Addition, fact: Fact, earlier: EarlierVersions) -> Result:
         new = addition.new
         topic = self.topics.find(new.topic)
-        known = self.live.duplicate_of(fact, topic.id if topic else None, title=topic.title if topic else "")
+        title = topic.title if topic and not self.draft.exact_sections else ""
+        known = self.live.duplicate_of(fact, topic.id if topic else None, title=title)
         if earlier:
             for topic_id in self.topics.ever_titled(new.topic):
                 known = known or earlier.get(
