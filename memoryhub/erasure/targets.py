@@ -23,6 +23,8 @@ class Why(StrEnum):
     MERGED = "merged"
     CONTAINS = "contains the wording"
     CODE = "contains its code"
+    # Such a fact never goes. It loses the sentences that are erased claims, or else is left as a suspect.
+    CLAIM = "shares a claim"
 
 
 # A fact that goes for one of these reasons cannot be spared.
@@ -55,9 +57,9 @@ def find(order: Order) -> Targets:
             found.spared_with_wording.add(fact_id)
         elif fact_id in found.going or fact_id in asked:
             continue
-        elif fact_id not in order.whole and (rest := _rest_of(text, sieve)):
+        elif fact_id not in order.whole and (rest := _rest_of(text, sieve, only_claims=why == Why.CLAIM)):
             found.trimmed[fact_id] = rest
-        else:
+        elif why != Why.CLAIM or fact_id in order.whole:
             found.going[fact_id] = why
     found.going |= dict.fromkeys(asked, Why.ASKED)
     left = scope.each(Fact.objects.exclude(status=Status.ERASED).only("owner"), found.going)
@@ -74,6 +76,7 @@ def _with_wording(order: Order) -> Iterator[tuple[str, str, Why, Sieve]]:
     others = [*codes, *_given_quotes(asked), *order.words]
     tombstones = _literal_tombstones(order, [Tombstone.of(fact) for fact in order.facts], others)
     sieve, coded = Sieve(tombstones), Wordings((), anywhere=codes)
+    whole_wordings = Wordings([fact.text for fact in order.facts], anywhere=set(others) - codes)
     if not sieve:
         return
     # Most facts are ruled out by one pass over their text. Of a fact that is erased already, no text is left for that.
@@ -86,17 +89,29 @@ def _with_wording(order: Order) -> Iterator[tuple[str, str, Why, Sieve]]:
         if tombstones.has_fingerprint(fingerprint) or fingerprint in order.fingerprints:
             yield fact_id, text, Why.SAME, sieve
         elif (read_all or hints.stand_in(text) or tombstones.by_code(text)) and sieve.catches([text])[0]:
-            has_only_code = not tombstones.by_wording(text) and (
-                coded.stand_in(text) or tombstones.by_code(text)
-            )
-            yield fact_id, text, Why.CODE if has_only_code else Why.CONTAINS, sieve
+            if whole_wordings.stand_in(text) or _contains_fingerprinted(tombstones, order.facts, text):
+                yield fact_id, text, Why.CONTAINS, sieve
+            elif coded.stand_in(text) or tombstones.by_code(text):
+                yield fact_id, text, Why.CODE, sieve
+            else:
+                yield fact_id, text, Why.CLAIM, sieve
 
 
-def _rest_of(text: str, sieve: Sieve) -> str:
-    """The text without the sentences that the sieve catches. Empty if nothing clean is left."""
-    found = sentences(text)
+def _contains_fingerprinted(tombstones: Tombstones, facts: list[Fact], text: str) -> bool:
+    """Whether a sentence or a clause of the text is the whole wording of one of these facts, even of an erased one."""
+    wordings = {fact.fingerprint for fact in facts}
+    return any(digests.fingerprint(tombstones.secret, claim) in wordings for claim in claims(text))
+
+
+def _rest_of(text: str, sieve: Sieve, *, only_claims: bool) -> str:
+    """The text without the sentences that the sieve catches. Empty if nothing clean is left.
+
+    With `only_claims`, a sentence goes only if it says nothing but an erased claim.
+    """
+    found, tombstones = sentences(text), sieve.tombstones
     for sentence, caught in zip(found, sieve.catches(found), strict=True):
-        if caught:
+        is_a_claim = tombstones.has_fingerprint(digests.fingerprint(tombstones.secret, sentence))
+        if caught and (is_a_claim or not only_claims):
             before, _, after = text.partition(sentence)
             text = before + after.lstrip(" ")
     rest = text.strip()

@@ -155,3 +155,15 @@ def test_the_neighbours_that_the_first_release_named_as_heirs_are_not_erased(ali
     commit(draft)
     erase(api, dropped)
     assert recalled(alice) == [each.text for each in neighbours]
+
+
+def test_a_fact_that_shares_one_clause_is_only_a_suspect(alice, api):
+    fact, other, longer = remember(
+        alice,
+        "Gina backs the studio and encourages him not to give up.",
+        "Gina lends Jon money and encourages him not to give up.",
+        "Gina backs the studio. She lives in Leeds.",
+    )
+    receipt = erase(api, fact)
+    assert (fresh(other).text, receipt["left"]["suspected_facts"]) == (other.text, [other.id])
+    assert fresh(longer).text == "She lives in Leeds."

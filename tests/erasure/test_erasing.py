@@ -215,7 +215,7 @@ def test_a_fact_about_someone_else_that_shares_the_words_stays(alice, api):
 def test_codes_and_rewordings_of_earlier_versions_go_too(alice, api):
     fact = write(alice, "User lives in Frobtown.").fact
     fact = facts.edit(
-        alice, fact.id, version=1, text="Passport number is K7Z991100.", reason="Now K7Z991100"
+        alice, fact.id, version=1, text="The booking reference is K7Z991100.", reason="Now K7Z991100"
     ).fact
     said = ("I live in Frobtown these days.", "Checked in with K7Z991100.")
     transcripts.append(alice, "s", [NewMessage(role="user", text=text) for text in said])
