@@ -31,7 +31,15 @@ def config(name: str = "") -> llm.Config:
     """Return the configuration for the model of the settings, or for another one at the same server."""
     if not (name or settings.LLM):
         raise Unavailable(NO_MODEL)
-    return llm.Config(name or settings.LLM, settings.LLM_BASE_URL, settings.LLM_API_KEY, settings.LLM_TIMEOUT)
+    return llm.Config(
+        name or settings.LLM,
+        base_url=settings.LLM_BASE_URL,
+        api_key=settings.LLM_API_KEY,
+        timeout=settings.LLM_TIMEOUT,
+        provider=settings.LLM_PROVIDER,
+        settings=settings.LLM_SETTINGS,
+        context_tokens=settings.LLM_CONTEXT_TOKENS,
+    )
 
 
 @dataclass(frozen=True)

@@ -29,26 +29,42 @@ def request(
     tools: Sequence["ToolDefinition"] = (),
     *,
     max_tokens: int | None = None,
+    cache: bool = False,
+    may_be_empty: bool = False,
 ) -> "ModelResponse":
     """One step of a conversation: a whole reply with text or tool calls, or `ModelError`. Thread-safe."""
     from memoryhub.llm import vendor
 
-    return vendor.call(config, messages, tools=tools, max_tokens=max_tokens)
+    response = vendor.send(config, vendor.Call(messages, tools, max_tokens=max_tokens, cache=cache))
+    if not may_be_empty:
+        _require_content(response)
+    return response
+
+
+def _require_content(response: "ModelResponse") -> None:
+    if not response.tool_calls and not (response.text or "").strip():
+        raise ModelError(Cause.EMPTY, usage=Usage.of(response))
+
+
+def context_tokens(config: Config) -> int | None:
+    """Return the model's context size, as the operator has set it or else as pydantic-ai knows it."""
+    from memoryhub.llm import vendor
+
+    return config.context_tokens or vendor.known_context_tokens(config)
 
 
 def ask(
     config: Config, *, instructions: str, prompt: str, schema: type[Schema], max_tokens: int | None = None
 ) -> Answer[Schema]:
     """A reply that is valid for `schema`, or `ModelError`. Thread-safe."""
+    from pydantic_ai.messages import ModelRequest
+
     from memoryhub.llm import vendor
 
-    response = vendor.call(
-        config,
-        vendor.one_turn(instructions, prompt),
-        schema=schema.model_json_schema(),
-        max_tokens=max_tokens,
-    )
-    usage = vendor.usage_of(response)
+    messages = [ModelRequest.user_text_prompt(prompt, instructions=instructions)]
+    response = vendor.send(config, vendor.Call(messages, schema=schema.model_json_schema(), max_tokens=max_tokens))
+    _require_content(response)
+    usage = Usage.of(response)
     text = (response.text or "").strip()
     if response.tool_calls:
         text = response.tool_calls[0].args_as_json_str()

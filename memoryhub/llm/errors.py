@@ -1,14 +1,29 @@
 from dataclasses import dataclass
 from enum import StrEnum
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from pydantic_ai.messages import ModelResponse
 
 
 @dataclass(frozen=True)
 class Usage:
     input_tokens: int = 0
     output_tokens: int = 0
+    # These are the input tokens that the server read from its cache.
+    cached_tokens: int = 0
 
     def __add__(self, other: "Usage") -> "Usage":
-        return Usage(self.input_tokens + other.input_tokens, self.output_tokens + other.output_tokens)
+        return Usage(
+            self.input_tokens + other.input_tokens,
+            self.output_tokens + other.output_tokens,
+            self.cached_tokens + other.cached_tokens,
+        )
+
+    @classmethod
+    def of(cls, response: "ModelResponse") -> "Usage":
+        used = response.usage
+        return cls(used.input_tokens, used.output_tokens, used.cache_read_tokens)
 
 
 class Cause(StrEnum):
@@ -39,7 +54,14 @@ SENTENCES = {
 
 
 class ModelError(Exception):
-    """A call that gave no usable reply. The error is safe to store and log: it holds no key, prompt or reply."""
+    """A call that gave no usable reply. Its message is safe to store and log: it holds no key, prompt or reply."""
+
+    # These are the server's own words. They can quote the prompt, so they must never reach a log.
+    reason = ""
+    # The server is overloaded or has limited the rate, which passes by itself.
+    is_busy = False
+    # The server asked for a pause of this many seconds.
+    retry_after = 0.0
 
     def __init__(self, cause: Cause, detail: str = "", usage: Usage | None = None) -> None:
         super().__init__(cause, detail, usage)
