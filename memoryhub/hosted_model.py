@@ -58,13 +58,19 @@ def watched() -> Iterator[None]:
     try:
         yield
     except llm.ModelError as error:
-        if error.cause in SERVER_CAUSES:
-            with writing():
-                LastRun.objects.update_or_create(name=TROUBLE + error.cause, defaults={"at": timezone.now()})
+        note_outcome(error)
         raise
-    if _trouble_marks().exists():
+    note_outcome(None)
+
+
+def note_outcome(error: llm.ModelError | None) -> None:
+    if error is None:
+        if _trouble_marks().exists():
+            with writing():
+                _trouble_marks().delete()
+    elif error.cause in SERVER_CAUSES:
         with writing():
-            _trouble_marks().delete()
+            LastRun.objects.update_or_create(name=TROUBLE + error.cause, defaults={"at": timezone.now()})
 
 
 def trouble() -> Trouble | None:

@@ -308,6 +308,10 @@ class Run(Answer):
     steps: int
     input_tokens: int
     output_tokens: int
+    cached_tokens: int = 0
+    """The input tokens that the model server read from its cache."""
+    waiting_for: str | None = None
+    """Why the model server is being waited for. The run goes on by itself."""
 
 
 class File(Answer):

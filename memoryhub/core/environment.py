@@ -1,5 +1,6 @@
 """Reading MEMORYHUB_* variables. An error names the variable and never its value, which may hold a password."""
 
+import json
 import os
 from collections.abc import Sequence
 from urllib.parse import urlsplit
@@ -35,6 +36,16 @@ def number(name: str, default: int, *, least: int = 0, most: int = 10**9) -> int
 def choice(name: str, default: str, choices: Sequence[str]) -> str:
     if (value := text(name, default).lower()) not in choices:
         raise bad(name, f"must be one of {', '.join(choices)}")
+    return value
+
+
+def json_object(name: str) -> dict[str, object]:
+    try:
+        value = json.loads(text(name, "{}"))
+    except ValueError:
+        value = None
+    if not isinstance(value, dict):
+        raise bad(name, "must be a JSON object")
     return value
 
 

@@ -101,7 +101,11 @@ class Erasure:
 
     def own_counts(self) -> Counter[str]:
         versions = FactVersion.objects.filter(fact_id__in=self.targets.going).exclude(text="")
-        return Counter({"facts": len(self.targets.going), FACT_VERSIONS.label: versions.count()})
+        counts = Counter({"facts": len(self.targets.going), FACT_VERSIONS.label: versions.count()})
+        return counts + Counter({harness_places.STEP_RECORDS: self._step_records().count()})
+
+    def _step_records(self) -> QuerySet[Any]:
+        return harness_places.step_records(Erasing(self.scope, self.sieve, self.sessions))
 
     def returning_parts(self) -> list[str]:
         return merges.stranded(self.scope, self.targets.going, self._spared())
@@ -183,7 +187,7 @@ class Erasure:
         self._scrub_current_sections(draft, history)
         self._scrub_current_topics(draft, history)
         receipt.counts = dict(Counter(receipt.counts) + self.own_counts())
-        receipt.checked = ["facts", *(place.label for place in (*PLACES, *CHAINED)), "uploads"]
+        receipt.checked = ["facts", *(place.label for place in (*PLACES, *CHAINED)), harness_places.STEP_RECORDS, "uploads"]
         receipt.spared = sorted(self._spared())
         receipt.held = sorted(guessed.facts)
         receipt.renamed = sorted(self.topics_to_rename(history))
@@ -199,6 +203,7 @@ class Erasure:
                 _save(receipt, history)
                 suspects.store(self.scope, suspects.of_guesses(self.scope.owner.id, receipt.id, guessed))
                 self._delete_words(receipt)
+                self._step_records().delete()
                 invalidate_caches(self.scope)
 
     def _scrub_current_sections(self, draft: Draft, history: list[Edit]) -> None:

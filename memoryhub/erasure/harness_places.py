@@ -3,10 +3,12 @@
 from collections.abc import Collection
 from typing import Any
 
+from django.db.models import QuerySet
+
 from memoryhub.erasure.scrubbing import Edit, Place, leaves, lines, whole
 from memoryhub.harness import registry, runs
 from memoryhub.harness.contract import Erasing
-from memoryhub.harness.models import File, FileVersion, HostedSession, Run
+from memoryhub.harness.models import File, FileVersion, HostedSession, Run, StepRecord
 from memoryhub.memory.forgetting.sieve import ERASED, Sieve
 from memoryhub.memory.models import Message, Session
 from memoryhub.owners.scope import Scope, owner_transaction
@@ -43,7 +45,7 @@ def _as_it_is(value: Any, sieve: Sieve | None) -> Any:
     return value
 
 
-RUNS = Place("runs", Run, {"input": leaves, "output": leaves}, session="hosted__session__key")
+RUNS = Place("runs", Run, {"input": leaves, "output": leaves, "reason": whole}, session="hosted__session__key")
 PLACES = (
     RUNS,
     _States(
@@ -56,6 +58,9 @@ PLACES = (
     _Files("file names", File, {"path": _as_it_is, "description": whole}, session="session__key"),
     _Versions("file versions", FileVersion, {"content": lines}, session="file__session__key", batch=10),
 )
+
+STEP_RECORDS = "reasoning and briefings"
+DELETED = {"harness.StepRecord": ("briefings", "reply")}
 
 HARMLESS = {
     "harness.Agent": (
@@ -70,7 +75,8 @@ HARMLESS = {
     ),
     "harness.FileVersion": ("actor",),
     "harness.HostedSession": ("above",),
-    "harness.Run": ("actor", "error", "current"),
+    "harness.StepRecord": ("fact_ids",),
+    "harness.Run": ("actor", "error", "current", "waiting_for"),
 }
 
 
@@ -82,6 +88,14 @@ def _family(scope: Scope, session: Session | None) -> list[HostedSession]:
 def session_keys(scope: Scope, session: Session | None) -> set[str]:
     """A session's sub-agents were told parts of it, so their sessions go with it."""
     return {session.key, *(each.session.key for each in _family(scope, session))} if session else set()
+
+
+def step_records(what: Erasing) -> QuerySet[StepRecord]:
+    """Reasoning can be encrypted, so no search can clear it. Only a session's erasure leaves other sessions theirs."""
+    rows = what.scope.rows(StepRecord)
+    if what.sessions and not what.sieve:
+        return rows.filter(message__session__key__in=what.sessions)
+    return rows
 
 
 def stop_runs(scope: Scope, session: Session | None) -> None:

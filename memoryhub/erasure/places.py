@@ -118,7 +118,7 @@ CHAINED = (
 CURRENT = {"memory.Fact": fact_fields.holding(Content.TEXT), "memory.Topic": ("title", "summary")}
 
 # An erasure deletes these rows.
-DELETED = {"erasure.ExtraWord": ("text",)}
+DELETED = {"erasure.ExtraWord": ("text",), **harness_places.DELETED}
 
 # Ids, keys, names that people or programs chose for themselves, digests and counts. All go with their owner.
 HARMLESS = {

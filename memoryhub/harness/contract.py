@@ -56,7 +56,7 @@ class Turn(ToolContext):
 @dataclass(frozen=True, kw_only=True)
 class Offer:
     instructions: str = ""
-    # The messages are data for the model, and are not stored. They go just before the conversation's last message.
+    # The messages are data for the model. Whenever they have changed, they are added to the conversation's last turn.
     messages: Sequence[str] = ()
     # Leading messages go before the whole conversation instead. Each change to them then voids the vendor's cache.
     leading: bool = False
@@ -64,6 +64,8 @@ class Offer:
     # The messages have passed the sieve already.
     sifted: bool = False
     window: Window | None = None
+    # The messages of `for_input` show these facts. Once one has changed, later runs leave the messages out.
+    fact_ids: Sequence[str] = ()
 
 
 @dataclass(frozen=True)
@@ -89,6 +91,13 @@ class Provider:
 
     def before_run(self, turn: Turn) -> Offer:
         """Called before each request to the model, so that what it offers is never stale."""
+        return Offer()
+
+    def for_input(self, turn: Turn) -> Offer:
+        """Called once the user has spoken, for messages to send with that input. Only the offer's messages count.
+
+        It is called again if compaction or a forgetting takes those messages out of view.
+        """
         return Offer()
 
     def after_run(self, turn: Turn) -> None:

@@ -108,4 +108,4 @@ def drop_old_runs() -> None:
         old = HostedSession.objects.filter(session__updated_at__lt=limit).exclude(runs__closed=False)
         with writing():
             old.exclude(states={}).update(states={}, revision=F("revision") + 1)
-            Run.objects.filter(hosted__in=old).exclude(input="").update(input="", output="")
+            Run.objects.filter(hosted__in=old).exclude(input="").update(input="", output="", reason="")

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 from django.db.models import Q
 
+from memoryhub.harness.models import StepRecord
 from memoryhub.harness.text import as_text, cut, sifted, tokens
 from memoryhub.llm import Usage
 from memoryhub.memory.forgetting.messages import MessageSieve
@@ -15,12 +16,13 @@ from memoryhub.owners.scope import Scope
 from memoryhub.tools import titles
 
 if TYPE_CHECKING:
-    from pydantic_ai.messages import ModelMessage
+    from pydantic_ai.messages import ModelResponse, ToolReturnPart
 
 MAX_RESULT_LENGTH = 40_000
 # A result this short is smaller than the note that would replace it.
 NEVER_COLLAPSED = 200
 NO_RESULT = "Error: the run ended before this call had a result. It may or may not have taken effect."
+NO_WORDS = "(Nothing to add.)"
 
 
 def _trimmed(value: object) -> object:
@@ -44,9 +46,10 @@ class Window:
 
 @dataclass(frozen=True)
 class Rendered:
-    """Messages in the form that the model takes, with their size in tokens."""
+    """A reply and the results of its calls in the form that the model takes, with their size in tokens."""
 
-    messages: list["ModelMessage"]
+    response: "ModelResponse"
+    results: list["ToolReturnPart"]
     size: int
 
 
@@ -59,6 +62,10 @@ class Group:
     text: str
     calls: list[dict[str, Any]]
     results: dict[str, str] = field(default_factory=dict)
+    # These are the texts that providers had added before this reply, by key.
+    briefings: dict[str, str] = field(default_factory=dict)
+    # This is the reply as the model gave it. It is None if its reasoning may not be sent again.
+    original: "ModelResponse | None" = None
     _rendered: dict[bool, Rendered] = field(default_factory=dict)
 
     def add_result(self, call_id: str, text: str) -> None:
@@ -71,6 +78,18 @@ class Group:
             return f"[A result of {len(text):,} characters was left out here to save room.]"
         return text
 
+    @property
+    def is_reply(self) -> bool:
+        return self.role == Message.Role.ASSISTANT
+
+    @property
+    def said(self) -> str:
+        """The text of a message that is no reply. Anyone with a token can post a "system" one, so it is only a note."""
+        return self.text if self.role == Message.Role.USER else f"[{self.role} note] {self.text}"
+
+    def size(self, *, collapsed: bool) -> int:
+        return self.rendered(collapsed=collapsed).size if self.is_reply else tokens(self.said)
+
     def rendered(self, *, collapsed: bool) -> Rendered:
         if collapsed not in self._rendered:
             self._rendered[collapsed] = self._render(collapsed)
@@ -79,26 +98,25 @@ class Group:
     def _render(self, collapsed: bool) -> Rendered:
         from pydantic_ai import messages as wire
 
-        if self.role != Message.Role.ASSISTANT:
-            # Anyone with a token can post a "system" message, so none is sent as one.
-            text = self.text if self.role == Message.Role.USER else f"[{self.role} note] {self.text}"
-            return Rendered([wire.ModelRequest([wire.UserPromptPart(text)])], tokens(text))
+        from memoryhub.llm import replies
 
-        reply_parts: list[wire.ModelResponsePart] = []
-        result_parts = []
+        calls = []
+        results = []
         size = tokens(self.text)
-        if self.text.strip():
-            reply_parts.append(wire.TextPart(self.text))
         for call in self.calls:
             arguments = as_text(call.get("arguments") or {})
             result = self.result(call, collapsed=collapsed)
-            reply_parts.append(wire.ToolCallPart(call["name"], arguments, call["call_id"]))
-            result_parts.append(wire.ToolReturnPart(call["name"], result, call["call_id"]))
+            calls.append(wire.ToolCallPart(call["name"], arguments, call["call_id"]))
+            results.append(wire.ToolReturnPart(call["name"], result, call["call_id"]))
             size += tokens(call["name"] + arguments) + tokens(result)
-        messages: list[ModelMessage] = [wire.ModelResponse(reply_parts)]
-        if result_parts:
-            messages.append(wire.ModelRequest(result_parts))
-        return Rendered(messages, size)
+        if self.original:
+            response = replies.with_calls(self.original, calls)
+            size += tokens(replies.reasoning(response))
+        elif self.text.strip():
+            response = wire.ModelResponse([wire.TextPart(self.text), *calls])
+        else:
+            response = wire.ModelResponse(calls or [wire.TextPart(NO_WORDS)])
+        return Rendered(response, results, size)
 
 
 def _sifted_text(message: Message, sieves: MessageSieve) -> str:
@@ -118,6 +136,7 @@ class History:
         pinned: Collection[int],
         unsifted: Collection[int],
         hidden_titles: Collection[str],
+        tombstones_changed: int,
     ):
         """The `pinned` messages stay whatever the window, and the `unsifted` ones pass as the user typed them."""
         self.scope = scope
@@ -133,18 +152,63 @@ class History:
         self._unread = Q(number__gt=after) | Q(number__in=pinned)
         self._last_with_calls: Group | None = None
         self._current: dict[int, Message] = {}
+        # Reasoning can be encrypted, and a briefing can hint at a fact in many ways, so the sieve cannot clear them.
+        # Those from before the latest forgetting are therefore left out whole.
+        self._records = scope.rows(StepRecord).filter(change__gte=tombstones_changed)
+        # The user's words pass as typed, so the reasoning that follows them can state what the sieve withholds.
+        self._input_was_withheld = bool(sieve)
 
     def catch_up(self) -> None:
         messages = list(self._rows.filter(self._unread).defer("folded"))
         sieves = MessageSieve(self.scope, self.sieve, messages)
+        records = self._records_of(messages)
         for message in messages:
             self._unread = Q(number__gt=max(message.number, self.window.after))
             if message.erased:
                 message.text = ERASED
             if message.role == Message.Role.TOOL and message.calls:
                 self._add_result(message, sieves)
-            elif message.calls or message.text.strip():
+            elif message.calls or message.text.strip() or message.id in records:
                 self._add_group(message, sieves)
+                if message.role == Message.Role.USER:
+                    self._check_input(message, sieves)
+                elif message.id in records:
+                    self._add_record(records[message.id], message, sieves)
+
+    def _records_of(self, messages: list[Message]) -> dict[str, StepRecord]:
+        numbers = [message.number for message in messages if message.role == Message.Role.ASSISTANT]
+        if not numbers:
+            return {}
+        rows = self._records.filter(
+            message__session_id=messages[0].session_id, message__number__range=(numbers[0], numbers[-1])
+        )
+        return {record.message_id: record for record in self.scope.checked(rows)}
+
+    def _check_input(self, message: Message, sieves: MessageSieve) -> None:
+        begins_turn = len(self.groups) < 2 or self.groups[-2].role != Message.Role.USER
+        if begins_turn:
+            self._input_was_withheld = False
+        if _sifted_text(message, sieves) != message.text:
+            self._input_was_withheld = True
+
+    def _add_record(self, record: StepRecord, message: Message, sieves: MessageSieve) -> None:
+        """Give the latest group its briefings, and its reasoning unless there is any doubt about that."""
+        from memoryhub.llm import replies
+
+        group = self.groups[-1]
+        group.briefings = dict(record.briefings)
+        is_linked = sieves.sieve_for(message) is not self.sieve
+        is_empty = not (group.calls or group.text.strip())
+        if self._input_was_withheld or is_linked or is_empty or message.erased:
+            return
+        original = replies.load(record.reply)
+        if original is None or (original.text or "") != group.text:
+            return
+        arguments = [_trimmed(call.get("arguments")) for call in message.calls]
+        if len(original.tool_calls) != len(arguments) or arguments != [call["arguments"] for call in group.calls]:
+            return
+        if not any(self.sieve.catches(replies.reasoning(original).splitlines())):
+            group.original = original
 
     def sifted_text(self, group: Group) -> str:
         """A group's text for a summary, which outlasts the run. So the user's current message is sifted too."""
@@ -185,5 +249,22 @@ class History:
         """Render a group as the window shows it."""
         return group.rendered(collapsed=group.number <= self.window.collapsed_to)
 
+    def briefings(self, collapsed_to: int) -> dict[int, dict[str, str]]:
+        """Return the briefings in view, by their reply's number. Of the collapsed ones, each key keeps its latest."""
+        latest = {key: group.number for group in self.groups if group.number <= collapsed_to for key in group.briefings}
+        return {
+            group.number: {key: text for key, text in group.briefings.items() if group.number >= latest.get(key, 0)}
+            for group in self.groups
+            if group.briefings
+        }
+
+    def size(self, collapsed_to: int) -> int:
+        """Return the size of the whole, if results were collapsed up to this message."""
+        briefed = [text for texts in self.briefings(collapsed_to).values() for text in texts.values()]
+        sizes = [group.size(collapsed=group.number <= collapsed_to) for group in self.groups]
+        return sum(sizes) + sum(map(tokens, briefed))
+
     def size_of(self, group: Group) -> int:
-        return self.rendered(group).size
+        if group.number <= self.window.collapsed_to:
+            return group.size(collapsed=True)
+        return group.size(collapsed=False) + sum(map(tokens, group.briefings.values()))

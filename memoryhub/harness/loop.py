@@ -2,6 +2,7 @@
 
 import re
 import time
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 from django.db.models import F
@@ -12,8 +13,8 @@ from memoryhub.approvals.verdicts import ARGUMENTS_LIMIT
 from memoryhub.core import limits
 from memoryhub.core.errors import HubError, Invalid, Unavailable
 from memoryhub.core.ids import new_id
-from memoryhub.harness import agents, calling, modes, registry, runs
-from memoryhub.harness.models import LIVE, HostedSession, Run
+from memoryhub.harness import agents, calling, modes, outages, records, registry, runs, sources
+from memoryhub.harness.models import LIVE, HostedSession, Run, StepRecord
 from memoryhub.harness.prompt import Prompter, Request
 from memoryhub.harness.steps import Stale, Step
 from memoryhub.harness.text import encodable, storable
@@ -83,6 +84,14 @@ def _calls(response: "ModelResponse") -> list[dict[str, Any]]:
     return calls
 
 
+def _last_words(run: Run) -> str:
+    """Return the last thing that the model said since the user's latest input."""
+    since = max([run.number or 0, *run.current])
+    replies = Message.objects.filter(session_id=run.hosted.session_id, role=Message.Role.ASSISTANT, number__gt=since)
+    texts = replies.exclude(text="").order_by("-number").values_list("text", flat=True)
+    return next((text for text in texts.iterator() if text.strip()), "")
+
+
 class Loop:
     def __init__(self, job: Job, prompter: Prompter) -> None:
         self.job = job
@@ -111,6 +120,8 @@ class Loop:
             arrived = list(fresh.order_by("id"))
             if run.number is None and runs.head(session.id) != run:
                 raise RetryLater(1)  # A failed run ahead of it has just been retried.
+            if run.number is None:
+                records.drop_outdated_recalls(step.turn.scope, session.session_id)
             for each in arrived:
                 if each.mode:
                     modes.switch(session, modes.named(step.turn.definition, each.mode))
@@ -137,24 +148,51 @@ class Loop:
             raise Unavailable(
                 f"The run reached its limit of {agent.max_tokens:,} tokens. A retry grants more."
             )
-        config = hosted_model.config(agent.model)
+        # The run waits out an outage by parking, so the call itself is not repeated.
+        config = replace(hosted_model.config(agent.model), retries=0)
         request = self.prompter.build(step.turn)
         try:
-            if not self._make_room(step, request, refused=False):
-                with hosted_model.watched():
-                    reply = llm.request(config, request.messages, request.tools)
-                self._store(step, request, reply)
+            try:
+                self._send(step, request, config)
+            except llm.ModelError as error:
+                if not self._adapt(step, request, error):
+                    raise
         except llm.ModelError as error:
-            if error.cause != llm.Cause.TOO_LONG or not self._make_room(step, request, refused=True):
-                step.discard_states()
-                with step.saving():
-                    self._count(run, error.usage)
-                raise
+            step.discard_states()
+            outages.park_if_passing(step, error)
+            with step.saving(reason=encodable(error.reason), **outages.NO_OUTAGE):
+                self._require_no_erasure(step, request)
+                self._count(run, error.usage)
+            raise
+
+    def _send(self, step: Step, request: Request, config: llm.Config) -> None:
+        if self._make_room(step, request, refused=False):
+            return
+        # A model that has said all that it had to beside its calls may end its turn with no words.
+        may_be_empty = step.run.steps > 0
+        with hosted_model.watched():
+            reply = llm.request(config, request.messages, request.tools, cache=True, may_be_empty=may_be_empty)
+        self._store(step, request, reply)
+
+    def _adapt(self, step: Step, request: Request, error: llm.ModelError) -> bool:
+        """Try to make a request that the server has refused acceptable. Return True if it is to be sent again."""
+        if error.cause == llm.Cause.TOO_LONG:
+            request.history.uncounted_usage += error.usage
+            if self._make_room(step, request, refused=True):
+                return True
+            request.history.uncounted_usage = llm.Usage()
+        elif error.cause == llm.Cause.REJECTED:
+            names = [tool.name for tool in request.tools]
+            if sources.leave_out_refused(step.turn, names, error.reason):
+                step.save()
+                return True
+        return False
 
     def _count(self, run: Run, usage: llm.Usage) -> None:
         Run.objects.filter(pk=run.pk).update(
             input_tokens=F("input_tokens") + usage.input_tokens,
             output_tokens=F("output_tokens") + usage.output_tokens,
+            cached_tokens=F("cached_tokens") + usage.cached_tokens,
         )
         report(self.job, input_tokens=usage.input_tokens, output_tokens=usage.output_tokens)
 
@@ -165,7 +203,7 @@ class Loop:
             each.make_room(step.turn, history, size, refused=refused) for each in self.prompter.providers
         ):
             return False
-        with step.saving(context_tokens=0):
+        with step.saving(context_tokens=0, **outages.NO_OUTAGE):
             self._require_no_erasure(step, request)
             self._count(run, history.uncounted_usage)
         history.uncounted_usage = llm.Usage()
@@ -173,7 +211,7 @@ class Loop:
 
     def _require_no_erasure(self, step: Step, request: Request) -> None:
         """A reply to what has been erased since could bring it back."""
-        if current_revision(step.turn.scope).generation != request.generation:
+        if current_revision(step.turn.scope).generation != request.revision.generation:
             raise Stale
 
     def _reminder(self, step: Step) -> str:
@@ -184,14 +222,24 @@ class Loop:
         return ""
 
     def _store(self, step: Step, request: Request, response: "ModelResponse") -> None:
+        from memoryhub.llm import replies
+
         run = step.run
-        usage = llm.Usage(response.usage.input_tokens, response.usage.output_tokens)
+        usage = llm.Usage.of(response)
         reply = NewMessage(role="assistant", text=storable(response.text or ""), calls=_calls(response))
         reminder = "" if reply.calls else self._reminder(step)
-        with step.saving(steps=run.steps + 1, context_tokens=usage.input_tokens):
+        with step.saving(steps=run.steps + 1, context_tokens=usage.input_tokens, **outages.NO_OUTAGE):
             self._require_no_erasure(step, request)
             self._count(run, usage)
             (stored,) = step.append(reply)
+            StepRecord.objects.create(
+                owner_id=run.owner_id,
+                message=stored,
+                change=request.revision.number,
+                briefings=list(request.briefings.items()),
+                fact_ids=request.fact_ids,
+                reply=encodable(replies.dump(response)),
+            )
             if self.job.interruptions:
                 # The run made progress, so reset its crash count.
                 Job.objects.filter(pk=self.job.pk).update(interruptions=0)
@@ -200,4 +248,4 @@ class Loop:
             elif reminder:
                 step.append(NewMessage(role=Message.Role.SYSTEM, text=reminder))
             else:
-                runs.end(run.id, Run.Status.DONE, output=reply.text)
+                runs.end(run.id, Run.Status.DONE, output=reply.text if reply.text.strip() else _last_words(run))

@@ -6,7 +6,7 @@ from django.utils import timezone
 
 from memoryhub.approvals.models import Approval, Decision
 from memoryhub.core.models import Row
-from memoryhub.memory.models import Session
+from memoryhub.memory.models import Message, Session
 from memoryhub.owners.models import Owned
 
 
@@ -103,6 +103,8 @@ class Run(Owned):
     closed = models.BooleanField(default=False)
     output = models.TextField(default="")
     error = models.TextField(default="")
+    # These are the model server's own words for the error. They can quote the prompt, so only reviewers get them.
+    reason = models.TextField(default="")
     created_at = models.DateTimeField(default=timezone.now)
     finished_at = models.DateTimeField(null=True)
 
@@ -122,8 +124,15 @@ class Run(Owned):
     steps = models.PositiveIntegerField(default=0)
     input_tokens = models.BigIntegerField(default=0)
     output_tokens = models.BigIntegerField(default=0)
+    # These are the input tokens that the model server read from its cache.
+    cached_tokens = models.BigIntegerField(default=0)
     # This is the last request's size, as the model server counted it.
     context_tokens = models.BigIntegerField(default=0)
+
+    # While the model server is unavailable, these count the failed requests, and say since when and why.
+    outages = models.PositiveIntegerField(default=0)
+    outage_since = models.DateTimeField(null=True)
+    waiting_for = models.TextField(default="")
 
     class Meta:
         indexes = [
@@ -145,6 +154,10 @@ class Run(Owned):
         return self.origin_id or self.id
 
     @property
+    def error_with_reason(self) -> str:
+        return f"{self.error} The server said: {self.reason}" if self.error and self.reason else self.error
+
+    @property
     def live(self) -> bool:
         return self.status in LIVE
 
@@ -160,6 +173,25 @@ class Run(Owned):
 
 
 LIVE = (Run.Status.QUEUED, Run.Status.RUNNING, Run.Status.WAITING)
+
+
+class StepRecord(Owned):
+    """What the transcript leaves out of one step, kept so that later requests can repeat that step exactly.
+
+    Only the model reads a record. It is never searched or extracted from, and a run can go on without it.
+    """
+
+    message = models.OneToOneField(Message, models.CASCADE, related_name="+")
+    # This is the number of the owner's last change when the request was built.
+    change = models.BigIntegerField()
+    # These are the texts that providers added to the request, as [key, text], and the facts that those show.
+    briefings = models.JSONField(default=list)
+    fact_ids = models.JSONField(default=list)
+    # This is the model's reply as pydantic-ai's JSON, with its reasoning and signatures.
+    reply = models.TextField()
+
+    class Meta:
+        indexes = [models.Index(fields=["owner", "id"])]
 
 
 class File(Owned):

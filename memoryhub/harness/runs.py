@@ -252,6 +252,6 @@ def reopen(run: Run) -> None:
         raise Conflict("The session has gone on since. Send the message again instead.")
     _require_agent(run.hosted)
     Run.objects.filter(pk=run.pk).update(
-        status=Run.Status.QUEUED, closed=False, error="", finished_at=None, tries=F("tries") + 1
+        status=Run.Status.QUEUED, closed=False, error="", reason="", finished_at=None, tries=F("tries") + 1
     )
     wake_next(run.hosted_id)

@@ -56,7 +56,8 @@ def shown(scope: Scope, run: Run) -> dict[str, Any]:
         "mode": mode or None,
         "status": host.effective_status,
         "output": output if host.status == Run.Status.DONE else None,
-        "error": host.error or None,
+        "error": (host.error_with_reason if scope.can(Can.REVIEW) else host.error) or None,
+        "waiting_for": host.waiting_for if host.live and host.waiting_for else None,
         "approval_id": host.approval_id if host.blocked else None,
         "joined": run.into_id,
     }

@@ -1,8 +1,11 @@
 """Keeping requests within the context budget. This moves a window over the transcript, and never edits it."""
 
+from dataclasses import replace
+
 from memoryhub import hosted_model, llm
 from memoryhub.harness.contract import Offer, Provider, Turn
 from memoryhub.harness.history import Group, History, Window
+from memoryhub.harness.models import Agent
 from memoryhub.harness.text import as_text, cut, sifted, storable, tokens
 
 SOURCE = "compaction"
@@ -23,6 +26,12 @@ INSTRUCTIONS = (
 UNSUMMARISED = "(Some earlier messages are left out, and could not be summarised.)"
 
 
+def context_tokens(agent: Agent) -> int:
+    """Return the agent's context budget, or the model's context size if that is known to be smaller."""
+    size = llm.context_tokens(hosted_model.config(agent.model))
+    return min(agent.context_tokens, size or agent.context_tokens)
+
+
 class Compaction(Provider):
     source_id, label = SOURCE, "Compaction"
 
@@ -34,7 +43,7 @@ class Compaction(Provider):
 
     def make_room(self, turn: Turn, history: History, size: int, *, refused: bool) -> bool:
         budget = turn.hosted.states.get(SOURCE, {}).get("budgets", {}).get(turn.run.id)
-        budget = budget or turn.definition.context_tokens
+        budget = budget or context_tokens(turn.definition)
         if refused:
             # The model takes less than the agent says. One huge input may be the cause, so later runs start afresh.
             budget = max(int(min(budget, size) * 0.7), SMALLEST_BUDGET)
@@ -53,7 +62,7 @@ class Compaction(Provider):
 
 def _collapse(turn: Turn, history: History, groups: list[Group], min_saving: float) -> bool:
     """Results are collapsed seldom and many at once, so that requests keep a start that the vendor can cache."""
-    if sum(history.size_of(group) - group.rendered(collapsed=True).size for group in groups) < min_saving:
+    if not groups or history.size(history.window.collapsed_to) - history.size(groups[-1].number) < min_saving:
         return False
     turn.state(SOURCE)["collapsed_to"] = groups[-1].number
     return True
@@ -98,11 +107,11 @@ def _ask(turn: Turn, history: History, conversation: str) -> str:
 
     prompt = ModelRequest.user_text_prompt(conversation, instructions=INSTRUCTIONS)
     try:
-        response = llm.request(hosted_model.config(turn.definition.model), [prompt])
+        response = llm.request(replace(hosted_model.config(turn.definition.model), retries=0), [prompt])
     except llm.ModelError as error:
         if error.cause in hosted_model.SERVER_CAUSES:
             raise
         history.uncounted_usage += error.usage
         return ""  # Asking again would fail again, and the session could never go on.
-    history.uncounted_usage += llm.Usage(response.usage.input_tokens, response.usage.output_tokens)
+    history.uncounted_usage += llm.Usage.of(response)
     return (response.text or "").strip()

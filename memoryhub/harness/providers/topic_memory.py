@@ -20,12 +20,15 @@ class TopicMemory(Provider):
     source_id, label = "topic_memory", "Topic memory"
 
     def before_run(self, turn: Turn) -> Offer:
+        return Offer(instructions=INSTRUCTIONS, tools=TOOLS)
+
+    def for_input(self, turn: Turn) -> Offer:
         run = turn.run
         asked = run.input
         if run.current and run.current != [run.number]:
             asked = "\n".join([asked, *run.joined.order_by("id").values_list("input", flat=True)])
         recalled = recall.context(turn.scope, asked[-QUERY_LENGTH:])
-        return Offer(instructions=INSTRUCTIONS, messages=[recalled.text], tools=TOOLS, sifted=True)
+        return Offer(messages=[recalled.text], fact_ids=recalled.fact_ids, sifted=True)
 
     def after_run(self, turn: Turn) -> None:
         """Extract from what the user said. A sub-agent's input is not the user's."""

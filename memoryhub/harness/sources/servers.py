@@ -1,12 +1,13 @@
 """MCP servers. Each owner has a connection of its own, since a server such as a browser remembers things."""
 
 import asyncio
+import json
 import logging
 import os
 import threading
 import time
 from collections.abc import AsyncIterator, Awaitable, Callable, Coroutine
-from contextlib import AsyncExitStack, asynccontextmanager
+from contextlib import AsyncExitStack, asynccontextmanager, suppress
 from functools import cache
 from typing import TYPE_CHECKING, Any, TypeVar
 
@@ -14,9 +15,12 @@ from pydantic import RootModel
 
 from memoryhub.core.errors import HubError, Unavailable
 from memoryhub.harness.sources.config import Source
+from memoryhub.harness.sources.schemas import arguments_for
+from memoryhub.harness.text import as_text
 from memoryhub.tools.base import Interrupted, Tool, ToolContext, ask_by_default
 
 if TYPE_CHECKING:
+    import httpx2
     from mcp import Client, types
 
 log = logging.getLogger(__name__)
@@ -48,7 +52,7 @@ def _wait_for(work: Coroutine[Any, Any, T]) -> T:
 
 
 @asynccontextmanager
-async def _connected(source: Source) -> AsyncIterator["Client"]:
+async def _connected(source: Source, on_response: Callable[["httpx2.Response"], Awaitable[None]]) -> AsyncIterator["Client"]:
     import httpx2
     from mcp import Client, StdioServerParameters
     from mcp.client.stdio import stdio_client
@@ -59,7 +63,7 @@ async def _connected(source: Source) -> AsyncIterator["Client"]:
             # A server may keep a response open for long, so reading waits longer than connecting.
             timeout = httpx2.Timeout(30, read=300)
             http = await stack.enter_async_context(
-                httpx2.AsyncClient(headers=source.headers, timeout=timeout)
+                httpx2.AsyncClient(headers=source.headers, timeout=timeout, event_hooks={"response": [on_response]})
             )
             transport = streamable_http_client(source.url, http_client=http)
         else:
@@ -79,11 +83,22 @@ class _Connection:
         self.users = 0
         self.used_at = time.monotonic()
         self.usable = True
+        self.session_is_lost = False
         self.task = asyncio.create_task(self._hold(source))
+
+    async def _check_session(self, response: "httpx2.Response") -> None:
+        """The specification has a server answer 404 to an unknown session. Many answer 400, and name the session."""
+        request = response.request
+        if request.method != "POST" or "mcp-session-id" not in request.headers:
+            return
+        if response.status_code == 404 or (
+            response.status_code == 400 and b"session" in (await response.aread()).lower()
+        ):
+            self.session_is_lost = True
 
     async def _hold(self, source: Source) -> None:
         try:
-            async with asyncio.timeout(CONNECT_SECONDS) as limit, _connected(source) as client:
+            async with asyncio.timeout(CONNECT_SECONDS) as limit, _connected(source, self._check_session) as client:
                 limit.reschedule(None)
                 self.client.set_result(client)
                 while self.users or (self.usable and time.monotonic() - self.used_at < IDLE_SECONDS):
@@ -100,8 +115,19 @@ class _Connection:
 _connections: dict[tuple[Source, str], _Connection] = {}
 
 
+class _SessionLost(HubError):
+    """The server no longer knows the connection's session, as after a restart, and so has done nothing."""
+
+
 async def _using(source: Source, owner_id: str, work: Callable[["Client"], Awaitable[T]]) -> T:
     """Raise `Unavailable` if nothing was sent, `HubError` if the server refused, and `Interrupted` if nobody knows."""
+    try:
+        return await _using_connection(source, owner_id, work)
+    except _SessionLost:
+        return await _using_connection(source, owner_id, work)
+
+
+async def _using_connection(source: Source, owner_id: str, work: Callable[["Client"], Awaitable[T]]) -> T:
     from mcp import MCPError, types
 
     for key in [key for key, each in _connections.items() if each.task.done()]:
@@ -116,6 +142,9 @@ async def _using(source: Source, owner_id: str, work: Callable[["Client"], Await
             async with asyncio.timeout(source.timeout):
                 return await work(client)
         except Exception as error:
+            if source.url and isinstance(error, MCPError) and connection.session_is_lost:
+                connection.usable = False
+                raise _SessionLost(error.message) from None
             refusals = (types.INVALID_PARAMS, types.INVALID_REQUEST, types.METHOD_NOT_FOUND)
             if isinstance(error, MCPError) and error.code in refusals:
                 raise HubError(error.message) from None
@@ -146,16 +175,24 @@ def _part(part: "types.ContentBlock") -> str:
     return getattr(part, "uri", None) or f"[{part.type} left out]"
 
 
-def _text(result: "types.CallToolResult") -> object:
+def _repeats(text: str, structured: object) -> bool:
+    """A server should send its structured result as text too. The SDKs wrap a plain value as {"result": value}."""
+    values: list[object] = [text]
+    with suppress(ValueError, RecursionError):
+        values.append(json.loads(text))
+    return any(structured in (value, {"result": value}) for value in values)
+
+
+def _text(result: "types.CallToolResult") -> str:
     parts = list(map(_part, result.content))
-    if parts:
-        return "\n".join(parts)
-    return result.structured_content or "Done."
+    structured = result.structured_content
+    is_repeated = structured == {"result": parts} or any(_repeats(part, structured) for part in parts)
+    if structured is not None and not is_repeated:
+        parts.append(as_text(structured))
+    return "\n".join(parts) or "Done."
 
 
 def _tool(source: Source, listed: "types.Tool") -> Tool:
-    from memoryhub.harness.sources.schemas import arguments_for
-
     def run(context: ToolContext, arguments: RootModel[dict[str, Any]]) -> object:
         call = _using(
             source, context.scope.owner.id, lambda client: client.call_tool(listed.name, arguments.root)

@@ -4,12 +4,13 @@ import hashlib
 from dataclasses import dataclass
 from typing import Any
 
+from django.conf import settings
 from django.db.models import Min, Q, Sum
 from django.db.models.functions import Left, Length
 
 from memoryhub.approvals import requests
 from memoryhub.approvals.models import Approval
-from memoryhub.harness import agents, modes, runs
+from memoryhub.harness import agents, modes, runs, sources
 from memoryhub.harness.files.store import Folder
 from memoryhub.harness.models import File, FileVersion, Run
 from memoryhub.harness.providers import compaction, sub_agents, todos
@@ -67,6 +68,7 @@ def state(scope: Scope, run: Run) -> dict[str, object]:
         run.effective_status,
         run.steps,
         run.input_tokens,
+        run.outages,
         hosted.session.length,
         hosted.revision,
         hosted.top.mode,
@@ -82,6 +84,8 @@ def state(scope: Scope, run: Run) -> dict[str, object]:
         "queued": queued,
         "todos": hosted.states.get(todos.SOURCE, {}).get("items", []),
         "summary": "\n".join(hosted.states.get(compaction.SOURCE, {}).get("summary", ())),
+        "tool_sources": hosted.states.get(sources.SOURCE, {}),
+        "context_budget": agent and min(agent.context_tokens, settings.LLM_CONTEXT_TOKENS or agent.context_tokens),
         "tasks": tasks,
         "sub_agents_go_on": sub_agents_go_on,
         "sub_agent_tokens": sub_agent_tokens,

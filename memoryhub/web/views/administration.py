@@ -36,20 +36,28 @@ def owner_settings(request: Request, scope: Scope) -> HttpResponse:
     return done(request, "Policy saved.")
 
 
+def _test_connection(request: Request) -> HttpResponse:
+    findings = llm.diagnose(hosted_model.config())
+    hosted_model.note_outcome(findings[0].error)
+    if any(finding.error for finding in findings):
+        failures_first = sorted(findings, key=lambda finding: finding.error is None)
+        raise Unavailable(" ".join(map(str, failures_first)))
+    return done(request, "The model answered, with structured output, a tool call and a prompt of real size.")
+
+
 @require_http_methods(["GET", "HEAD", "POST"])
 @installation_admin
 def models(request: Request) -> HttpResponse:
     if request.method == "POST":
-        try:
-            with hosted_model.watched():
-                llm.check(hosted_model.config())
-        except llm.ModelError as error:
-            raise Unavailable(str(error)) from None
-        return done(request, "The model answered, in the form that memoryhub needs.")
+        return _test_connection(request)
     context = {
         "model": settings.LLM,
         # The host alone: the rest of a URL can hold a key.
         "server": urlsplit(settings.LLM_BASE_URL).hostname,
+        "provider": settings.LLM_PROVIDER,
+        # The names alone: a setting can hold a header with a key.
+        "setting_names": sorted(settings.LLM_SETTINGS),
+        "context_tokens": settings.LLM_CONTEXT_TOKENS,
         "similarity": settings.SIMILARITY_MODEL or DEFAULT_SIMILARITY,
         "entailment": settings.ENTAILMENT_MODEL or DEFAULT_ENTAILMENT,
         "workers": live_workers().count(),
