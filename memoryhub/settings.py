@@ -71,7 +71,9 @@ LLM_API_KEY = env.text("LLM_API_KEY")
 LLM_TIMEOUT = env.number("LLM_TIMEOUT", 600, least=1)
 LLM_PROVIDER = env.text("LLM_PROVIDER")
 if LLM_PROVIDER and not LLM_BASE_URL:
-    raise env.bad("LLM_PROVIDER", "needs MEMORYHUB_LLM_BASE_URL. Without one, write MEMORYHUB_LLM as PROVIDER:NAME")
+    raise env.bad(
+        "LLM_PROVIDER", "needs MEMORYHUB_LLM_BASE_URL. Without one, write MEMORYHUB_LLM as PROVIDER:NAME"
+    )
 LLM_SETTINGS = env.json_object("LLM_SETTINGS")
 LLM_CONTEXT_TOKENS = env.number("LLM_CONTEXT_TOKENS", 0)
 TOOLS = env.text("TOOLS")

@@ -168,7 +168,7 @@ def hosted(settings, monkeypatch):
     """Call it with a script, and this process's jobs use a scripted model server."""
     with ExitStack() as stack:
 
-        def start(script, wire="compatible"):
+        def start(script, wire=None):
             model = stack.enter_context(ScriptedModel(script))
             for name, value in model.environ(wire).items():
                 if name.startswith("MEMORYHUB_"):

@@ -6,19 +6,29 @@
 
 A script is a list of replies, used in turn, or a function from a `Request` to a reply. A reply is a `Reply`,
 a string (its text) or a dict (its JSON). A list that has run out answers HTTP 400, which is not retried.
+
+A request that a real server would refuse is refused here too, by the rules in tests/protocols, and never reaches the
+script. TEST_WIRE names the wire of the tests that choose none; see `environ`.
 """
 
 import json
+import os
 import threading
 import time
 import uuid
 from contextlib import suppress
 from dataclasses import dataclass, field
+from functools import cached_property
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 from memoryhub.llm import Config
+from tests.protocols import chat, messages, responses
+from tests.protocols.common import Refusal
 
 INPUT_TOKENS, OUTPUT_TOKENS = 11, 7
+CHARACTERS_PER_TOKEN = 4
+PROTOCOLS = {"/v1/chat/completions": chat, "/v1/responses": responses, "/v1/messages": messages}
+DEFAULT_WIRE = os.environ.get("TEST_WIRE", "compatible")
 
 
 @dataclass
@@ -38,6 +48,8 @@ class Reply:
     hang_up: bool = False
     input_tokens: int = INPUT_TOKENS
     output_tokens: int = OUTPUT_TOKENS
+    cached_tokens: int = 0
+    reasoning: str = ""
 
     @property
     def content(self):
@@ -55,6 +67,16 @@ class Request:
     def messages(self):
         return self.body.get("messages") or self.body["input"]
 
+    @cached_property
+    def chat(self):
+        """The messages in the chat format, whatever the protocol, and without reasoning."""
+        return PROTOCOLS[self.path].as_chat(self.body)
+
+    @property
+    def wants_json(self):
+        formats = [self.body.get(key, {}).get("format") for key in ("text", "output_config")]
+        return "response_format" in self.body or any(formats) or self.tools == ["answer"]
+
     @property
     def text(self):
         """All that the model was told, tool calls and results included, one string a line."""
@@ -62,7 +84,7 @@ class Request:
 
     @property
     def last_text(self):
-        return "\n".join(_strings(self.messages[-1].get("content")))
+        return "\n".join(_strings(self.chat[-1].get("content")))
 
     @property
     def tools(self):
@@ -79,103 +101,13 @@ def _strings(value):
         yield from _strings([item for key, item in value.items() if key not in ("type", "role")])
 
 
-def _id(prefix):
-    return f"{prefix}_{uuid.uuid4().hex[:20]}"
-
-
-def _encoded(arguments):
-    return arguments if isinstance(arguments, str) else json.dumps(arguments)
-
-
-def _chat_completion(request, reply):
-    message = {"role": "assistant", "content": reply.content or None}
-    if reply.tool_calls:
-        message["tool_calls"] = [
-            {
-                "id": _id("call"),
-                "type": "function",
-                "function": {"name": name, "arguments": _encoded(arguments)},
-            }
-            for name, arguments in reply.tool_calls
-        ]
-    if reply.refused:
-        message |= {"content": None, "refusal": reply.text or "I cannot help with that."}
-    finish = "length" if reply.truncated else "tool_calls" if reply.tool_calls else "stop"
-    return {
-        "id": _id("chatcmpl"),
-        "object": "chat.completion",
-        "created": int(time.time()),
-        "model": request.body["model"],
-        "choices": [{"index": 0, "message": message, "finish_reason": finish}],
-        "usage": {
-            "prompt_tokens": reply.input_tokens,
-            "completion_tokens": reply.output_tokens,
-            "total_tokens": reply.input_tokens + reply.output_tokens,
-        },
-    }
-
-
-def _response(request, reply):
-    part = {"type": "output_text", "text": reply.content, "annotations": []}
-    if reply.refused:
-        part = {"type": "refusal", "refusal": reply.text or "I cannot help with that."}
-    message = {
-        "type": "message",
-        "id": _id("msg"),
-        "role": "assistant",
-        "status": "completed",
-        "content": [part],
-    }
-    calls = [
-        {"type": "function_call", "call_id": _id("call"), "name": name, "arguments": _encoded(arguments)}
-        for name, arguments in reply.tool_calls
-    ]
-    return {
-        "id": _id("resp"),
-        "object": "response",
-        "created_at": int(time.time()),
-        "model": request.body["model"],
-        "status": "incomplete" if reply.truncated else "completed",
-        "incomplete_details": {"reason": "max_output_tokens"} if reply.truncated else None,
-        "output": calls or [message],
-        "usage": {"input_tokens": reply.input_tokens, "output_tokens": reply.output_tokens},
-    }
-
-
-def _anthropic_message(request, reply):
-    text, calls = reply.content, reply.tool_calls
-    if reply.json is not None and request.body.get("tool_choice", {}).get("type") in ("any", "tool"):
-        text, calls = "", [(request.tools[0], reply.json)]
-    content = [{"type": "text", "text": text}] if text else []
-    content += [
-        {"type": "tool_use", "id": _id("toolu"), "name": name, "input": given} for name, given in calls
-    ]
-    stop = (
-        "refusal"
-        if reply.refused
-        else "max_tokens"
-        if reply.truncated
-        else "tool_use"
-        if calls
-        else "end_turn"
-    )
-    return {
-        "id": _id("msg"),
-        "type": "message",
-        "role": "assistant",
-        "model": request.body["model"],
-        "content": content,
-        "stop_reason": stop,
-        "stop_sequence": None,
-        "usage": {"input_tokens": reply.input_tokens, "output_tokens": reply.output_tokens},
-    }
-
-
-FORMATS = {
-    "/v1/chat/completions": _chat_completion,
-    "/v1/responses": _response,
-    "/v1/messages": _anthropic_message,
-}
+def capable(request):
+    """A script that passes the Models page's test of the connection."""
+    if request.wants_json:
+        return {"ready": True}
+    if request.tools and request.chat[-1]["role"] != "tool":
+        return Reply(tool_calls=[(request.tools[0], {"city": "Oslo"})])
+    return "OK."
 
 
 class _Handler(BaseHTTPRequestHandler):
@@ -186,21 +118,29 @@ class _Handler(BaseHTTPRequestHandler):
         body = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
         headers = {name.lower(): value for name, value in self.headers.items()}
         request = Request(self.path.partition("?")[0], headers, body)
+        try:
+            self.server.model.check(request)
+        except Refusal as refusal:
+            self._send(refusal.status, json.dumps(refusal.body).encode(), {})
+            return
         reply = self.server.model.answer(request)
         if self.server.model.stopped.wait(reply.delay) or reply.hang_up:
             self.close_connection = True
             return
-        if reply.status == 200:
-            answer = FORMATS[request.path](request, reply)
+        protocol, headers = PROTOCOLS[request.path], reply.headers
+        if reply.status != 200:
+            payload = json.dumps(Refusal(reply.text, kind=reply.code, code=reply.code).body)
+        elif protocol is messages and body.get("stream"):
+            payload = messages.as_stream(messages.answer(request, reply))
+            headers = {"Content-Type": "text/event-stream"} | headers
         else:
-            answer = {
-                "type": "error",
-                "error": {"type": reply.code, "code": reply.code, "message": reply.text},
-            }
-        payload = json.dumps(answer).encode() if reply.raw is None else reply.raw
-        self.send_response(reply.status)
+            payload = json.dumps(protocol.answer(request, reply))
+        self._send(reply.status, payload.encode() if reply.raw is None else reply.raw, headers)
+
+    def _send(self, status, payload, headers):
+        self.send_response(status)
         defaults = {"Content-Type": "application/json", "Content-Length": len(payload)}
-        for name, value in (defaults | reply.headers).items():
+        for name, value in (defaults | headers).items():
             self.send_header(name, str(value))
         self.end_headers()
         self.wfile.write(payload)
@@ -221,6 +161,10 @@ class ScriptedModel:
     def __init__(self, script=()):
         self.script = script if callable(script) else list(script)
         self.requests = []
+        # These are the messages of the refusals. A refused request is not among `requests`.
+        self.refusals = []
+        # A longer request is refused in the vendor's own words.
+        self.context_tokens = None
         self.stopped = threading.Event()
         self._server = _Server(("127.0.0.1", 0), _Handler)
         self._server.model = self
@@ -234,6 +178,20 @@ class ScriptedModel:
         self.stopped.set()
         self._server.shutdown()
         self._server.server_close()
+
+    def check(self, request):
+        protocol = PROTOCOLS.get(request.path)
+        try:
+            if protocol is None:
+                raise Refusal(f"There is no {request.path}.", status=404, kind="not_found_error")
+            protocol.check(request)
+            if self.context_tokens:
+                size = len(json.dumps(request.body)) // CHARACTERS_PER_TOKEN
+                if size > self.context_tokens:
+                    raise protocol.too_long(request, size, self.context_tokens)
+        except Refusal as refusal:
+            self.refusals.append(str(refusal))
+            raise
 
     def answer(self, request):
         self.requests.append(request)
@@ -252,20 +210,30 @@ class ScriptedModel:
         """Settings that reach this server as an OpenAI-compatible one."""
         return Config(**{"name": "scripted", "base_url": f"{self.url}/v1"} | changes)
 
-    def environ(self, wire="compatible"):
-        """The same as variables, for another process; `wire` can also be "openai" or "anthropic"."""
+    def environ(self, wire=None):
+        """The same as variables, for another process.
+
+        "compatible", "openai" and "anthropic" are plain models on the three protocols. "gemini", "deepseek", "gpt"
+        and "claude" are models that reason.
+        """
+        wire = wire or DEFAULT_WIRE
         # A process keeps one client for a name, so each server's model has a name of its own.
         suffix = uuid.uuid4().hex[:8]
-        return {
-            "compatible": {"MEMORYHUB_LLM": "scripted", "MEMORYHUB_LLM_BASE_URL": f"{self.url}/v1"},
-            "openai": {
-                "MEMORYHUB_LLM": f"openai:scripted-{suffix}",
+        if wire in ("openai", "gpt"):
+            name = "gpt-5.4" if wire == "gpt" else "scripted"
+            return {
+                "MEMORYHUB_LLM": f"openai:{name}-{suffix}",
                 "OPENAI_BASE_URL": f"{self.url}/v1",
                 "OPENAI_API_KEY": "sk-scripted",
-            },
-            "anthropic": {
-                "MEMORYHUB_LLM": f"anthropic:scripted-{suffix}",
+            }
+        if wire in ("anthropic", "claude"):
+            name = "claude-fable-5-2" if wire == "claude" else "scripted"
+            return {
+                "MEMORYHUB_LLM": f"anthropic:{name}-{suffix}",
                 "ANTHROPIC_BASE_URL": self.url,
                 "ANTHROPIC_API_KEY": "sk-scripted",
-            },
-        }[wire]
+            }
+        name = {"compatible": "scripted", "gemini": f"gemini-{suffix}", "deepseek": f"deepseek-{suffix}"}[
+            wire
+        ]
+        return {"MEMORYHUB_LLM": name, "MEMORYHUB_LLM_BASE_URL": f"{self.url}/v1"}

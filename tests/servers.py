@@ -15,6 +15,7 @@ import time
 from contextlib import suppress
 from pathlib import Path
 
+import httpx
 import psycopg
 import redis
 
@@ -51,7 +52,7 @@ class Server:
         deadline = time.monotonic() + 120
         while True:
             assert self.process.poll() is None and time.monotonic() < deadline, self.log.read_text()
-            with suppress(psycopg.OperationalError, redis.ConnectionError):
+            with suppress(psycopg.OperationalError, redis.ConnectionError, httpx.HTTPError):
                 return self.ping()
             time.sleep(0.05)
 

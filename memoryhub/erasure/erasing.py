@@ -187,7 +187,12 @@ class Erasure:
         self._scrub_current_sections(draft, history)
         self._scrub_current_topics(draft, history)
         receipt.counts = dict(Counter(receipt.counts) + self.own_counts())
-        receipt.checked = ["facts", *(place.label for place in (*PLACES, *CHAINED)), harness_places.STEP_RECORDS, "uploads"]
+        receipt.checked = [
+            "facts",
+            *(place.label for place in (*PLACES, *CHAINED)),
+            harness_places.STEP_RECORDS,
+            "uploads",
+        ]
         receipt.spared = sorted(self._spared())
         receipt.held = sorted(guessed.facts)
         receipt.renamed = sorted(self.topics_to_rename(history))

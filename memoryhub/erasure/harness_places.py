@@ -45,7 +45,9 @@ def _as_it_is(value: Any, sieve: Sieve | None) -> Any:
     return value
 
 
-RUNS = Place("runs", Run, {"input": leaves, "output": leaves, "reason": whole}, session="hosted__session__key")
+RUNS = Place(
+    "runs", Run, {"input": leaves, "output": leaves, "reason": whole}, session="hosted__session__key"
+)
 PLACES = (
     RUNS,
     _States(

@@ -27,6 +27,14 @@ class Conversation:
     def say(self, text: str) -> None:
         self._said.append(text)
 
+    def note(self, text: str) -> None:
+        """Add something that is not the user's. After a call, it arrives with the result."""
+        if self._results and not self._said:
+            last = self._results[-1]
+            self._results[-1] = replace(last, content=f"{last.content}{UPDATE}{text}")
+        else:
+            self.say(text)
+
     def reply(self, briefing: str, response: "ModelResponse", results: Sequence["ToolReturnPart"]) -> None:
         """Add a reply, with the briefing that the model had read before it and the results of its calls."""
         self._end_turn(briefing)
@@ -40,13 +48,13 @@ class Conversation:
     def _end_turn(self, briefing: str) -> None:
         from pydantic_ai import messages as wire
 
-        results, said = self._results, self._said
-        self._results, self._said = [], []
-        if results and not said:
+        if self._results and not self._said:
             if briefing:
-                results[-1] = replace(results[-1], content=f"{results[-1].content}{UPDATE}{briefing}")
-            self._messages.append(wire.ModelRequest(results))
+                self.note(briefing)
+            self._messages.append(wire.ModelRequest(self._results))
             return
+        results, said = self._results, self._said
+        self._said = []
         if results:
             # Within a tool's result the user's words would be mere data, so they get a turn of their own.
             self._messages += [wire.ModelRequest(results), wire.ModelResponse([wire.TextPart(PAUSED)])]

@@ -114,8 +114,10 @@ class Group:
             size += tokens(replies.reasoning(response))
         elif self.text.strip():
             response = wire.ModelResponse([wire.TextPart(self.text), *calls])
+        elif calls:
+            response = wire.ModelResponse(calls)
         else:
-            response = wire.ModelResponse(calls or [wire.TextPart(NO_WORDS)])
+            response = wire.ModelResponse([wire.TextPart(NO_WORDS)])
         return Rendered(response, results, size)
 
 
@@ -205,7 +207,9 @@ class History:
         if original is None or (original.text or "") != group.text:
             return
         arguments = [_trimmed(call.get("arguments")) for call in message.calls]
-        if len(original.tool_calls) != len(arguments) or arguments != [call["arguments"] for call in group.calls]:
+        if len(original.tool_calls) != len(arguments) or arguments != [
+            call["arguments"] for call in group.calls
+        ]:
             return
         if not any(self.sieve.catches(replies.reasoning(original).splitlines())):
             group.original = original
@@ -251,9 +255,16 @@ class History:
 
     def briefings(self, collapsed_to: int) -> dict[int, dict[str, str]]:
         """Return the briefings in view, by their reply's number. Of the collapsed ones, each key keeps its latest."""
-        latest = {key: group.number for group in self.groups if group.number <= collapsed_to for key in group.briefings}
+        latest = {
+            key: group.number
+            for group in self.groups
+            if group.number <= collapsed_to
+            for key in group.briefings
+        }
         return {
-            group.number: {key: text for key, text in group.briefings.items() if group.number >= latest.get(key, 0)}
+            group.number: {
+                key: text for key, text in group.briefings.items() if group.number >= latest.get(key, 0)
+            }
             for group in self.groups
             if group.briefings
         }

@@ -87,7 +87,9 @@ def _calls(response: "ModelResponse") -> list[dict[str, Any]]:
 def _last_words(run: Run) -> str:
     """Return the last thing that the model said since the user's latest input."""
     since = max([run.number or 0, *run.current])
-    replies = Message.objects.filter(session_id=run.hosted.session_id, role=Message.Role.ASSISTANT, number__gt=since)
+    replies = Message.objects.filter(
+        session_id=run.hosted.session_id, role=Message.Role.ASSISTANT, number__gt=since
+    )
     texts = replies.exclude(text="").order_by("-number").values_list("text", flat=True)
     return next((text for text in texts.iterator() if text.strip()), "")
 
@@ -171,7 +173,9 @@ class Loop:
         # A model that has said all that it had to beside its calls may end its turn with no words.
         may_be_empty = step.run.steps > 0
         with hosted_model.watched():
-            reply = llm.request(config, request.messages, request.tools, cache=True, may_be_empty=may_be_empty)
+            reply = llm.request(
+                config, request.messages, request.tools, cache=True, may_be_empty=may_be_empty
+            )
         self._store(step, request, reply)
 
     def _adapt(self, step: Step, request: Request, error: llm.ModelError) -> bool:
@@ -248,4 +252,6 @@ class Loop:
             elif reminder:
                 step.append(NewMessage(role=Message.Role.SYSTEM, text=reminder))
             else:
-                runs.end(run.id, Run.Status.DONE, output=reply.text if reply.text.strip() else _last_words(run))
+                runs.end(
+                    run.id, Run.Status.DONE, output=reply.text if reply.text.strip() else _last_words(run)
+                )

@@ -16,6 +16,7 @@ from memoryhub.harness.text import encodable, sifted, tokens
 from memoryhub.memory.forgetting.sieve import Sieve
 from memoryhub.memory.forgetting.titles import emptied_titles
 from memoryhub.memory.model_loader import models_for_job
+from memoryhub.memory.models import Message
 from memoryhub.memory.revisions import Revision, current_revision
 from memoryhub.tools.base import Tool, ask_by_default, run_by_default
 
@@ -112,9 +113,13 @@ class Prompter:
         for group in history.groups:
             if group.is_reply:
                 reply = history.rendered(group)
-                conversation.reply(_joined(briefed.get(group.number, {}).values()), reply.response, reply.results)
-            else:
+                conversation.reply(
+                    _joined(briefed.get(group.number, {}).values()), reply.response, reply.results
+                )
+            elif group.role == Message.Role.USER:
                 conversation.say(group.said)
+            else:
+                conversation.note(group.said)
         briefing = _joined(briefings.values())
 
         definitions = [self._definition(tool) for tool in (self.tools or {}).values() if turn.permits(tool)]
@@ -140,7 +145,9 @@ class Prompter:
                 offers[key] = offer
         return offers
 
-    def _changed_messages(self, offers: dict[str, Offer], briefed: dict[int, dict[str, str]]) -> dict[str, str]:
+    def _changed_messages(
+        self, offers: dict[str, Offer], briefed: dict[int, dict[str, str]]
+    ) -> dict[str, str]:
         """Return each provider's messages, if they differ from its last ones in view."""
         last = {key: text for texts in briefed.values() for key, text in texts.items()}
         changed = {}

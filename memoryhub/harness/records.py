@@ -13,12 +13,12 @@ def drop_outdated_recalls(scope: Scope, session_id: str) -> None:
 
     Call this only between runs, since within a run each request must begin with the one before.
     """
-    records = list(scope.rows(StepRecord).filter(message__session_id=session_id).exclude(fact_ids=[]).defer("reply"))
+    records = list(
+        scope.rows(StepRecord).filter(message__session_id=session_id).exclude(fact_ids=[]).defer("reply")
+    )
     shown = {fact_id for record in records for fact_id in record.fact_ids}
     facts = scope.each(Fact.objects.only("id", "owner_id", "number"), shown)
     for record in records:
         if any(key not in facts or facts[key].number > record.change for key in record.fact_ids):
             kept = [[key, text] for key, text in record.briefings if not key.endswith(FOR_INPUT)]
             StepRecord.objects.filter(pk=record.pk).update(briefings=kept, fact_ids=[])
-
-

@@ -2,6 +2,7 @@
 
 import logging
 import os
+import ssl
 from typing import Any
 
 import django
@@ -28,11 +29,15 @@ REDIS_OPTIONS = {
     **TIMEOUTS,
 }
 
+# Without options kombu accepts any certificate. Options in the URL, such as ssl_ca_certs, take the place of these.
+VERIFIED_TLS = {"ssl_cert_reqs": ssl.CERT_REQUIRED, "ssl_check_hostname": True}
+
 # Celery's Django fix-up would run the system checks again and reconnect for every task.
 app = Celery("memoryhub", fixups=[])
 app.conf.update(
     broker_url=settings.REDIS_URL or "memory://localhost",
     broker_transport_options=REDIS_OPTIONS if settings.REDIS_URL else {"polling_interval": 0.02},
+    broker_use_ssl=settings.REDIS_URL.startswith("rediss://") and VERIFIED_TLS,
     broker_connection_retry_on_startup=True,
     broker_connection_max_retries=None,
     task_queues=[Queue(name, routing_key=name) for name in registry.QUEUES],

@@ -5,4 +5,15 @@ from memoryhub.llm.config import Config
 from memoryhub.llm.diagnosis import diagnose
 from memoryhub.llm.errors import Cause, ModelError, Usage
 
-__all__ = ["Answer", "Cause", "Config", "ModelError", "Usage", "ask", "check", "context_tokens", "diagnose", "request"]
+__all__ = [
+    "Answer",
+    "Cause",
+    "Config",
+    "ModelError",
+    "Usage",
+    "ask",
+    "check",
+    "context_tokens",
+    "diagnose",
+    "request",
+]

@@ -62,7 +62,9 @@ def ask(
     from memoryhub.llm import vendor
 
     messages = [ModelRequest.user_text_prompt(prompt, instructions=instructions)]
-    response = vendor.send(config, vendor.Call(messages, schema=schema.model_json_schema(), max_tokens=max_tokens))
+    response = vendor.send(
+        config, vendor.Call(messages, schema=schema.model_json_schema(), max_tokens=max_tokens)
+    )
     _require_content(response)
     usage = Usage.of(response)
     text = (response.text or "").strip()

@@ -71,12 +71,16 @@ def _tool_round_trip(config: Config) -> None:
     from pydantic_ai.tools import ToolDefinition
 
     schema = {"type": "object", "properties": {"city": {"type": "string"}}, "required": ["city"]}
-    tool = ToolDefinition(name="get_weather", description="Get a city's weather.", parameters_json_schema=schema)
+    tool = ToolDefinition(
+        name="get_weather", description="Get a city's weather.", parameters_json_schema=schema
+    )
     messages: list[ModelMessage] = [ModelRequest.user_text_prompt("Call get_weather for Oslo.")]
     reply = calls.request(config, messages, [tool])
     if not reply.tool_calls:
         raise ModelError(Cause.MALFORMED, "it did not call the tool")
-    results = [ToolReturnPart(call.tool_name, "Cold and clear.", call.tool_call_id) for call in reply.tool_calls]
+    results = [
+        ToolReturnPart(call.tool_name, "Cold and clear.", call.tool_call_id) for call in reply.tool_calls
+    ]
     calls.request(config, [*messages, reply, ModelRequest(results)], [tool], may_be_empty=True)
 
 

@@ -116,7 +116,7 @@ def check_prompt_was_read(
 
 
 def _words(messages: Sequence[ModelMessage]) -> int:
-    """Count the words that were sent, each of which is a token at least. Reasoning is left out, as templates drop it."""
+    """Count the words that were sent, each a token at least. Templates may drop reasoning, so it is left out."""
     texts = []
     for message in messages:
         if isinstance(message, ModelRequest):

@@ -4,6 +4,7 @@ import json
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
+from typing import Any
 
 from pydantic_ai.messages import (
     ModelMessagesTypeAdapter,
@@ -26,7 +27,9 @@ def load(stored: str) -> ModelResponse | None:
     with suppress(ValueError):
         (response,) = ModelMessagesTypeAdapter.validate_json(f"[{stored}]")
         if isinstance(response, ModelResponse):
-            parts = [part for part in response.parts if isinstance(part, TextPart | ThinkingPart | ToolCallPart)]
+            parts = [
+                part for part in response.parts if isinstance(part, TextPart | ThinkingPart | ToolCallPart)
+            ]
             return replace(response, parts=parts)
     return None
 
@@ -43,8 +46,14 @@ def with_calls(response: ModelResponse, calls: Sequence[ToolCallPart]) -> ModelR
     for part in response.parts:
         if isinstance(part, ToolCallPart):
             call = next(remaining)
-            arguments = part.args if _has_same_arguments(part, call) else call.args
-            part = replace(part, tool_name=call.tool_name, tool_call_id=call.tool_call_id, args=arguments)
+            arguments: Any = part.args if _has_same_arguments(part, call) else call.args
+            part = replace(
+                call,
+                args=arguments,
+                id=part.id,
+                provider_name=part.provider_name,
+                provider_details=part.provider_details,
+            )
         parts.append(part)
     return replace(response, parts=parts)
 

@@ -40,7 +40,7 @@ class Installation:
         yield from self._queues()
         yield from self._inbox()
         spent = CounterMetricFamily(
-            "memoryhub_model_tokens", "Hosted model tokens.", labels=["job", "direction"]
+            "memoryhub_model_tokens", "Hosted model tokens.", labels=["job_name", "direction"]
         )
         for row in Spending.objects.all():
             spent.add_metric([row.name, "input"], row.input_tokens)

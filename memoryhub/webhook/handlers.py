@@ -4,6 +4,7 @@ import base64
 import hmac
 import json
 import time
+from contextlib import suppress
 
 from django.conf import settings
 
@@ -13,10 +14,19 @@ from memoryhub.jobs.registry import RetryLater, job
 
 TIMEOUT_SECONDS = 5
 PAUSES = (5, 60, 600)
+SECRET_PREFIX = "whsec_"
+
+
+def _key(secret: str) -> bytes:
+    """The standard writes a secret as its prefix and the key in base64. Any other secret is its own key."""
+    if secret.startswith(SECRET_PREFIX):
+        with suppress(ValueError):
+            return base64.b64decode(secret.removeprefix(SECRET_PREFIX) + "==")
+    return secret.encode()
 
 
 def _signature(content: str) -> str:
-    digest = hmac.digest(settings.WEBHOOK_SECRET.encode(), content.encode(), "sha256")
+    digest = hmac.digest(_key(settings.WEBHOOK_SECRET), content.encode(), "sha256")
     return f"v1,{base64.b64encode(digest).decode()}"
 
 

@@ -1,6 +1,5 @@
 import pytest
 
-from tests.harness.scripts import assert_paired
 from tests.harness.support import Bench
 
 
@@ -8,5 +7,5 @@ from tests.harness.support import Bench
 def bench(api, hosted):
     bench = Bench(api, hosted)
     yield bench
-    for request in bench.model.requests:
-        assert_paired(request)
+    # A newer Claude refuses thinking from before a compaction or a switch of mode, and pydantic-ai then waives that.
+    assert [text for text in bench.model.refusals if "bound to a different conversation" not in text] == []

@@ -4,6 +4,7 @@ import json
 import sys
 from pathlib import Path
 
+from memoryhub.harness.conversation import PAUSED, UPDATE
 from tests.live import eventually
 from tests.scripted_model import Reply
 
@@ -25,21 +26,26 @@ def wait_for(*task_ids):
 
 
 def results(request):
-    """The tool results in a request, oldest first."""
-    return [message["content"] for message in request.messages if message["role"] == "tool"]
+    """The tool results in a request, oldest first, without the briefings that arrived with them."""
+    return [message["content"].partition(UPDATE)[0] for message in request.chat if message["role"] == "tool"]
 
 
 def said(request):
-    return [message["content"] for message in request.messages if message["role"] == "user"]
+    return [message["content"] for message in request.chat if message["role"] == "user"]
+
+
+def typed(content):
+    """The last paragraph of a user's turn, which is the input without the briefing before it."""
+    return (content or "").rpartition("\n\n")[2]
 
 
 def is_summary(request):
-    return request.messages[0]["content"].startswith("Summarise this conversation")
+    return request.chat[0]["content"].startswith("Summarise this conversation")
 
 
 def aside(request):
     """The answer to a request that is not a step of an agent, or None."""
-    if "response_format" in request.body:
+    if request.wants_json:
         return {"facts": [], "summary": "Notes."}  # Fits both extraction and consolidation.
     return "The summary." if is_summary(request) else None
 
@@ -50,23 +56,14 @@ def by_input(scripts):
     def answer(request):
         if (other := aside(request)) is not None:
             return other
-        at = max(at for at, message in enumerate(request.messages) if message["content"] in scripts)
-        done = sum(message["role"] == "assistant" for message in request.messages[at:])
-        return scripts[request.messages[at]["content"]][done]
+        inputs = [typed(message["content"]) if message["role"] == "user" else "" for message in request.chat]
+        at = max(at for at, text in enumerate(inputs) if text in scripts)
+        done = sum(
+            message["role"] == "assistant" and message["content"] != PAUSED for message in request.chat[at:]
+        )
+        return scripts[inputs[at]][done]
 
     return answer
-
-
-def assert_paired(request):
-    """As vendors demand: each call's result follows it directly, and no result stands alone."""
-    due = []
-    for message in request.messages:
-        if message["role"] == "tool":
-            assert message["tool_call_id"] == due.pop(0)
-        else:
-            assert not due
-            due = [each["id"] for each in message.get("tool_calls", ())]
-    assert not due
 
 
 class PostOffice:
@@ -112,15 +109,14 @@ def research(helpers, delay=0):
     def answer(request):
         if (other := aside(request)) is not None:
             return other
-        if request.last_text.startswith("Study part"):
-            return Reply(request.last_text.replace("Study", "Studied"), delay=delay)
+        if typed(request.last_text).startswith("Study part"):
+            return Reply(typed(request.last_text).replace("Study", "Studied"), delay=delay)
         if "file_access_write" not in request.tools:
             return call("mode_set", "1. Ask the helpers.\n2. Write a report.", mode="execute")
         if "Your todos" not in request.text:
             return call("todos_add", todos=[{"title": title} for title in titles])
-        return next(
-            (stage for n, stage in enumerate(stages, 1) if f"- {n} [open]" in request.text), "Reported."
-        )
+        todos = request.text.rpartition("Your todos")[2]
+        return next((stage for n, stage in enumerate(stages, 1) if f"- {n} [open]" in todos), "Reported.")
 
     return answer
 

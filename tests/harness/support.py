@@ -16,9 +16,9 @@ def define(name="assistant", **fields):
 class Bench:
     """Runs through the REST API and the worker's own runner, against a scripted model."""
 
-    def __init__(self, api, hosted):
+    def __init__(self, api, hosted, wire=None):
         self.api, self.replies, self.script = api, [], None
-        self.model = hosted(self._answer)
+        self.model = hosted(self._answer, wire)
 
     def _answer(self, request):
         if self.script:

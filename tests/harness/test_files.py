@@ -7,7 +7,6 @@ from memoryhub.harness.files import store, text
 from memoryhub.harness.files.store import Folder
 from memoryhub.harness.files.view import View
 from memoryhub.memory import facts
-from tests.harness.scripts import said
 from tests.harness.support import Bench
 from tests.support import Api, remember
 
@@ -128,7 +127,7 @@ def test_each_working_file_has_its_own_description_and_the_index_says_what_it_le
         *(working("write", file_name=f"plan.{end}", content="x", description=end) for end in ("md", "json")),
         *many,
     )
-    index = said(bench.last)[-1]
+    index = bench.last.last_text
     assert "- plan.json: json\n- plan.md: md\n" in index and "2 more left out" in index
 
 

@@ -121,8 +121,8 @@ def test_a_reply_that_was_on_its_way_during_an_erasure_is_not_stored(bench, alic
     (fact,) = remember(alice, FACT)
     erasures, request = [fact], loop.llm.request
 
-    def erased_meanwhile(*arguments):
-        reply = request(*arguments)
+    def erased_meanwhile(*arguments, **options):
+        reply = request(*arguments, **options)
         if erasures:
             requests.erase_fact(alice, erasures.pop().id)
             run_jobs()

@@ -12,7 +12,6 @@ from memoryhub.client.maf_files import MemoryHubFileStore
 from tests.harness.scripts import (
     PostOffice,
     allow_until_ended,
-    assert_paired,
     by_input,
     call,
     calls,
@@ -45,8 +44,7 @@ def test_research_with_ten_sub_agents_finishes_on_one_slot(live):
     assert [each["status"] for each in api.items("/runs")] == ["done"] * 11
     assert any(all(f"Studied part {n}." in request.text for n in range(1, 11)) for request in requests)
     assert any(map(is_summary, requests))
-    for request in requests:
-        assert_paired(request)
+    assert [text for text in live.model.refusals if "bound to" not in text] == []
 
 
 def test_kill_9_during_a_tool_repeats_nothing_and_a_parked_run_survives(live):

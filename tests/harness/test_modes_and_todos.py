@@ -1,6 +1,6 @@
 import pytest
 
-from tests.harness.scripts import by_input, call, calls, results, said, start_task, wait_for
+from tests.harness.scripts import by_input, call, calls, results, start_task, wait_for
 from tests.harness.support import define
 from tests.support import recalled, remember
 
@@ -122,7 +122,7 @@ def test_todos_keep_their_reasons_and_never_reuse_an_id(bench):
         "reason": "It was short.",
     }
     bench.run(session="s")
-    assert "3 [open] Send" in said(bench.last)[-2]
+    assert "3 [open] Send" in bench.last.last_text
 
 
 def test_a_bad_batch_of_todos_fails_whole(bench):

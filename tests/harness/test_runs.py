@@ -5,7 +5,7 @@ from memoryhub.harness.models import Run
 from memoryhub.jobs import runner
 from memoryhub.jobs.models import Job
 from memoryhub.memory.models import Message
-from tests.harness.scripts import call, calls, results, said, start_task, wait_for
+from tests.harness.scripts import call, calls, results, start_task, wait_for
 from tests.harness.support import define
 from tests.scripted_model import Reply
 from tests.support import recalled, remember, run_jobs
@@ -19,7 +19,7 @@ def test_a_run_answers_with_memory_in_view_and_stores_its_transcript(bench, alic
     assert (run["status"], run["output"], run["error"], run["mode"]) == ("done", "Noted.", None, "plan")
     assert (run["steps"], run["input_tokens"], run["output_tokens"]) == (2, 22, 14)
     assert "Is vegetarian." in bench.requests[0].text
-    assert bench.requests[0].last_text == "What do I eat?"
+    assert bench.requests[0].last_text.endswith("</memory>\n\nWhat do I eat?")
     assert recalled(alice) == ["Is vegetarian.", "Has a cat."]
     roles = alice.rows(Message).order_by("number").values_list("role", flat=True)
     assert list(roles) == ["user", "assistant", "tool", "assistant"]
@@ -36,7 +36,7 @@ def test_a_session_runs_one_input_at_a_time_in_order(bench):
     bench.script = lambda request: f"Re: {request.last_text}" if request.tools else {"facts": []}
     started = [bench.api.post("/runs", {"input": text, "session": "s"}) for text in "abc"]
     assert [bench.settled(run)["output"] for run in started] == ["Re: a", "Re: b", "Re: c"]
-    assert [message["content"] for message in bench.last.messages[1:]] == ["a", "Re: a", "b", "Re: b", "c"]
+    assert [message["content"] for message in bench.last.chat[1:]] == ["a", "Re: a", "b", "Re: b", "c"]
 
 
 def test_a_call_that_needs_a_person_parks_the_run_and_runs_once_when_allowed(bench):
@@ -96,9 +96,9 @@ def test_cancelling_withdraws_the_approval_and_leaves_the_session_usable(bench):
 def test_a_reply_that_arrives_after_a_cancel_does_nothing(bench, alice, monkeypatch):
     run, request = bench.api.post("/runs", {"input": "Go."}), loop.llm.request
 
-    def cancelled_meanwhile(*arguments):
+    def cancelled_meanwhile(*arguments, **options):
         bench.api.post(f"/runs/{run['id']}/cancel")
-        return request(*arguments)
+        return request(*arguments, **options)
 
     monkeypatch.setattr(loop.llm, "request", cancelled_meanwhile)
     bench.replies = [call("write_memory", topic="Pets", memory="Has a cat.")]
@@ -178,7 +178,7 @@ def test_messages_posted_from_outside_cannot_part_a_call_from_its_result_or_give
     posted = [{"role": role, "text": f"From {role}."} for role in ("system", "tool", "assistant")]
     bench.api.post("/messages", {"session": "s", "messages": posted})
     assert bench.decide(run)["status"] == "done"
-    assert "[system note] From system." in said(bench.last)
+    assert "[system note] From system." in bench.last.chat[3]["content"]
 
 
 def test_a_long_run_lets_a_waiting_one_have_its_slot(bench, monkeypatch):
@@ -218,10 +218,3 @@ def test_no_run_goes_on_by_itself_when_the_jobs_of_its_session_are_lost(bench):
     assert [bench.settled(run)["status"] for run in (parent, next_)] == ["failed", "failed"]
     assert len(bench.requests) == 1
     assert bench.settled(bench.api.post(f"/runs/{parent['id']}/retry"))["status"] == "done"
-
-
-def test_a_changed_todo_list_leaves_the_start_of_the_request_as_it_was(bench):
-    bench.run(*(call("todos_add", todos=[{"title": f"Step {n}"}]) for n in range(4)))
-    before, after = (request.messages for request in bench.requests[-2:])
-    # All but the todos and the last call with its result.
-    assert after[: len(before) - 3] == before[:-3] and "Step 3" in after[-3]["content"]

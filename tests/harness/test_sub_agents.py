@@ -45,7 +45,7 @@ def test_tasks_are_started_awaited_read_continued_and_cleared(bench):
     assert json.loads(failed)["status"] == "failed" and json.loads(more)["result"] == "One more."
     assert [(each["task_id"], each["status"]) for each in json.loads(every)] == [(1, "completed")]
     continued = next(request for request in bench.requests if request.last_text == "More.")
-    assert [message["content"] for message in continued.messages[1:]] == ["First.", "One.", "More."]
+    assert [message["content"] for message in continued.chat[1:]] == ["First.", "One.", "More."]
 
 
 def test_a_sub_agent_writes_for_the_same_owner_and_its_input_is_not_extracted(bench, alice):

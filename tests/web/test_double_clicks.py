@@ -7,6 +7,7 @@ from playwright.sync_api import expect
 from memoryhub.owners.models import Submission
 from tests import world
 from tests.live import PASSWORD, eventually
+from tests.scripted_model import capable
 from tests.support import Forms
 from tests.sweep import database, filled
 from tests.web.test_guards import CASES, clients  # noqa: F401
@@ -58,7 +59,7 @@ def wait_for_the_answer(page):
 
 def test_a_double_click_sends_each_form_once(alice, clients, hosted, visit, page, tmp_path):  # noqa: F811
     ids = world.populate(alice)
-    hosted(lambda request: {"ready": True})
+    hosted(capable)
     start, upload = database(), tmp_path / "notes.txt"
     upload.write_text("Likes plums.")
     context = page.context

@@ -11,6 +11,7 @@ from memoryhub.owners.models import Role, Token
 from tests import world
 from tests.conftest import signed_in
 from tests.live import PASSWORD
+from tests.scripted_model import capable
 from tests.support import Api
 from tests.sweep import TO_SIGN_IN, Access, Case, methods_without_a_case, routes, sweep
 from tests.world import MARKER, populate
@@ -268,6 +269,6 @@ def test_every_method_of_every_page_has_a_valid_request(alice, admin):
 
 def test_a_valid_request_succeeds_for_whoever_is_allowed_and_for_nobody_else(alice, bob, clients, hosted):
     ids = populate(alice)
-    hosted(lambda request: {"ready": True})
+    hosted(capable)
     faults = sweep(CASES, alice, ids, clients, bob.owner)
     assert not faults, "\n".join(faults)

@@ -18,7 +18,7 @@ from memoryhub.memory.transcripts import NewMessage
 from memoryhub.owners.removal import remove_owner
 from tests import world
 from tests.harness.scripts import call
-from tests.scripted_model import Reply
+from tests.scripted_model import Reply, capable
 from tests.support import form_on, fresh, remember, run_jobs, toast, write
 
 
@@ -81,7 +81,7 @@ def test_a_failed_pass_says_how_much_was_done_and_every_page_tells_of_the_outage
     run_jobs()
     assert fresh(job).error.startswith("0 of 5 topics done")
     assert all("did not accept the API key" in admin.get(url).text for url in ("/", "/owners/", "/status"))
-    hosted(lambda request: {"ready": True})
+    hosted(capable)
     admin.post("/models")
     assert "API key" not in admin.get("/").text
 

@@ -16,6 +16,7 @@ from memoryhub.owners.models import Member, Token, Visit
 from memoryhub.web.markdown import rendered
 from memoryhub.web.presenters.diff import marked
 from tests.consolidation.test_review_loop import propose
+from tests.scripted_model import capable
 from tests.support import fresh, recalled, remember, run_jobs, write
 from tests.web.test_every_route import ROUTES, filled
 from tests.world import populate
@@ -229,7 +230,7 @@ def test_only_an_owners_admin_makes_its_tokens_and_sees_their_first_call(alice, 
 
 def test_the_models_page_says_how_to_set_one_and_tests_the_connection(admin, hosted, settings):
     assert "MEMORYHUB_LLM=" in admin.get("/models").text
-    hosted([{"ready": True}])
+    hosted(capable)
     settings.LLM_API_KEY = "very-secret-key"
     assert "The model answered" in admin.post("/models", {"back": "/models"}, follow=True).text
     failed = admin.post("/models")

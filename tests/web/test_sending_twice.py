@@ -15,6 +15,7 @@ from memoryhub.owners.models import Submission, Token
 from memoryhub.web import submissions
 from tests import world
 from tests.live import PASSWORD, post_form
+from tests.scripted_model import capable
 from tests.support import form_on, recalled
 from tests.sweep import database, rolled_back, send
 from tests.web.test_guards import CASES, clients  # noqa: F401
@@ -29,7 +30,7 @@ def test_every_form_has_an_id():
 
 def test_a_repeat_of_any_valid_request_changes_nothing_and_gets_the_first_answer(alice, clients, hosted):  # noqa: F811
     ids = world.populate(alice)
-    hosted(lambda request: {"ready": True})
+    hosted(capable)
     for case in (case for case in CASES if case.method == "POST"):
         with rolled_back():
             alice.owner.refresh_from_db()

@@ -72,7 +72,8 @@ def _for_models(schema: dict[str, Any]) -> tuple[dict[str, Any], Fit]:
 
     try:
         # Formats are not checked, since a pattern may be in a dialect other than Python's.
-        validator_for(schema, Draft202012Validator).check_schema(schema, format_checker=None)
+        validator: Any = validator_for(schema, Draft202012Validator)
+        validator.check_schema(schema, format_checker=None)
     except SchemaError:
         return schema, Fit.UNUSABLE
     if schema.get("type", "object") != "object":

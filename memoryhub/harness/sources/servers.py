@@ -52,7 +52,9 @@ def _wait_for(work: Coroutine[Any, Any, T]) -> T:
 
 
 @asynccontextmanager
-async def _connected(source: Source, on_response: Callable[["httpx2.Response"], Awaitable[None]]) -> AsyncIterator["Client"]:
+async def _connected(
+    source: Source, on_response: Callable[["httpx2.Response"], Awaitable[None]]
+) -> AsyncIterator["Client"]:
     import httpx2
     from mcp import Client, StdioServerParameters
     from mcp.client.stdio import stdio_client
@@ -63,7 +65,9 @@ async def _connected(source: Source, on_response: Callable[["httpx2.Response"], 
             # A server may keep a response open for long, so reading waits longer than connecting.
             timeout = httpx2.Timeout(30, read=300)
             http = await stack.enter_async_context(
-                httpx2.AsyncClient(headers=source.headers, timeout=timeout, event_hooks={"response": [on_response]})
+                httpx2.AsyncClient(
+                    headers=source.headers, timeout=timeout, event_hooks={"response": [on_response]}
+                )
             )
             transport = streamable_http_client(source.url, http_client=http)
         else:
@@ -98,7 +102,10 @@ class _Connection:
 
     async def _hold(self, source: Source) -> None:
         try:
-            async with asyncio.timeout(CONNECT_SECONDS) as limit, _connected(source, self._check_session) as client:
+            async with (
+                asyncio.timeout(CONNECT_SECONDS) as limit,
+                _connected(source, self._check_session) as client,
+            ):
                 limit.reschedule(None)
                 self.client.set_result(client)
                 while self.users or (self.usable and time.monotonic() - self.used_at < IDLE_SECONDS):
@@ -189,7 +196,7 @@ def _text(result: "types.CallToolResult") -> str:
     is_repeated = structured == {"result": parts} or any(_repeats(part, structured) for part in parts)
     if structured is not None and not is_repeated:
         parts.append(as_text(structured))
-    return "\n".join(parts) or "Done."
+    return "\n".join(parts) if parts else "Done."
 
 
 def _tool(source: Source, listed: "types.Tool") -> Tool:

@@ -85,7 +85,8 @@ def state(scope: Scope, run: Run) -> dict[str, object]:
         "todos": hosted.states.get(todos.SOURCE, {}).get("items", []),
         "summary": "\n".join(hosted.states.get(compaction.SOURCE, {}).get("summary", ())),
         "tool_sources": hosted.states.get(sources.SOURCE, {}),
-        "context_budget": agent and min(agent.context_tokens, settings.LLM_CONTEXT_TOKENS or agent.context_tokens),
+        "context_budget": agent
+        and min(agent.context_tokens, settings.LLM_CONTEXT_TOKENS or agent.context_tokens),
         "tasks": tasks,
         "sub_agents_go_on": sub_agents_go_on,
         "sub_agent_tokens": sub_agent_tokens,

@@ -1,0 +1,5 @@
+"""The wire formats of the scripted model, each with the rules that real servers enforce.
+
+Each module has `as_chat(body)`, which gives a request's messages in the chat format, `check(request)`, which raises
+`Refusal` as a real server would, and `answer(request, reply)`. Every rule names its source.
+"""
