@@ -120,6 +120,7 @@ INSTALLED_APPS = [
     "memoryhub.memory",
     "memoryhub.approvals",
     "memoryhub.exchange",
+    "memoryhub.notes",
     "memoryhub.consolidation",
     "memoryhub.extraction",
     "memoryhub.tools",

@@ -23,6 +23,7 @@ ROUTES = (
     "facts",
     "sources",
     "topics",
+    "notes",
     "changes",
     "recall",
     "messages",
