@@ -69,6 +69,8 @@ class Fact(Answer):
     observed_at: datetime
     valid_from: datetime | None
     valid_to: datetime | None
+    replaced_by: str | None = None
+    """The id of the fact that took its place at `valid_to`."""
     # Only the first 50 sources are listed. `source_count` counts them all.
     sources: list[Source]
     source_count: int
@@ -77,6 +79,8 @@ class Fact(Answer):
 class Written(Answer):
     outcome: Literal["stored", "duplicate", "held", "refused"]
     fact: Fact | None
+    # The rule that refused it, if one did.
+    rule_id: str | None = None
 
 
 class Tombstone(Answer):
@@ -240,7 +244,17 @@ class ToolResult(Answer):
 
 class Condition(Answer):
     argument: str
-    op: Literal["equals", "one_of", "glob", "regex", "at_most", "at_least", "path_under", "command_prefix"]
+    op: Literal[
+        "equals",
+        "one_of",
+        "glob",
+        "regex",
+        "at_most",
+        "at_least",
+        "path_under",
+        "command_prefix",
+        "contains_sensitive",
+    ]
     value: Any
 
 

@@ -35,6 +35,8 @@ TOO_LONG = re.compile(
     "|context_length_exceeded|maximum context length|exceeds? (the )?context (window|length|limit)",
     re.IGNORECASE,
 )
+# llama.cpp rounds its context up to a multiple of this.
+CONTEXT_STEP = 256
 REASON_LENGTH = 1000
 OLLAMA_PORT = 11434
 OLLAMA_DEFAULT_CONTEXT = 4096
@@ -98,7 +100,15 @@ def check_reply(response: ModelResponse) -> None:
     if details.get("finish_reason") == "model_context_window_exceeded":
         raise ModelError(Cause.TOO_LONG, usage=usage)
     if response.finish_reason == "length":
-        raise ModelError(Cause.TRUNCATED, usage=usage)
+        raise ModelError(Cause.TOO_LONG if _filled_context(response) else Cause.TRUNCATED, usage=usage)
+
+
+def _filled_context(response: ModelResponse) -> bool:
+    """llama.cpp ends a reply at the end of its context just as at a limit on the reply. Only the sum tells which."""
+    used = Usage.of(response)
+    total = used.input_tokens + used.output_tokens
+    is_mostly_prompt = used.input_tokens > used.output_tokens
+    return response.provider_name == COMPATIBLE and is_mostly_prompt and total % CONTEXT_STEP == 0
 
 
 def check_prompt_was_read(

@@ -12,8 +12,14 @@ from memoryhub.normalize import fold_accents
 LANGUAGES = "ar hi el uk ru id sv tr pl nl it pt fr es de en".split()
 
 _WORD = re.compile(r"\d+|[^\s\d.,;:!?¿()'’؟।-]+")
-_ISO = re.compile(r"\b(?P<year>\d{4})-(?P<month>\d\d)(?:-(?P<day>\d\d))?\b")
+_ISO = re.compile(r"\b(?P<year>\d{4})-(?P<month>\d\d)(?:-(?P<day>\d\d))?\b", re.ASCII)
 _EAST_ASIAN = re.compile(r"(?:(?P<year>\d{4})[年년] ?)?(?P<month>\d\d?)[月월] ?(?:(?P<day>\d\d?)[日号일])?")
+_DAY_FIRST = re.compile(
+    r"\b\d\d?(?:st|nd|rd|th|er|\.)? (?:de |of )?(?P<name>[^\W\d]{3,})(?:,? (?:de )?\d{4}\b)?"
+)
+_MONTH_FIRST = re.compile(r"\b(?P<name>[^\W\d]{3,}) (?:(?:de )?\d{4}|\d\d?(?:st|nd|rd|th)?(?:,? \d{4})?)\b")
+# Stands for a date that was taken out, with the word that leads to it, such as "until".
+_GAP = re.compile(r"(?: [^\W\d]{1,6}(?= ))? ?\0")
 
 
 @cache
@@ -60,3 +66,11 @@ def _month_and_numbers(question: str) -> tuple[int, list[int]]:
             if numbers or len(word) > 4 or (at and word.istitle()):
                 return month, numbers
     return 0, []
+
+
+def without_dates(text: str) -> str:
+    """The text without its calendar dates, such as "on 2024-03-04" and "until 4 March 2024"."""
+    text = _EAST_ASIAN.sub("\0", _ISO.sub("\0", text))
+    for written in (_DAY_FIRST, _MONTH_FIRST):
+        text = written.sub(lambda match: "\0" if fold_accents(match["name"]) in months() else match[0], text)
+    return _GAP.sub("", text)

@@ -9,15 +9,18 @@ from functools import partial
 
 import numpy as np
 
+from memoryhub.meaning.aspects import Aspect
 from memoryhub.meaning.dates import month_name, period
 from memoryhub.meaning.scripts import word_count
-from memoryhub.meaning.words import terms
+from memoryhub.meaning.words import key_terms, terms
 
 # A score is a cosine plus these: for having all the question's words, for being from the date in it,
 # and for saying more.
 LEXICAL = 0.5
 DATE = 0.3
 LENGTH = 0.08
+# Two statements are so much more alike for being about the same aspect of a life.
+ASPECT = 0.4
 # Facts recorded together are often about one thing: a hit lifts the rows around it from the same day.
 SEEDS = 16
 REACH = 4
@@ -26,6 +29,9 @@ FADE = 0.03
 # Beyond EXACT rows, the signs of the vectors pick a shortlist, and only that is compared exactly.
 EXACT = 4096
 SHORTLIST = 768
+NEAREST_SHORTLIST = 128
+# A term is rare if at most this many rows have it.
+RARE_TERM = 100
 # What happened on a day is often told in the days after it.
 DAYS_LATE = 8
 
@@ -137,13 +143,57 @@ class Ranking:
         order = top[np.argsort(scores[top], kind="stable")[::-1]]
         return list(zip(rows[order].tolist(), scores[order].tolist(), strict=True))
 
+    def nearest(
+        self,
+        text: str,
+        vector: np.ndarray | None,
+        aspect: Aspect | None,
+        count: int,
+        allowed: np.ndarray | None,
+    ) -> list[tuple[int, float]]:
+        """The rows that are most like a statement, each with its cosine plus some for a shared word or aspect."""
+        usable = self._alive[: self._size] if allowed is None else self._alive[: self._size] & allowed
+        shared = {row: share for row, share in self._sharing_rare_terms(text).items() if usable[row]}
+        rows = np.array(sorted(shared), dtype=np.int64)
+        if vector is not None and self._size <= EXACT:
+            rows = np.flatnonzero(usable)
+        elif vector is not None:
+            aim = vector + aspect.strength * aspect.direction if aspect else vector
+            rows = _either(rows, self._shortlist(aim, usable, NEAREST_SHORTLIST))
+        likeness = np.zeros(len(rows), dtype=np.float32)
+        likeness[np.searchsorted(rows, list(shared))] = [LEXICAL * share for share in shared.values()]
+        if vector is not None:
+            vectors = self._vectors[rows]
+            likeness += np.einsum("ij,j->i", vectors, vector)
+            if aspect:
+                likeness += ASPECT * aspect.shared_by(vectors)
+        top = _best(likeness, count)
+        order = top[np.argsort(likeness[top], kind="stable")[::-1]]
+        return list(zip(rows[order].tolist(), likeness[order].tolist(), strict=True))
+
+    def _sharing_rare_terms(self, text: str) -> dict[int, float]:
+        """Like `_shared`. Every write by a tool asks this, so it does not read the long lists of common terms."""
+        shared: defaultdict[int, float] = defaultdict(float)
+        rarities = {term: self._rarity(term) for term in key_terms(text)}
+        total = sum(rarities.values())
+        for term, rarity in rarities.items():
+            if len(rows := self._postings.get(term, ())) <= RARE_TERM:
+                for row in rows:
+                    shared[row] += rarity / total
+        return shared
+
+    def _rarity(self, term: str) -> float:
+        """As in BM25."""
+        count = len(self._postings.get(term, ()))
+        return math.log(1 + (self._size - count + 0.5) / (count + 0.5))
+
     def _shared(self, query: str) -> np.ndarray:
-        """For each row, the share of the query's terms that it has, weighted by rarity as in BM25."""
+        """For each row, the share of the query's terms that it has, weighted by rarity."""
         shared = np.zeros(self._size, dtype=np.float32)
         total = 1e-9
         for term in dict.fromkeys(terms(query)):
             rows = self._postings.get(term, ())
-            rarity = math.log(1 + (self._size - len(rows) + 0.5) / (len(rows) + 0.5))
+            rarity = self._rarity(term)
             if rows:
                 shared[np.array(rows)] += np.float32(rarity)
             total += rarity

@@ -46,15 +46,18 @@ def add(scope: Scope, new_facts: Sequence[NewFact]) -> list[Result]:
     if len(new_facts) > limits.BATCH:
         raise TooLarge(f"A batch has {len(new_facts):,} facts; the limit is {limits.BATCH:,}.")
     drafts = [
-        Draft(scope, ChangeKind.ADD, session=session, new_facts=list(neighbours))
+        Draft(scope, ChangeKind.ADD, session=session, new_facts=list(neighbours), said_now=True)
         for session, neighbours in groupby(new_facts, _session_of)
     ]
     return [result for committed in commit_all(drafts) for result in committed.added]
 
 
-def add_one(scope: Scope, new_fact: NewFact) -> Committed:
-    """Write one fact, for a caller that also needs the change."""
-    return commit(Draft(scope, ChangeKind.ADD, session=_session_of(new_fact), new_facts=[new_fact]))
+def add_one(scope: Scope, new_fact: NewFact, *, similar: int = 0) -> Committed:
+    """Write one fact, for a caller that also needs the change, or so many of the facts that it may replace."""
+    session = _session_of(new_fact)
+    return commit(
+        Draft(scope, ChangeKind.ADD, session=session, new_facts=[new_fact], said_now=True, similar=similar)
+    )
 
 
 def _session_of(new_fact: NewFact) -> str:
@@ -89,12 +92,17 @@ def edit_all(
     session: str = "",
     message_id: str = "",
     reason: str = "",
+    batch: str = "",
 ) -> Committed:
     """Give these facts new values, as one change. `changes` has editable fields, and "topic" for a title."""
     _require_right_to_edit(scope, changes)
     edits = {fact.id: _checked_edit(fact, changes) for fact in facts}
     kind = _kind_of(list(edits.values()))
-    return commit(Draft(scope, kind, session=session, message_id=message_id, reason=reason, fact_edits=edits))
+    return commit(
+        Draft(
+            scope, kind, session=session, message_id=message_id, reason=reason, batch=batch, fact_edits=edits
+        )
+    )
 
 
 def _require_right_to_edit(scope: Scope, changes: Fields) -> None:

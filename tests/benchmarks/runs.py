@@ -24,7 +24,7 @@ def parallel(api, model):
     api.ok("POST", "/rules", {"action": "plan.approve", "effect": "allow"})
     run = api.ok("POST", "/runs", {"input": "Research the tides."})
     eventually(
-        lambda: sum(request.last_text.startswith("Study") for request in model.requests) >= HELPERS // 2
+        lambda: sum("Study part" in request.last_text for request in model.requests) >= HELPERS // 2
     )
     began = time.monotonic()
     job = api.finished(api.ok("POST", "/consolidations", {}))
@@ -47,7 +47,7 @@ def steps(api, model, label):
         if (other := aside(request)) is not None:
             return other
         arrived.put(request.at)
-        return released["Late." if "Late." in said(request) else "Early."].get()
+        return released["Late." if said(request)[0].endswith("Late.") else "Early."].get()
 
     def step(name):
         began = time.monotonic()

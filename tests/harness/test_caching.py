@@ -2,7 +2,6 @@
 
 import json
 from itertools import pairwise
-from os.path import commonprefix
 
 from memoryhub.harness.conversation import UPDATE
 from tests.harness.scripts import call, calls, said
@@ -33,7 +32,7 @@ def test_in_a_run_of_twenty_steps_each_request_begins_with_the_one_before(bench,
     assert bench.run(*busy_steps(), input="What do I eat?", mode="execute")["steps"] == 21
     sent = list(map(as_sent, bench.requests))
     assert all(later.startswith(earlier) for earlier, later in pairwise(sent))
-    repeated = sum(len(commonprefix(pair)) for pair in pairwise(sent)) / sum(map(len, sent))
+    repeated = sum(map(len, sent[:-1])) / sum(map(len, sent))
     print(f"Repeated: {repeated:.1%}")
     assert repeated >= 0.9
     assert bench.last.text.count("Is vegetarian.") == bench.requests[0].text.count("Is vegetarian.") > 0

@@ -83,12 +83,12 @@ def test_a_run_with_a_tool_result_and_a_joined_message_ends_and_the_next_reads_t
 
 def test_the_servers_own_too_long_error_leads_to_compaction(api, use_real, server):
     define(providers=["compaction"], sub_agents=[])
-    use_real(ONE_SENTENCE)
     earlier = [
         {"role": role, "text": "The river runs past the old mill. " * 25}
         for role in ("user", "assistant") * 6
     ]
-    api.post("/messages", {"session": "s", "messages": earlier, "extract": False})
+    api.post("/messages", {"session": "s", "messages": earlier})
+    use_real(ONE_SENTENCE)
     run = finished(api, input="What is the capital of France?")
     assert (run["status"], run["error"]) == ("done", None)
     assert "exceeds the available context size" in server.log.read_text()

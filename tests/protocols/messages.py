@@ -79,6 +79,19 @@ def _prefix(body, length):
     return [tools, as_chat(body | {"messages": body["messages"][:length]})]
 
 
+def _waives_binding(body):
+    return body.get("thinking", {}).get("block_binding", {}).get("prefix_mismatch_behavior") == "drop_block"
+
+
+def _dropped_thinking(body):
+    return [
+        {"type": "thinking_dropped", "reason": "prefix_binding_mismatch", "path": f"messages.{at}.content.0"}
+        for at, message in enumerate(body["messages"])
+        for block in _blocks(message["content"])
+        if block["type"] == "thinking" and not common.is_intact(block["signature"], _prefix(body, at))
+    ]
+
+
 def _check_thinking(body, at, block):
     """A block must come back as it was sent, and for newer models after an unchanged start.
 
@@ -87,8 +100,7 @@ def _check_thinking(body, at, block):
     """
     if common.unsealed(block["signature"]) != block["thinking"]:
         raise Refusal(f"messages.{at}.content.0: Invalid `signature` in `thinking` block")
-    waived = body.get("thinking", {}).get("block_binding", {}).get("prefix_mismatch_behavior") == "drop_block"
-    if not waived and not common.is_intact(block["signature"], _prefix(body, at)):
+    if not _waives_binding(body) and not common.is_intact(block["signature"], _prefix(body, at)):
         raise Refusal(
             f"messages.{at}.content.0: Invalid `signature` in `thinking` block. "
             "The block is bound to a different conversation."
@@ -129,6 +141,7 @@ def answer(request, reply):
         "role": "assistant",
         "model": body["model"],
         "content": content,
+        "input_transformations": _dropped_thinking(body),
         "stop_reason": _stop_reason(reply, calls),
         "stop_sequence": None,
         "usage": {

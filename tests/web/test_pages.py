@@ -230,9 +230,10 @@ def test_only_an_owners_admin_makes_its_tokens_and_sees_their_first_call(alice, 
 
 def test_the_models_page_says_how_to_set_one_and_tests_the_connection(admin, hosted, settings):
     assert "MEMORYHUB_LLM=" in admin.get("/models").text
-    hosted(capable)
+    model = hosted(capable)
     settings.LLM_API_KEY = "very-secret-key"
     assert "The model answered" in admin.post("/models", {"back": "/models"}, follow=True).text
+    model.script = []
     failed = admin.post("/models")
     assert (failed.status_code, "rejected" in failed.text) == (503, True)
     assert "very-secret-key" not in admin.get("/models").text + failed.text

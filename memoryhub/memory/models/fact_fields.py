@@ -65,13 +65,16 @@ FIELDS = (
     FactField("merged_into", content=Content.IDS, chained_from=1),
     FactField("section", content=Content.TEXT, shown=True, given=True, edited_by=Can.WRITE),
     FactField("section_digest", Storage.DERIVED, chained_from=2),
+    FactField("replaced_by", chained_from=2, shown=True),
     FactField("number", Storage.DERIVED),
     FactField("fingerprint", Storage.CURRENT),
     FactField("recorded_at", Storage.CURRENT),
     FactField("replaces", Storage.CURRENT, Content.IDS, given=True),
+    FactField("corrected_in", Storage.CURRENT),
     FactField("unswept", Storage.CURRENT),
     FactField("claim_fingerprints", Storage.CURRENT, Content.IDS),
     FactField("last_recalled_at", Storage.CURRENT),
+    FactField("times_recalled", Storage.CURRENT),
     FactField("vector", Storage.CURRENT, Content.TEXT, exported=False),
 )
 
