@@ -28,6 +28,18 @@ test-claude-code: setup
 	TEST_CLAUDE_CODE=$$(ls "$$PWD"/.claude-code/node_modules/@anthropic-ai/claude-code-*/claude | head -n 1) \
 		$(BIN)/pytest tests/claude_code $(ARGS)
 
+# The tests of hosted runs, through OpenAI's Responses and Anthropic's Messages. `make test` uses chat completions.
+.PHONY: test-protocols test-llama
+PROTOCOL_TESTS := $(addprefix tests/harness/test_,caching.py compaction.py forgetting.py modes_and_todos.py \
+	odd_tools.py runs.py sources.py stopping.py sub_agents.py trouble.py)
+test-protocols: setup
+	TEST_WIRE=gpt $(BIN)/pytest -n 2 --dist loadfile $(PROTOCOL_TESTS) $(ARGS)
+	TEST_WIRE=claude $(BIN)/pytest -n 2 --dist loadfile $(PROTOCOL_TESTS) $(ARGS)
+
+# A real llama.cpp, whose llama-server must be on PATH, with a small model from the hub.
+test-llama: setup
+	$(BIN)/pytest tests/llama_cpp $(ARGS)
+
 drill: setup
 	$(BIN)/python -m tests.drill $(ARGS)
 
@@ -47,7 +59,14 @@ format: setup
 	$(BIN)/ruff format .
 	$(BIN)/djlint templates --reformat --quiet --warn
 
+# uv takes an installed Python that pyproject.toml allows, and otherwise downloads one.
 setup: $(UV)
+	@case "$$(uname -sm) $$(sw_vers -productVersion 2>/dev/null)" in \
+		"Darwin x86_64 "*) echo "memoryhub needs onnxruntime, which has no build for Intel Macs or Rosetta; use a Linux container." >&2; exit 1;; \
+		"Darwin arm64 1"[0-3].*) echo "memoryhub needs onnxruntime, which has no build before macOS 14; upgrade, or use a Linux container." >&2; exit 1;; \
+	esac
+	@$(UV) python find >/dev/null 2>&1 || $(UV) python install --no-bin 3.13 >/dev/null 2>&1 || \
+		{ echo "memoryhub needs Python 3.11 to 3.14, for onnxruntime. None is installed, and uv could not download one." >&2; exit 1; }
 	$(UV) sync --locked --quiet
 
 # Debian's Python has no venv module by default, but pip can install into a folder.

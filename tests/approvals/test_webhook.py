@@ -1,8 +1,10 @@
+import base64
 import json
 
 import pytest
 from django.db import connection
 from django.test.utils import CaptureQueriesContext
+from standardwebhooks import Webhook
 
 from memoryhub.jobs.models import Job
 from memoryhub.memory import facts
@@ -47,3 +49,11 @@ def test_an_announcement_does_not_read_those_that_wait(alice):
     with CaptureQueriesContext(connection) as queries:
         announce(alice, "held", ["a"])
     assert [query["sql"].split()[0] for query in queries if "jobs_job" in query["sql"]] == ["INSERT"]
+
+
+def test_the_standards_own_library_verifies_an_announcement(ask, receiver, settings):
+    settings.WEBHOOK_SECRET = f"whsec_{base64.b64encode(bytes(range(32))).decode()}"
+    ask()
+    run_jobs()
+    ((headers, body),) = receiver.got
+    assert Webhook(settings.WEBHOOK_SECRET).verify(body, dict(headers))["type"] == "inbox.added"

@@ -23,9 +23,7 @@ def parallel(api, model):
     )
     api.ok("POST", "/rules", {"action": "plan.approve", "effect": "allow"})
     run = api.ok("POST", "/runs", {"input": "Research the tides."})
-    eventually(
-        lambda: sum("Study part" in request.last_text for request in model.requests) >= HELPERS // 2
-    )
+    eventually(lambda: sum("Study part" in request.last_text for request in model.requests) >= HELPERS // 2)
     began = time.monotonic()
     job = api.finished(api.ok("POST", "/consolidations", {}))
     consolidated = time.monotonic() - began

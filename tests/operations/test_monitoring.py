@@ -1,5 +1,6 @@
 import json
 import logging
+import re
 from datetime import timedelta
 
 import pytest
@@ -56,6 +57,8 @@ def test_metrics_show_queues_the_inbox_latency_and_model_tokens(api, alice, agen
     assert found["model_tokens_total", "extraction.extract", "input"] == 11
     assert found["request_seconds_count", "200", "GET", "api/v1/topics"] >= 1
     assert "alice" not in text
+    # Prometheus gives these two labels to every sample itself.
+    assert not re.search("[{,](job|instance)=", text)
 
 
 @pytest.fixture
