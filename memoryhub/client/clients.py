@@ -5,9 +5,9 @@ import time
 from collections.abc import Callable, Coroutine, Mapping
 from typing import Any, Concatenate, ParamSpec, TypeVar
 
-from memoryhub.client import approvals, calls, hosted, types
-from memoryhub.client.calls import Call
-from memoryhub.client.transport import AsyncSender, Sender
+from . import approvals, calls, hosted, types
+from .calls import Call
+from .transport import AsyncSender, Sender
 
 P = ParamSpec("P")
 T = TypeVar("T")
@@ -42,6 +42,7 @@ class Client(Sender):
     search = blocking(calls.search)
     context = blocking(calls.context)
     add_messages = blocking(calls.add_messages)
+    sift = blocking(calls.sift)
     search_messages = blocking(calls.search_messages)
     changes = blocking(calls.changes)
     undo = blocking(calls.undo)
@@ -97,6 +98,7 @@ class AsyncClient(AsyncSender):
     search = awaited(calls.search)
     context = awaited(calls.context)
     add_messages = awaited(calls.add_messages)
+    sift = awaited(calls.sift)
     search_messages = awaited(calls.search_messages)
     changes = awaited(calls.changes)
     undo = awaited(calls.undo)

@@ -3,7 +3,7 @@
 import json
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
-from functools import cache, partial
+from functools import cache
 from typing import TYPE_CHECKING
 
 from memoryhub.core.errors import Unavailable
@@ -12,7 +12,7 @@ from memoryhub.harness.contract import Offer, Provider, Turn
 from memoryhub.harness.conversation import Conversation
 from memoryhub.harness.history import History, Window
 from memoryhub.harness.records import FOR_INPUT
-from memoryhub.harness.text import encodable, sifted, tokens
+from memoryhub.harness.text import encodable, tokens
 from memoryhub.memory.forgetting.sieve import Sieve
 from memoryhub.memory.forgetting.titles import emptied_titles
 from memoryhub.memory.model_loader import models_for_job
@@ -166,7 +166,7 @@ class Prompter:
         if key != self._history_key:
             self._history_key = key
             sieve = Sieve.of(turn.scope)
-            self._sifted = cache(partial(sifted, sieve))
+            self._sifted = cache(sieve.text)
             self._history = History(
                 turn.scope,
                 turn.hosted.session_id,

@@ -5,7 +5,8 @@ from datetime import datetime, timedelta
 
 from django.utils import timezone
 
-from memoryhub.core.errors import Conflict, NotFound
+from memoryhub.core.errors import Conflict, Invalid, NotFound
+from memoryhub.core.metadata import matches
 from memoryhub.memory import digests
 from memoryhub.memory.models import RECALLED, Cause, Fact, Status
 from memoryhub.memory.write.draft import Fields, NewFact
@@ -21,7 +22,11 @@ def named_by(scope: Scope, new: NewFact) -> list[Fact]:
     named = []
     for fact_id in new.replaces:
         old = found.get(fact_id)
+        if old and not matches(old.metadata, scope.metadata):
+            old = None
         if old and old.status in RECALLED:
+            if old.metadata != new.metadata:
+                raise Invalid(f"The fact {fact_id} has other metadata, so it cannot be replaced by this one.")
             named.append(old)
         elif old and old.status == Status.SUPERSEDED and old.replaced_by:
             _require_same_successor(scope, old, new)
