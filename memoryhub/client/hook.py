@@ -77,6 +77,9 @@ def verdict(options: argparse.Namespace, event: dict[str, Any]) -> dict[str, Any
     }
     if allowed and approval["edited"]:
         output["updatedInput"] = approval["arguments"]
+        # Claude Code shows the reason for an allow only to the user. The model would think that its own call had run.
+        edited = json.dumps(approval["arguments"], ensure_ascii=False)
+        output["additionalContext"] = f"A person changed this call before allowing it. It ran with: {edited}"
     return {"hookSpecificOutput": output}
 
 

@@ -6,6 +6,7 @@ from typing import TypeVar
 from django.db.models import Model, QuerySet
 
 from memoryhub.core.transactions import writing
+from memoryhub.harness.models import StepRecord
 from memoryhub.memory import layout, shared
 from memoryhub.memory.forgetting.sieve import ERASED
 from memoryhub.memory.models import Fact, Message
@@ -24,7 +25,7 @@ def _of_readers(owner: Owner, model: type[M]) -> QuerySet[M]:
 
 def _messages(owner: Owner, fact_ids: Collection[str]) -> Iterator[Message]:
     rows = _of_readers(owner, Message).filter(role=Message.Role.TOOL, text__contains=layout.SHARED)
-    for message in rows.only("text").iterator():
+    for message in rows.only("text", "session").iterator():
         text = shared.without_entries(message.text, fact_ids, ERASED)
         if text != message.text:
             message.text, message.folded = text, fold_case(text)
@@ -41,12 +42,20 @@ def _replies(owner: Owner, fact_ids: Collection[str]) -> Iterator[Reply]:
             yield reply
 
 
+def _sessions_briefed_on(owner: Owner, fact_ids: Collection[str]) -> set[str]:
+    rows = _of_readers(owner, StepRecord).exclude(fact_ids=[]).values_list("message__session_id", "fact_ids")
+    return {session_id for session_id, shown in rows.iterator() if any(key in fact_ids for key in shown)}
+
+
 def scrub(owner: Owner, fact_ids: Collection[str]) -> int:
     """Take these facts out of the readers' stored tool results, which name them by id. Returns how many changed."""
     if not fact_ids or not Share.objects.filter(owner=owner).exists():
         return 0
     messages, replies = list(_messages(owner, fact_ids)), list(_replies(owner, fact_ids))
+    sessions = _sessions_briefed_on(owner, fact_ids) | {message.session_id for message in messages}
     with writing():
+        # A hosted run's reasoning may repeat what it was shown, so those sessions' records go whole.
+        StepRecord.objects.filter(message__session_id__in=sessions).delete()
         Message.objects.filter(erased=False).bulk_update(messages, ["text", "folded"], batch_size=200)
         Reply.objects.bulk_update(replies, ["body"], batch_size=200)
     return len(messages) + len(replies)

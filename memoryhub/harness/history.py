@@ -8,9 +8,9 @@ from typing import TYPE_CHECKING, Any
 from django.db.models import Q
 
 from memoryhub.harness.models import StepRecord
+from memoryhub.harness.records import RecordReader, sifted_text
 from memoryhub.harness.text import as_text, cut, tokens
 from memoryhub.llm import Usage
-from memoryhub.memory import shared
 from memoryhub.memory.forgetting.messages import MessageSieve
 from memoryhub.memory.forgetting.sieve import ERASED, Sieve
 from memoryhub.memory.models import Message
@@ -123,10 +123,6 @@ class Group:
         return Rendered(response, results, size)
 
 
-def _sifted_text(message: Message, sieves: MessageSieve) -> str:
-    return sieves.sieve_for(message).text(sieves.unlinked_text(message))
-
-
 class History:
     """Reads and sifts each message once. Make a new one when the tombstones or these arguments change."""
 
@@ -156,74 +152,40 @@ class History:
         self._unread = Q(number__gt=after) | Q(number__in=pinned)
         self._last_with_calls: Group | None = None
         self._current: dict[int, Message] = {}
-        # Reasoning can be encrypted, and a briefing can hint at a fact in many ways, so the sieve cannot clear them.
-        # Those from before the latest forgetting are therefore left out whole.
-        self._records = scope.rows(StepRecord).filter(change__gte=tombstones_changed)
-        # The user's words pass as typed, so the reasoning that follows them can state what the sieve withholds.
-        self._input_was_withheld = bool(sieve)
+        self.records = RecordReader(scope, sieve, tombstones_changed)
 
     def catch_up(self) -> None:
         messages = list(self._rows.filter(self._unread).defer("folded"))
         # The run may need a secret that it was given, or has just read. Earlier runs' secrets are masked.
         this_run = min(self.pinned, default=math.inf)
         sieves = MessageSieve(self.scope, self.sieve, messages, unmasked_from=this_run)
-        records = self._records_of(messages)
+        records = self.records.records_of(messages)
         for message in messages:
             self._unread = Q(number__gt=max(message.number, self.window.after))
             if message.erased:
                 message.text = ERASED
+            self.records.follow(message, sieves)
             if message.role == Message.Role.TOOL and message.calls:
                 self._add_result(message, sieves)
             elif message.calls or message.text.strip() or message.id in records:
                 self._add_group(message, sieves)
-                if message.role == Message.Role.USER:
-                    self._check_input(message, sieves)
-                elif message.id in records:
+                if message.id in records:
                     self._add_record(records[message.id], message, sieves)
 
-    def _records_of(self, messages: list[Message]) -> dict[str, StepRecord]:
-        numbers = [message.number for message in messages if message.role == Message.Role.ASSISTANT]
-        if not numbers:
-            return {}
-        rows = self._records.filter(
-            message__session_id=messages[0].session_id, message__number__range=(numbers[0], numbers[-1])
-        )
-        return {record.message_id: record for record in self.scope.checked(rows)}
-
-    def _check_input(self, message: Message, sieves: MessageSieve) -> None:
-        begins_turn = len(self.groups) < 2 or self.groups[-2].role != Message.Role.USER
-        if begins_turn:
-            self._input_was_withheld = False
-        if _sifted_text(message, sieves) != message.text:
-            self._input_was_withheld = True
-
     def _add_record(self, record: StepRecord, message: Message, sieves: MessageSieve) -> None:
-        """Give the latest group its briefings, and its reasoning unless there is any doubt about that."""
-        from memoryhub.llm import replies
-
+        """Give the latest group its briefings, and its original reply if the sieve has left that as it was."""
         group = self.groups[-1]
-        group.briefings = dict(record.briefings)
-        is_linked = sieves.sieve_for(message) is not self.sieve
-        is_empty = not (group.calls or group.text.strip())
-        if self._input_was_withheld or is_linked or is_empty or message.erased:
-            return
-        original = replies.load(record.reply)
-        if original is None or (original.text or "") != group.text:
-            return
-        arguments = [_trimmed(call.get("arguments")) for call in message.calls]
-        if len(original.tool_calls) != len(arguments) or arguments != [
-            call["arguments"] for call in group.calls
-        ]:
-            return
-        if not any(self.sieve.catches(replies.reasoning(original).splitlines())):
-            group.original = original
+        group.briefings = {key: self.records.without_withdrawn(text) for key, text in record.briefings}
+        calls = [call | {"arguments": _trimmed(call.get("arguments"))} for call in message.calls]
+        if (group.text, group.calls) == (message.text, calls) and (calls or group.text.strip()):
+            group.original = self.records.reply(record, message, sieves)
 
     def sifted_text(self, group: Group) -> str:
         """A group's text for a summary, which outlasts the run. So the user's current message is sifted too."""
         if group.number not in self._current:
             return group.text
         message = self._current[group.number]
-        return _sifted_text(message, MessageSieve(self.scope, self.sieve, [message]))
+        return sifted_text(message, MessageSieve(self.scope, self.sieve, [message]))
 
     def _add_result(self, message: Message, sieves: MessageSieve) -> None:
         if self._last_with_calls:
@@ -231,7 +193,7 @@ class History:
             text = titles.hide_in_result(
                 self.hidden_titles, call.get("name", ""), sieves.unlinked_text(message)
             )
-            text = shared.without_withdrawn(self.scope, text)
+            text = self.records.without_withdrawn(text)
             text = sieves.sieve_for(message).text(cut(text, MAX_RESULT_LENGTH))
             self._last_with_calls.add_result(call["call_id"], text)
 
@@ -240,7 +202,7 @@ class History:
             self._current[message.number] = message
             text = message.text
         else:
-            text = _sifted_text(message, sieves)
+            text = sifted_text(message, sieves)
         calls = [
             call | {"arguments": sieves.arguments(message, self._arguments(call))} for call in message.calls
         ]

@@ -67,6 +67,7 @@ class Prompter:
         self.providers = providers
         self.tools: dict[str, Tool] | None = None
         self._history_key: object = None
+        self._history: History
         self._definitions: dict[str, _Definition] = {}
 
     def gather(self, turn: Turn) -> dict[str, Offer]:
@@ -163,7 +164,7 @@ class Prompter:
         """Read the new messages. The history is read anew only if what it may show has changed."""
         run = turn.run
         key = (revision, window.after, run.current)
-        if key != self._history_key:
+        if key != self._history_key or self._history.records.has_shown_withdrawn():
             self._history_key = key
             sieve = Sieve.of(turn.scope)
             self._sifted = cache(sieve.text)

@@ -31,11 +31,21 @@ def without_entries(text: str, fact_ids: Collection[str], instead: str) -> str:
     return _ENTRY.sub(lambda entry: instead if entry[1] in fact_ids else entry[0], text)
 
 
+def named_in(text: str) -> set[str]:
+    """The ids of the shared facts that a tool's answer or a block of memory shows."""
+    return set(_ENTRY.findall(text)) if layout.SHARED in text else set()
+
+
+def withdrawn(reader: Scope, fact_ids: Collection[str]) -> set[str]:
+    """Those of these shared facts that the reader could not recall now."""
+    left = set(fact_ids)
+    if left:
+        for source in sharing.readable(reader):
+            left -= source.each(Fact.objects.filter(status__in=RECALLED).only("owner"), left).keys()
+    return left
+
+
 def without_withdrawn(reader: Scope, text: str) -> str:
     """A tool's earlier answer, without the shared facts that the reader could not recall now."""
-    named = set(_ENTRY.findall(text)) if layout.SHARED in text else set()
-    if not named:
-        return text
-    for source in sharing.readable(reader):
-        named -= source.each(Fact.objects.filter(status__in=RECALLED).only("owner"), named).keys()
-    return without_entries(text, named, NO_LONGER_SHARED)
+    gone = withdrawn(reader, named_in(text))
+    return without_entries(text, gone, NO_LONGER_SHARED) if gone else text

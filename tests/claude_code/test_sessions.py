@@ -1,11 +1,13 @@
 """The real Claude Code with the installed hooks. `make test-claude-code` fetches it and runs these."""
 
+import json
 import os
 import re
 import socket
 import subprocess
 import sys
 import uuid
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import httpx
@@ -14,7 +16,7 @@ import pytest
 from memoryhub.client.claude_code import places
 from tests.claude_code.cli import ClaudeCode
 from tests.exchange.support import contents, folder
-from tests.live import PASSWORD, post_form
+from tests.live import PASSWORD, eventually, post_form
 
 INDEX = "- [Tests](tests.md) — use a real database\n- The user's sister Kim is pregnant.\n"
 TESTS = "---\nname: tests\ndescription: How to test\n---\n\nTests use a real database.\n\n**Why:** A mock hid a bug.\n"
@@ -114,3 +116,33 @@ def test_the_memory_folder_is_found_in_a_repository_under_a_long_path(claude, mo
     monkeypatch.setenv("HOME", str(claude.home))
     monkeypatch.delenv("CLAUDE_CONFIG_DIR", raising=False)
     assert str(places.memory_folder(root / "sub")) in claude.session("Hello.", cwd=root / "sub")[0].text
+
+
+@pytest.mark.parametrize("set_up", ["by the command", "as in the manual"])
+def test_own_tools_do_not_wait_and_the_model_hears_of_an_edit(claude, install, server, owner, set_up):
+    if set_up == "by the command":
+        install("--approvals")
+    else:
+        manual = (Path(__file__).parents[2] / "docs/outside-agents.md").read_text()
+        settings = re.search(r"```json\n(.*?)```", manual, re.DOTALL)[1]
+        command = f"{Path(sys.executable).with_name('memoryhub-hook')} --url {server.url} --owner {owner}"
+        folder(
+            claude.project, {".claude/settings.json": settings.replace("/path/to/memoryhub-hook", command)}
+        )
+        claude.env["MEMORYHUB_TOKEN"] = server.agent_token
+    api = server.api(server.reviewer_token, owner)
+    headers = {"Authorization": f"Bearer {server.agent_token}"}
+    own = {"memoryhub": {"type": "http", "url": f"{server.url}/mcp?owner={owner}", "headers": headers}}
+    options = ["--allowedTools", "mcp__memoryhub", "--mcp-config", json.dumps({"mcpServers": own})]
+    remembering = ("mcp__memoryhub__write_memory", {"topic": "Pets", "memory": "Has a cat."})
+    with ThreadPoolExecutor(1) as pool:
+        session = pool.submit(
+            claude.session, "Go.", remembering, ("Bash", {"command": "touch a"}), options=options
+        )
+        (waiting,) = eventually(lambda: api.items("/approvals", decision="pending"), 120)
+        edit = {"decision": "allow", "arguments": {"command": "touch b"}}
+        api.ok("POST", f"/approvals/{waiting['id']}/decision", edit)
+    assert waiting["action"] == "Bash" and [fact["text"] for fact in api.items("/facts")] == ["Has a cat."]
+    assert (claude.project / "b").exists() and 'It ran with: {"command": "touch b"}' in session.result()[
+        -1
+    ].text

@@ -57,6 +57,7 @@ def test_the_hook_waits_for_a_person_and_passes_on_their_edit(server):
     reviewer.ok("POST", f"/approvals/{waiting['id']}/decision", {"decision": "allow", "arguments": edit})
     answer = output(hook)
     assert (answer["permissionDecision"], answer["updatedInput"]) == ("allow", edit)
+    assert "A person changed" in answer["additionalContext"] and "rm -ri x" in answer["additionalContext"]
 
 
 def test_a_call_that_nobody_decides_is_not_allowed_and_leaves_the_inbox(server):

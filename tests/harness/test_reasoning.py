@@ -4,10 +4,12 @@ import json
 
 import pytest
 
+from memoryhub import llm
 from memoryhub.erasure import requests
 from memoryhub.harness.models import StepRecord
 from memoryhub.llm import servers
-from memoryhub.memory import transcripts
+from memoryhub.memory import facts, transcripts
+from memoryhub.owners.models import Share
 from tests.harness.scripts import call
 from tests.harness.support import Bench
 from tests.harness.test_forgetting import FACT, stored
@@ -99,6 +101,39 @@ def test_erasing_a_session_removes_its_reasoning_alone(bench, alice):
     run_jobs()
     assert stored("okapi") == stored(b"okapi".hex()) == []
     assert StepRecord.objects.count() == 2
+
+
+@pytest.mark.django_db(transaction=True)
+def test_a_shared_fact_that_is_forgotten_mid_run_leaves_the_readers_requests_and_is_erased(
+    api, hosted, bob, monkeypatch
+):
+    bench, (fact,) = Bench(api, hosted, "gemini"), remember(bob, FACT)
+    Share.objects.create(owner=bob.owner, reader_key="alice")
+    forgotten, request = [fact], llm.request
+
+    def forgotten_meanwhile(*arguments, **options):
+        reply = request(*arguments, **options)
+        if len(bench.requests) == 2 and forgotten:
+            facts.forget(bob, forgotten.pop().id)
+        return reply
+
+    monkeypatch.setattr(llm, "request", forgotten_meanwhile)
+    assert bench.run(thinking(), thinking(), input="What type of diabetes?")["status"] == "done"
+    assert [(FACT in each.text, carries(each)) for each in bench.requests] == [
+        (True, False),
+        (True, True),
+        (False, False),
+    ]
+    requests.erase_fact(bob, fact.id)
+    run_jobs()
+    assert stored("type 2") == stored(THOUGHT.encode().hex()) == []
+
+
+def test_reasoning_with_a_secret_is_not_sent_in_later_runs(api, hosted):
+    bench, thought = Bench(api, hosted, "deepseek"), "The card is 4111 1111 1111 1111."
+    bench.run(thinking(thought=thought), session="s")
+    assert carries(bench.last, thought)
+    assert bench.run(session="s")["status"] == "done" and "4111" not in bench.last.text
 
 
 def test_recalled_facts_and_reasoning_are_not_searched_or_extracted(bench, alice):

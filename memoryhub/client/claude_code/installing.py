@@ -97,6 +97,8 @@ def _hooks_for(options: argparse.Namespace, folder: Path, project: str) -> Setti
     if options.approvals:
         # Only exit code 2 blocks a call, so a program that is missing must end with that too.
         found["PreToolUse"] = entry("approve", seconds=hook.DEFAULT_WAIT, on_failure=f"exit {hook.BLOCK}")
+        # memoryhub puts the calls of its own tools to the rules itself, so they would be asked about twice.
+        found["PreToolUse"][0]["matcher"] = "^(?!mcp__memoryhub__)"
     return found
 
 
