@@ -8,7 +8,7 @@ from django.db.models import F, QuerySet
 from memoryhub.approvals.models import Approval, Effect, Rule, RuleVersion
 from memoryhub.consolidation.models import Hunk, Proposal
 from memoryhub.erasure import harness_places, note_places
-from memoryhub.erasure.scrubbing import Place, leaves, whole
+from memoryhub.erasure.scrubbing import Place, leaves, lines, whole
 from memoryhub.exchange.models import OwnerImport
 from memoryhub.jobs.models import Job
 from memoryhub.memory.forgetting.sieve import ERASED, Sieve
@@ -16,7 +16,7 @@ from memoryhub.memory.forgetting.strings import strings
 from memoryhub.memory.models import Change, FactVersion, Message, Source, TopicVersion, fact_fields
 from memoryhub.memory.models.fact_fields import Content
 from memoryhub.memory.transcripts import without_arguments
-from memoryhub.owners.models import Reply
+from memoryhub.owners.models import Instructions, Reply
 
 
 def _sides(sides: list[dict[str, Any]], sieve: Sieve | None) -> list[dict[str, Any]]:
@@ -108,6 +108,7 @@ PLACES = (
     ),
     RulePlace("rules", Rule, {"conditions": _conditions}),
     Place("rule versions", RuleVersion, {"conditions": _conditions}),
+    Place("extraction instructions", Instructions, {"text": lines}),
     Place("job results", Job, {"result": _kept, "error": whole}),
     _Replies("stored replies", Reply, {"body": _reply}),
     *harness_places.PLACES,
@@ -159,12 +160,17 @@ HARMLESS = {
     "jobs.LastRun": ("name",),
     "jobs.Worker": ("slots",),
     "memory.Change": ("actor", "session", "detail"),
+    "memory.Delivery": ("session",),
     "memory.Fact": fact_fields.holding(Content.IDS),
     "memory.FactVersion": fact_fields.holding(Content.IDS, versioned=True),
+    "memory.Recall": ("session", "actor", "facts"),
     "memory.Session": ("key",),
     "memory.Source": ("actor", "session", "other_messages"),
     "memory.TopicVersion": ("detail",),
     "memory.TopicSession": ("session",),
+    # The installation's instructions are about no one owner.
+    "owners.Defaults": ("instructions",),
+    "owners.EndUserLink": ("name",),
     "owners.Event": ("actor", "detail"),
     "owners.Invitation": ("invited_by",),
     "owners.Owner": ("key", "totals"),

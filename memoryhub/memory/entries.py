@@ -21,6 +21,7 @@ class Entry(NamedTuple):
     valid_from: datetime | None
     valid_to: datetime | None
     metadata: Metadata
+    version: int
     # The key of its owner, once it has been handed to another one. This field is no column.
     shared_from: str | None = None
 

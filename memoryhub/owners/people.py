@@ -12,12 +12,13 @@ from django.utils import timezone
 from memoryhub.core import ids
 from memoryhub.core.errors import Conflict, Invalid, NotFound
 from memoryhub.core.transactions import writing
+from memoryhub.owners import staff
 from memoryhub.owners.models import Invitation, Member, Owner, PasswordLink, Role
 from memoryhub.owners.scope import Actor, Can, Scope, record
 from memoryhub.owners.tokens import digest
 
 # The roles are in rising order.
-ROLES = (Role.VIEWER, Role.REVIEWER, Role.ADMIN)
+ROLES = (Role.END_USER, Role.VIEWER, Role.REVIEWER, Role.ADMIN)
 PASSWORD_LINK_LIFE = timedelta(days=1)
 INVITATION_LIFE = timedelta(days=7)
 LINK_GONE = "This link has been used or withdrawn, or has expired."
@@ -27,8 +28,17 @@ def actor_of(user: User) -> Actor:
     return Actor("person", user.username)
 
 
+def role_everywhere(user: User) -> Role | None:
+    """The role that a person has for every owner, as an installation admin or as staff."""
+    return Role.ADMIN if user.is_superuser else staff.role_of(user)
+
+
+def _higher(*roles: str | None) -> Role | None:
+    return max((Role(role) for role in roles if role), key=ROLES.index, default=None)
+
+
 def owners_of(user: User, ability: Can = Can.READ) -> QuerySet[Owner]:
-    if user.is_superuser:
+    if role_everywhere(user) in ability.value:
         return Owner.objects.all()
     return Owner.objects.filter(pk__in=user.memberships.filter(role__in=ability.value).values("owner_id"))
 
@@ -36,11 +46,10 @@ def owners_of(user: User, ability: Can = Can.READ) -> QuerySet[Owner]:
 def scope_for(user: User, owner_id: str) -> Scope:
     """An owner that this person may not see answers as an unknown one."""
     if ids.PATTERN.fullmatch(owner_id):
-        if user.is_superuser:
-            for owner in Owner.objects.filter(pk=owner_id):
-                return Scope(actor_of(user), owner, Role.ADMIN)
-        for member in user.memberships.filter(owner_id=owner_id).select_related("owner"):
-            return Scope(actor_of(user), member.owner, Role(member.role))
+        for owner in Owner.objects.filter(pk=owner_id):
+            role = role_of(user, owner)
+            if role and role in Can.READ.value:
+                return Scope(actor_of(user), owner, role)
     raise NotFound("No such owner.")
 
 
@@ -48,7 +57,7 @@ def role_of(user: User, owner: Owner) -> Role | None:
     if user.is_superuser:
         return Role.ADMIN
     member = Member.objects.filter(owner=owner, user_id=user.pk).first()
-    return Role(member.role) if member else None
+    return _higher(member.role if member else None, staff.role_of(user))
 
 
 def administers(user: User, owner: Owner) -> bool:
@@ -79,7 +88,7 @@ def save_person(user: User, *, actor: Actor, event: str) -> User:
 
 def valid_role(role: str) -> str:
     if role not in ROLES:
-        raise Invalid("A person's role is viewer, reviewer or admin.")
+        raise Invalid("A person's role is end_user, viewer, reviewer or admin.")
     return role
 
 

@@ -1,5 +1,6 @@
 """A valid request for every page and form, sent by someone who is allowed and by all who are not."""
 
+from dataclasses import replace
 from functools import partial
 
 import pytest
@@ -7,7 +8,7 @@ from django.contrib.auth.models import User
 from django.test import Client
 from django.utils import timezone
 
-from memoryhub.owners.models import Role, Share, Token
+from memoryhub.owners.models import Role, Share, Staff, Token
 from tests import world
 from tests.conftest import signed_in
 from tests.live import PASSWORD
@@ -43,6 +44,23 @@ UPLOADER = Access("reviewer", NOT_MEMBERS | {"viewer": 404, "owner's admin": 404
 # Someone who is signed out already is only redirected.
 SIGNING_OUT = Access("stranger", {"signed out": 302})
 METRICS = Access("token for every owner", {"signed out": 401, "admin": 401, "token for one owner": 403})
+
+# The end user's page is for nobody else. A link that is for another owner counts as being signed out.
+NOT_END_USERS = {
+    "signed out": 401,
+    "link for another owner": 401,
+    "outsider": 404,
+    "viewer": 404,
+    "admin": 404,
+}
+END_USERS = [Access("end user", NOT_END_USERS), Access("link", {})]
+# Each of these is refused wherever its counterpart is, and in the same way.
+COUNTERPARTS = {
+    "link": "signed out",
+    "end user": "stranger",
+    "staff viewer": "viewer",
+    "staff reviewer": "reviewer",
+}
 
 get = partial(Case, "GET")
 post = partial(Case, "POST", status=302)
@@ -114,7 +132,7 @@ ERASURE = [
     post(OWNER + "erasures/", REVIEWER, {"session": "<session_id>"}),
     get(OWNER + "erasures/<job_id>", REVIEWER, given=world.erasure_preview),
     post(OWNER + "erasures/<job_id>", REVIEWER, given=world.erasure_preview),
-    post(OWNER + "erase", REVIEWER, {"confirm": "<owner_key>"}),
+    post(OWNER + "erase", OWNER_ADMIN, {"confirm": "<owner_key>"}),
     get("/receipts/", FILTERED, given=world.receipt, shows="Fact erased"),
     get("/receipts/<job_id>", VIEWER, given=world.erasure),
     get("/receipts/<job_id>", VIEWER, given=world.receipt),
@@ -197,6 +215,10 @@ ADMINISTRATION = [
     post("/jobs/<job_id>/retry", only("reviewer", 404), given=world.failed_job),
     get(OWNER + "settings/", REVIEWER),
     post(OWNER + "settings/", REVIEWER, POLICY),
+    post(OWNER + "settings/defaults", REVIEWER),
+    post(OWNER + "settings/instructions", OWNER_ADMIN, {"instructions": "Never note health."}),
+    get("/defaults", ADMIN),
+    post("/defaults", ADMIN, POLICY),
     get(OWNER + "settings/sharing", OWNER_ADMIN),
     post(OWNER + "settings/sharing", SHARER, {"reader": "carol"}),
     post(OWNER + "settings/sharing", OWNER_ADMIN, {"do": "stop", "reader": "carol"}, given=world.reader),
@@ -220,6 +242,7 @@ ADMINISTRATION = [
     post("/connect/<token_id>", only("owner's admin", 404)),
     get("/people", ADMIN),
     post("/people", ADMIN, {"do": "create", "username": "carol", "password": PASSWORD}),
+    post("/people", ADMIN, {"do": "staff stranger", "staff": "reviewer", "version": ""}),
     post("/people", ADMIN, {"do": "promote stranger"}),
     post("/people", ADMIN, {"do": "password stranger"}, status=200),
     get("/people/confirm", ADMIN, query={"change": "disable", "name": "stranger"}),
@@ -244,7 +267,25 @@ ACCOUNTS = [
         "/accounts/join/<secret>", ANYONE, {"username": "carol", "password": PASSWORD}, given=world.invitation
     ),
 ]
-CASES = MEMORY + REVIEW + ERASURE + RULES + RUNS + IMPORT_AND_EXPORT + ADMINISTRATION + ACCOUNTS
+ME = "/me/<owner_id>/"
+SHOWN = {"fact": "<fact_id>", "version": 1}
+OWN_PAGE = [
+    case
+    for access in END_USERS
+    for case in (
+        get(ME, access, shows=MARKER),
+        post(ME, access, SHOWN | {"do": "correct", "text": "Keeps carp."}),
+        post(ME, access, SHOWN | {"do": "forget"}),
+        get(ME + "download", access, shows=MARKER),
+    )
+]
+LINKS = [
+    get("/me/open/<secret>", ANYONE, given=world.end_user_link),
+    post("/me/open/<secret>", ANYONE, given=world.end_user_link),
+]
+DASHBOARD = MEMORY + REVIEW + ERASURE + RULES + RUNS + IMPORT_AND_EXPORT + ADMINISTRATION + ACCOUNTS
+CASES = DASHBOARD + OWN_PAGE + LINKS
+UPLOADS = (world.previewed_upload, world.reviewers_import)
 # These need an identity provider, so tests/operations/test_oidc.py tries them.
 SINGLE_SIGN_ON = {"/accounts/oidc/", "/accounts/oidc/callback"}
 # This view of allauth answers methods that no form sends, such as PUT.
@@ -252,8 +293,24 @@ TAKE_MORE_METHODS = {"/accounts/login/"}
 PAGES = sorted({route for route in routes() if not route.startswith("/api/")} - SINGLE_SIGN_ON)
 
 
+def with_counterparts(case):
+    refused = dict(case.access.refused)
+    for caller, counterpart in COUNTERPARTS.items():
+        if counterpart in case.access.refused:
+            refused[caller] = refused[counterpart]
+    if (case.method, case.route) == ("GET", "/"):
+        refused["end user"] = 302
+    return replace(case, access=Access(case.access.allowed, refused))
+
+
+def staff_member(role):
+    client = Client()
+    client.force_login(Staff.objects.create(user=User.objects.create_user(f"staff-{role}"), role=role).user)
+    return client
+
+
 @pytest.fixture
-def clients(alice, admin, reviewer, viewer, outsider):
+def clients(alice, bob, admin, reviewer, viewer, outsider):
     stranger = Client()
     stranger.force_login(User.objects.create_user("stranger", password=PASSWORD))
     found = {
@@ -264,6 +321,11 @@ def clients(alice, admin, reviewer, viewer, outsider):
         "reviewer": reviewer,
         "owner's admin": signed_in("manager", alice, Role.ADMIN),
         "admin": admin,
+        "staff viewer": staff_member(Role.VIEWER),
+        "staff reviewer": staff_member(Role.REVIEWER),
+        "end user": signed_in("customer", alice, Role.END_USER),
+        "link": world.visitor(alice),
+        "link for another owner": world.visitor(bob),
         "token for one owner": Api("alice", "reviewer").client,
         "token for every owner": Api(None, "reviewer").client,
     }
@@ -283,5 +345,16 @@ def test_a_valid_request_succeeds_for_whoever_is_allowed_and_for_nobody_else(ali
     # The outsider's owner reads this one, which must open none of its pages.
     Share.objects.create(owner=alice.owner, reader_key="bob")
     hosted(capable)
-    faults = sweep(CASES, alice, ids, clients, bob.owner)
+    faults = sweep([*map(with_counterparts, DASHBOARD), *OWN_PAGE, *LINKS], alice, ids, clients, bob.owner)
+    assert not faults, "\n".join(faults)
+
+
+def test_staff_can_do_what_a_member_with_their_role_can(alice, bob, clients):
+    cases = [
+        replace(case, access=Access(f"staff {case.access.allowed}", {}))
+        for case in DASHBOARD
+        # An upload is its maker's alone.
+        if case.access.allowed in ("viewer", "reviewer") and case.given not in UPLOADS
+    ]
+    faults = sweep(cases, alice, populate(alice), clients, bob.owner)
     assert not faults, "\n".join(faults)
