@@ -13,7 +13,8 @@ from agent_framework import MiddlewareFailure
 from memoryhub.client import Client, MemoryHubError
 from tests.adapters.drivers import DRIVERS, User
 from tests.live import eventually
-from tests.scripted_model import FORMATS, Reply, ScriptedModel
+from tests.protocols import chat
+from tests.scripted_model import Reply, ScriptedModel
 
 pytestmark = pytest.mark.parametrize("driver", DRIVERS)
 
@@ -42,7 +43,7 @@ def answer(request):
     reply = obedient(request)
     if not request.body.get("stream"):
         return reply
-    whole = FORMATS[request.path](request, reply)
+    whole = chat.answer(request, reply)
     (choice,) = whole["choices"]
     for index, call in enumerate(choice["message"].get("tool_calls", [])):
         call["index"] = index
