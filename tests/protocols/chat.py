@@ -2,6 +2,7 @@
 
 import json
 import time
+from itertools import dropwhile
 
 from tests.protocols import common
 from tests.protocols.common import Refusal
@@ -68,7 +69,8 @@ def _check_deepseek(body):
 
 def _check_llama_cpp(messages):
     """These are the checks of Ministral 3's chat template, whose exceptions llama.cpp reports as HTTP 500."""
-    rest = messages[1:] if messages[0]["role"] == "system" else messages
+    # Several system messages at the start pass, since pydantic-ai sends those for a plain OpenAI model.
+    rest = dropwhile(lambda message: message["role"] == "system", messages)
     turns = [
         message["role"] for message in rest if message["role"] != "tool" and not message.get("tool_calls")
     ]
