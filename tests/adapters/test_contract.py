@@ -13,7 +13,7 @@ from agent_framework import MiddlewareFailure
 from memoryhub.client import Client, MemoryHubError
 from tests.adapters.drivers import DRIVERS, User
 from tests.live import eventually
-from tests.protocols import chat
+from tests.protocols.chat import answer as chat_completion
 from tests.scripted_model import Reply, ScriptedModel
 
 pytestmark = pytest.mark.parametrize("driver", DRIVERS)
@@ -43,7 +43,7 @@ def answer(request):
     reply = obedient(request)
     if not request.body.get("stream"):
         return reply
-    whole = chat.answer(request, reply)
+    whole = chat_completion(request, reply)
     (choice,) = whole["choices"]
     for index, call in enumerate(choice["message"].get("tool_calls", [])):
         call["index"] = index
