@@ -4,7 +4,7 @@ import asyncio
 import json
 import logging
 import uuid
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any, Generic, TypedDict, TypeVar
@@ -27,6 +27,8 @@ QUERY_LENGTH = 4000
 # The server knows a conversation again from its end, so a long one need not be sent from its start.
 RECORDED_MESSAGES = 200
 RECORDED_LENGTH = 50_000
+# So many characters fit one request however JSON escapes them. A longer text is data, and is not sifted.
+SIFTED_AT_ONCE = 2_000_000
 WITHOUT_MEMORY = "The agent answers without memory."
 STOPPED = "A tool call was stopped, for lack of a verdict."
 NO_VERDICT = "This call did not run, because the service that approves calls gave no verdict."
@@ -201,20 +203,20 @@ class Conversation:
 
     def _withheld(self, form: Format[M], messages: Sequence[M]) -> dict[str, str]:
         """For each text in the messages that states something forgotten, what to send in its place."""
-        texts: dict[str, str] = {}
+        texts: dict[str, None] = {}
 
         def collect(text: str) -> str:
-            if text.strip():
-                texts[text] = _storable(text)
+            if text.strip() and len(text) <= SIFTED_AT_ONCE:
+                texts[text] = None
             return text
 
         for message in messages:
             form.rewrite(message, collect)
-        if not texts:
-            return {}
-        answer = self.client.sift(list(texts.values()), session=self.session)
-        originals = list(texts)
-        return {originals[item.position]: item.text for item in answer.withheld}
+        withheld = {}
+        for batch in _batches(texts):
+            answer = self.client.sift([_storable(text) for text in batch], session=self.session)
+            withheld |= {batch[item.position]: item.text for item in answer.withheld}
+        return withheld
 
     def record_as(
         self, form: Format[M], messages: Sequence[M], *, whole: bool = True
@@ -280,6 +282,19 @@ def _permit(approval: types.Approval) -> Permit:
     if not approval.allowed:
         return Permit(approvals.denial(approval))
     return Permit(edited_arguments=approval.arguments if approval.edited else None)
+
+
+def _batches(texts: Iterable[str]) -> Iterator[list[str]]:
+    batch: list[str] = []
+    length = 0
+    for text in texts:
+        if length + len(text) > SIFTED_AT_ONCE:
+            yield batch
+            batch, length = [], 0
+        batch.append(text)
+        length += len(text)
+    if batch:
+        yield batch
 
 
 def _users_words(said: Sequence[Said]) -> str:

@@ -75,10 +75,11 @@ class _Hooks(AgentHooks[Any]):
             # OpenAI keeps the conversation, so the request holds only what is new to it.
             run.items += items
         recalled = await asyncio.to_thread(_conversation(self.memory, context).recall, items)
-        # The SDK makes this list for the one request, so neither its session nor its result gets the block.
-        for at, (before, after) in enumerate(zip(items, recalled, strict=True)):
+        # The SDK copies the items for each request, so neither its session nor its result gets the block.
+        # They are changed in place, since it tells by their identity what OpenAI has been sent already.
+        for item, before, after in zip(input_items, items, recalled, strict=True):
             if after != before:
-                input_items[at] = after
+                item.update(after)
         await self.given.on_llm_start(context, agent, system_prompt, input_items)
 
     async def on_llm_end(

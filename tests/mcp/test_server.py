@@ -87,3 +87,13 @@ def test_a_written_fact_cites_the_message_of_its_session_that_arrives_later(serv
     )
     ((source,),) = [fact["sources"] for fact in api.items("/facts")]
     assert (source["quote"], source["inferred"]) == ("I took up the cello last spring.", True)
+
+
+def test_metadata_in_the_address_marks_writes_and_filters_reads_and_a_misspelt_name_is_refused(server):
+    farm, bank = (f"/mcp?owner=projects&metadata.project={name}" for name in ("farm", "bank"))
+    call(server, farm, "write_memory", topic="Stack", memory="The database is SQLite.")
+    told = [str(call(server, path, "search_memory", query="Which database?")) for path in (farm, bank)]
+    assert ["SQLite" in text for text in told] == [True, False]
+    headers = {"Authorization": f"Bearer {server.agent_token}"}
+    refused = httpx.post(server.url + farm.replace("metadata", "metdata"), headers=headers)
+    assert refused.status_code == 422 and "metdata.project" in refused.text
