@@ -90,7 +90,8 @@ class ApiMiddleware:
             tokens.note_answer(request.token, response.status_code)
         response["Cache-Control"] = "no-store"
         response["X-Content-Type-Options"] = "nosniff"
-        response["Content-Length"] = len(response.content)
+        if not response.streaming:
+            response["Content-Length"] = len(response.content)
         return response
 
 
@@ -102,6 +103,7 @@ def _authenticated_call(request: Request) -> HttpResponse:
     if names_an_owner:
         request.scope = tokens.scope_for(request.token, request.GET.getlist("owner"))
     if request.body and request.content_type != "application/octet-stream":
+        limits.require_few_values(request.body)
         request.json = limits.parse_json(request.body)
     key = request.META.get("HTTP_IDEMPOTENCY_KEY")
     if key is None or request.method == "GET" or not names_an_owner:

@@ -169,16 +169,20 @@ def erase(fact_id: str, *, reason: str = "", also: Sequence[str] = ()) -> Call[t
 
 
 def search(
-    query: str, *, limit: int = 10, metadata: Mapping[str, str] | None = None
+    query: str, *, limit: int = 10, session: str | None = None, metadata: Mapping[str, str] | None = None
 ) -> Call[Page[types.Hit]]:
-    return filtered("/search", Page[types.Hit], metadata, q=query, limit=limit)
+    return filtered("/search", Page[types.Hit], metadata, q=query, limit=limit, session=session)
 
 
 def context(
-    query: str, *, budget: int | None = None, metadata: Mapping[str, str] | None = None
+    query: str,
+    *,
+    budget: int | None = None,
+    session: str | None = None,
+    metadata: Mapping[str, str] | None = None,
 ) -> Call[types.Context]:
     """A block for a prompt, of at most `budget` characters."""
-    body = {"query": query, "budget": budget, **_given(metadata=metadata)}
+    body = {"query": query, "budget": budget, **_given(session=session, metadata=metadata)}
     return Call("POST", "/context", types.Context, body, writes=False, metadata_in="body")
 
 
@@ -209,6 +213,34 @@ def search_messages(
     query: str, *, session: str | None = None, **paging: Unpack[Paging]
 ) -> Call[Page[types.Message]]:
     return filtered("/messages/search", Page[types.Message], None, q=query, session=session, **paging)
+
+
+def recalls(
+    *, session: str | None = None, fact: str | None = None, **paging: Unpack[Paging]
+) -> Call[Page[types.Recall]]:
+    """Which facts agents were given, newest first."""
+    return get("/recalls", Page[types.Recall], session=session, fact=fact, **paging)
+
+
+def sessions(**paging: Unpack[Paging]) -> Call[Page[types.Session]]:
+    return get("/sessions", Page[types.Session], **paging)
+
+
+def transcript(session: str, **paging: Unpack[Paging]) -> Call[Page[types.StoredMessage]]:
+    """A session's messages as they are stored. They may state forgotten facts, so keep them from models."""
+    return get("/sessions/messages", Page[types.StoredMessage], session=session, **paging)
+
+
+def inbox(*, kind: types.InboxKind | None = None, **paging: Unpack[Paging]) -> Call[Page[types.InboxItem]]:
+    return get("/inbox", Page[types.InboxItem], kind=kind, **paging)
+
+
+def end_user_link(user: str, *, expires_in: int = 300) -> Call[types.EndUserLink]:
+    """A one-time link to the page "What is remembered about me". History calls its user `user`."""
+    # A spare link does no harm, and an Idempotency-Key would have the server store this one.
+    return Call(
+        "POST", "/end-user-links", types.EndUserLink, {"user": user, "expires_in": expires_in}, writes=False
+    )
 
 
 def changes(**paging: Unpack[Paging]) -> Call[Page[types.Change]]:

@@ -182,7 +182,9 @@ class Conversation:
         return ""
 
     def _block(self, query: str) -> str:
-        return self.client.context(_storable(query[-QUERY_LENGTH:]), budget=self.memory.budget).text
+        return self.client.context(
+            _storable(query[-QUERY_LENGTH:]), budget=self.memory.budget, session=self.session
+        ).text
 
     def recall_as(self, form: Format[M], messages: Sequence[M]) -> list[M]:
         """Copies of the messages, without what was forgotten, and with memory before the user's last words."""
