@@ -214,7 +214,7 @@ class Conversation:
 
         for message in messages:
             form.rewrite(message, collect)
-        withheld = {}
+        withheld: dict[str, str] = {}
         for batch in _batches(texts):
             answer = self.client.sift([_storable(text) for text in batch], session=self.session)
             withheld |= {batch[item.position]: item.text for item in answer.withheld}
