@@ -7,9 +7,10 @@ from typing import TYPE_CHECKING, Any
 
 from django.db.models import Q
 
+from memoryhub.harness.models import StepRecord
+from memoryhub.harness.records import RecordReader, sifted_text
 from memoryhub.harness.text import as_text, cut, tokens
 from memoryhub.llm import Usage
-from memoryhub.memory import shared
 from memoryhub.memory.forgetting.messages import MessageSieve
 from memoryhub.memory.forgetting.sieve import ERASED, Sieve
 from memoryhub.memory.models import Message
@@ -17,12 +18,13 @@ from memoryhub.owners.scope import Scope
 from memoryhub.tools import titles
 
 if TYPE_CHECKING:
-    from pydantic_ai.messages import ModelMessage
+    from pydantic_ai.messages import ModelResponse, ToolReturnPart
 
 MAX_RESULT_LENGTH = 40_000
 # A result this short is smaller than the note that would replace it.
 NEVER_COLLAPSED = 200
 NO_RESULT = "Error: the run ended before this call had a result. It may or may not have taken effect."
+NO_WORDS = "(Nothing to add.)"
 
 
 def _trimmed(value: object) -> object:
@@ -46,9 +48,10 @@ class Window:
 
 @dataclass(frozen=True)
 class Rendered:
-    """Messages in the form that the model takes, with their size in tokens."""
+    """A reply and the results of its calls in the form that the model takes, with their size in tokens."""
 
-    messages: list["ModelMessage"]
+    response: "ModelResponse"
+    results: list["ToolReturnPart"]
     size: int
 
 
@@ -61,6 +64,10 @@ class Group:
     text: str
     calls: list[dict[str, Any]]
     results: dict[str, str] = field(default_factory=dict)
+    # These are the texts that providers had added before this reply, by key.
+    briefings: dict[str, str] = field(default_factory=dict)
+    # This is the reply as the model gave it. It is None if its reasoning may not be sent again.
+    original: "ModelResponse | None" = None
     _rendered: dict[bool, Rendered] = field(default_factory=dict)
 
     def add_result(self, call_id: str, text: str) -> None:
@@ -73,6 +80,18 @@ class Group:
             return f"[A result of {len(text):,} characters was left out here to save room.]"
         return text
 
+    @property
+    def is_reply(self) -> bool:
+        return self.role == Message.Role.ASSISTANT
+
+    @property
+    def said(self) -> str:
+        """The text of a message that is no reply. Anyone with a token can post a "system" one, so it is only a note."""
+        return self.text if self.role == Message.Role.USER else f"[{self.role} note] {self.text}"
+
+    def size(self, *, collapsed: bool) -> int:
+        return self.rendered(collapsed=collapsed).size if self.is_reply else tokens(self.said)
+
     def rendered(self, *, collapsed: bool) -> Rendered:
         if collapsed not in self._rendered:
             self._rendered[collapsed] = self._render(collapsed)
@@ -81,30 +100,27 @@ class Group:
     def _render(self, collapsed: bool) -> Rendered:
         from pydantic_ai import messages as wire
 
-        if self.role != Message.Role.ASSISTANT:
-            # Anyone with a token can post a "system" message, so none is sent as one.
-            text = self.text if self.role == Message.Role.USER else f"[{self.role} note] {self.text}"
-            return Rendered([wire.ModelRequest([wire.UserPromptPart(text)])], tokens(text))
+        from memoryhub.llm import replies
 
-        reply_parts: list[wire.ModelResponsePart] = []
-        result_parts = []
+        calls = []
+        results = []
         size = tokens(self.text)
-        if self.text.strip():
-            reply_parts.append(wire.TextPart(self.text))
         for call in self.calls:
             arguments = as_text(call.get("arguments") or {})
             result = self.result(call, collapsed=collapsed)
-            reply_parts.append(wire.ToolCallPart(call["name"], arguments, call["call_id"]))
-            result_parts.append(wire.ToolReturnPart(call["name"], result, call["call_id"]))
+            calls.append(wire.ToolCallPart(call["name"], arguments, call["call_id"]))
+            results.append(wire.ToolReturnPart(call["name"], result, call["call_id"]))
             size += tokens(call["name"] + arguments) + tokens(result)
-        messages: list[ModelMessage] = [wire.ModelResponse(reply_parts)]
-        if result_parts:
-            messages.append(wire.ModelRequest(result_parts))
-        return Rendered(messages, size)
-
-
-def _sifted_text(message: Message, sieves: MessageSieve) -> str:
-    return sieves.sieve_for(message).text(sieves.unlinked_text(message))
+        if self.original:
+            response = replies.with_calls(self.original, calls)
+            size += tokens(replies.reasoning(response))
+        elif self.text.strip():
+            response = wire.ModelResponse([wire.TextPart(self.text), *calls])
+        elif calls:
+            response = wire.ModelResponse(calls)
+        else:
+            response = wire.ModelResponse([wire.TextPart(NO_WORDS)])
+        return Rendered(response, results, size)
 
 
 class History:
@@ -120,6 +136,7 @@ class History:
         pinned: Collection[int],
         unsifted: Collection[int],
         hidden_titles: Collection[str],
+        tombstones_changed: int,
     ):
         """The `pinned` messages stay whatever the window, and the `unsifted` ones pass as the user typed them."""
         self.scope = scope
@@ -135,27 +152,40 @@ class History:
         self._unread = Q(number__gt=after) | Q(number__in=pinned)
         self._last_with_calls: Group | None = None
         self._current: dict[int, Message] = {}
+        self.records = RecordReader(scope, sieve, tombstones_changed)
 
     def catch_up(self) -> None:
         messages = list(self._rows.filter(self._unread).defer("folded"))
         # The run may need a secret that it was given, or has just read. Earlier runs' secrets are masked.
         this_run = min(self.pinned, default=math.inf)
         sieves = MessageSieve(self.scope, self.sieve, messages, unmasked_from=this_run)
+        records = self.records.records_of(messages)
         for message in messages:
             self._unread = Q(number__gt=max(message.number, self.window.after))
             if message.erased:
                 message.text = ERASED
+            self.records.follow(message, sieves)
             if message.role == Message.Role.TOOL and message.calls:
                 self._add_result(message, sieves)
-            elif message.calls or message.text.strip():
+            elif message.calls or message.text.strip() or message.id in records:
                 self._add_group(message, sieves)
+                if message.id in records:
+                    self._add_record(records[message.id], message, sieves)
+
+    def _add_record(self, record: StepRecord, message: Message, sieves: MessageSieve) -> None:
+        """Give the latest group its briefings, and its original reply if the sieve has left that as it was."""
+        group = self.groups[-1]
+        group.briefings = {key: self.records.without_withdrawn(text) for key, text in record.briefings}
+        calls = [call | {"arguments": _trimmed(call.get("arguments"))} for call in message.calls]
+        if (group.text, group.calls) == (message.text, calls) and (calls or group.text.strip()):
+            group.original = self.records.reply(record, message, sieves)
 
     def sifted_text(self, group: Group) -> str:
         """A group's text for a summary, which outlasts the run. So the user's current message is sifted too."""
         if group.number not in self._current:
             return group.text
         message = self._current[group.number]
-        return _sifted_text(message, MessageSieve(self.scope, self.sieve, [message]))
+        return sifted_text(message, MessageSieve(self.scope, self.sieve, [message]))
 
     def _add_result(self, message: Message, sieves: MessageSieve) -> None:
         if self._last_with_calls:
@@ -163,7 +193,7 @@ class History:
             text = titles.hide_in_result(
                 self.hidden_titles, call.get("name", ""), sieves.unlinked_text(message)
             )
-            text = shared.without_withdrawn(self.scope, text)
+            text = self.records.without_withdrawn(text)
             text = sieves.sieve_for(message).text(cut(text, MAX_RESULT_LENGTH))
             self._last_with_calls.add_result(call["call_id"], text)
 
@@ -172,7 +202,7 @@ class History:
             self._current[message.number] = message
             text = message.text
         else:
-            text = _sifted_text(message, sieves)
+            text = sifted_text(message, sieves)
         calls = [
             call | {"arguments": sieves.arguments(message, self._arguments(call))} for call in message.calls
         ]
@@ -188,5 +218,29 @@ class History:
         """Render a group as the window shows it."""
         return group.rendered(collapsed=group.number <= self.window.collapsed_to)
 
+    def briefings(self, collapsed_to: int) -> dict[int, dict[str, str]]:
+        """Return the briefings in view, by their reply's number. Of the collapsed ones, each key keeps its latest."""
+        latest = {
+            key: group.number
+            for group in self.groups
+            if group.number <= collapsed_to
+            for key in group.briefings
+        }
+        return {
+            group.number: {
+                key: text for key, text in group.briefings.items() if group.number >= latest.get(key, 0)
+            }
+            for group in self.groups
+            if group.briefings
+        }
+
+    def size(self, collapsed_to: int) -> int:
+        """Return the size of the whole, if results were collapsed up to this message."""
+        briefed = [text for texts in self.briefings(collapsed_to).values() for text in texts.values()]
+        sizes = [group.size(collapsed=group.number <= collapsed_to) for group in self.groups]
+        return sum(sizes) + sum(map(tokens, briefed))
+
     def size_of(self, group: Group) -> int:
-        return self.rendered(group).size
+        if group.number <= self.window.collapsed_to:
+            return group.size(collapsed=True)
+        return group.size(collapsed=False) + sum(map(tokens, group.briefings.values()))
