@@ -12,6 +12,7 @@ from memoryhub.owners.models import Role, Share, Staff, Token
 from tests import world
 from tests.conftest import signed_in
 from tests.live import PASSWORD
+from tests.scripted_model import capable
 from tests.support import Api
 from tests.sweep import TO_SIGN_IN, Access, Case, methods_without_a_case, routes, sweep
 from tests.world import MARKER, populate
@@ -345,7 +346,7 @@ def test_a_valid_request_succeeds_for_whoever_is_allowed_and_for_nobody_else(ali
     ids = populate(alice)
     # The outsider's owner reads this one, which must open none of its pages.
     Share.objects.create(owner=alice.owner, reader_key="bob")
-    hosted(lambda request: {"ready": True})
+    hosted(capable)
     faults = sweep([*map(with_counterparts, DASHBOARD), *OWN_PAGE, *LINKS], alice, ids, clients, bob.owner)
     assert not faults, "\n".join(faults)
 
