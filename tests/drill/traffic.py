@@ -7,6 +7,7 @@ from collections import Counter
 
 import httpx
 
+from tests.harness.scripts import said, typed
 from tests.scripted_model import Reply
 
 PATIENCE_SECONDS = 300
@@ -17,15 +18,13 @@ def model(request):
     if "response_format" in request.body:
         asked = json.loads(request.messages[-1]["content"])
         extracted = [
-            {"message": said["id"], "quote": said["user"], "topic": "Heard", "text": said["user"]}
-            for said in asked.get("messages", ())
-            if said["user"].startswith("I own")
+            {"message": each["id"], "quote": each["user"], "topic": "Heard", "text": each["user"]}
+            for each in asked.get("messages", ())
+            if each["user"].startswith("I own")
         ]
         unchanged = [{"text": fact["text"], "from": [fact["id"]]} for fact in asked.get("facts", ())]
         return Reply(json={"facts": extracted + unchanged, "summary": "Notes."}, delay=0.2)
-    text = next(
-        message["content"] for message in request.messages if str(message["content"]).startswith("Run ")
-    )
+    text = typed(said(request)[0])
     steps = [
         Reply(tool_calls=[("write_memory", {"topic": "Runs", "memory": f"{text} began."})], delay=0.3),
         # It waits for a person, and fails if it is done twice.
