@@ -259,7 +259,9 @@ class Ranking:
         agreed = np.ones(self._size, dtype=np.int16)
         for column, signs in enumerate(~self._signs_of(aim[None])[0]):
             agreed += np.bitwise_count(self._signs[: self._size, column] ^ signs)
-        return _best(agreed * (usable & self._embedded[: self._size]), count)
+        # The other rows sink below zero. Set to zero they would tie, and many ties make a partition slow.
+        left_out = ~(usable & self._embedded[: self._size])
+        return _best(agreed - left_out * np.int16(np.iinfo(np.int16).max), count)
 
     def _bonus(self, query: str, rows: np.ndarray) -> np.ndarray:
         bonus, days = self._fullness[rows], self._days[rows]
