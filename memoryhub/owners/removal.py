@@ -13,6 +13,7 @@ NAMES = {
     "harness.hostedsession": "agent sessions",
     "memory.recall": "traces of recalls",
     "memory.source": "sources of facts",
+    "memory.pair": "pairs of outdated facts",
     "owners.enduserlink": "links for end users",
     "owners.event": "activity entries",
     "owners.reply": "stored replies",

@@ -4,6 +4,7 @@ import json
 from datetime import UTC, datetime, timedelta
 
 import pytest
+from django.core.management import call_command
 from django.utils import timezone
 
 from memoryhub.approvals import rules
@@ -17,7 +18,7 @@ from memoryhub.memory.write import Draft, NewFact, commit
 from memoryhub.outdating.handlers import queue_settling
 from memoryhub.tools import gate
 from tests.scripted_model import Reply
-from tests.support import compare_facts, form_on, fresh, recalled, run_jobs, toast, write
+from tests.support import compare_facts, form_on, fresh, recalled, run_jobs, scope_of, toast, write
 
 JANUARY, JUNE, AUGUST = (datetime(2024, month, 10, tzinfo=UTC) for month in (1, 6, 8))
 LEEDS, PORTO, WHERE = "Lives in Leeds.", "Moved to Porto.", "Where does the user live?"
@@ -219,3 +220,14 @@ def test_facts_wait_for_the_models(alice, without_models):
     write(alice, LEEDS)
     compare_facts()
     assert Fact.objects.get().uncompared
+
+
+def test_a_pair_goes_with_its_owner_and_comes_back_with_an_export(alice, tmp_path):
+    _, new = dated(alice)
+    path = tmp_path / "alice.json"
+    call_command("export", str(path), "--owner", "alice")
+    erasures.erase_owner(alice)
+    run_jobs()
+    assert not Pair.objects.exists()
+    call_command("import", str(path))
+    assert found(scope_of("alice")) == [(PORTO, None), (LEEDS, new.id)]
