@@ -102,7 +102,7 @@ def test_a_withdrawn_fact_leaves_recall_and_earlier_tool_results(api, team, fact
 def test_an_erasure_reaches_the_copies_that_a_former_reader_stored(alice, api, team, fact, erased):
     # The answer to a read is stored only if a rule had a say in it.
     api.post("/rules", {"action": "search_memory", "effect": "allow"})
-    entry = search_tool(api, headers={"Idempotency-Key": "k"}).splitlines()[3]
+    entry = search_tool(api, headers={"Idempotency-Key": "k"}).splitlines()[-2]
     api.post("/messages", {"session": "s", "messages": [{"role": "tool", "text": entry}]})
     assert str(database()).count("Halvorsen") == 4
     sharing.end(team, "alice")

@@ -31,7 +31,9 @@ def as_chat(body):
 
 def check(request):
     # https://platform.openai.com/docs/guides/function-calling
-    if unpaired := common.unpaired_calls(request.chat):
+    # A request that continues a stored response does not repeat the calls that it answers.
+    continues = request.body.get("previous_response_id")
+    if not continues and (unpaired := common.unpaired_calls(request.chat)):
         raise Refusal(f"No tool output found for function call {unpaired[0]}.")
     for position, tool in enumerate(request.body.get("tools", [])):
         if tool["type"] == "function":
