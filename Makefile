@@ -8,17 +8,22 @@ run: setup
 	exec $(BIN)/memoryhub serve --demo --port $(PORT)
 
 test: setup
-	$(BIN)/pytest -n 2 --dist loadfile $(ARGS)
+	$(BIN)/pytest -n 2 --dist loadfile -m "not slow" $(ARGS)
+
+# The tests that drive a browser, or start an installation of their own.
+.PHONY: test-slow
+test-slow: setup
+	$(BIN)/pytest -n 2 --dist loadfile -m slow $(ARGS)
 
 # The adapters and the manual's examples, with the real agent frameworks against a scripted model.
 test-adapters: frameworks
 	$(BIN)/pytest tests/adapters $(ARGS)
 
-# The same tests, on a PostgreSQL and a Redis that are started for them.
+# The tests of `test` and `test-slow`, on a PostgreSQL and a Redis that are started for them.
 test-postgres: setup
 	$(BIN)/python -m tests.servers $(BIN)/pytest -n 2 --dist loadfile $(ARGS)
 
-# The same tests, with a report of the lines that they miss. Servers that they start are not measured.
+# `make test`, with a report of the lines that it misses. Servers that they start are not measured.
 coverage:
 	$(MAKE) test ARGS="--cov $(ARGS)"
 

@@ -29,6 +29,13 @@ settings.register_profile(
 settings.load_profile("seeded")
 
 
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    for item in items:
+        if {"browser", "installation"} & set(item.fixturenames):
+            item.add_marker(pytest.mark.slow)
+
+
 @pytest.fixture(autouse=True)
 def no_model_runs_in_a_transaction(monkeypatch):
     """Every other writer would wait for it. Noted and not raised, since interfaces and jobs catch exceptions."""
