@@ -1,14 +1,14 @@
 """What tracing adds to a context's time: python -m tests.benchmarks.tracing
 
 Rounds with and without tracing alternate in one process, through the whole Django stack and without a network.
-The time is processor time, and includes storing the traces, which a server does in the background.
+The times are the calling thread's processor time. A server stores the traces in the background.
 """
 
 import os
 import statistics
 import time
 
-ROUNDS, CALLS, FACTS = 15, 200, 1000
+ROUNDS, CALLS, FACTS = 9, 100, 1000
 
 
 def main():
@@ -32,15 +32,15 @@ def main():
 
     def milliseconds(name, queries):
         """For each call: the time of the request, and that of storing its trace."""
-        start = time.process_time()
+        start = time.thread_time()
         for number, query in enumerate(queries):
             # Each session has five turns.
             body = {"query": query, "session": f"{name}-{number // 5}"}
             answer = client.post("/api/v1/context", body, "application/json", HTTP_HOST="localhost")
             assert answer.json()["fact_ids"]
-        served = time.process_time()
+        served = time.thread_time()
         recording.flush()
-        return 1000 * (served - start) / CALLS, 1000 * (time.process_time() - served) / CALLS
+        return 1000 * (served - start) / CALLS, 1000 * (time.thread_time() - served) / CALLS
 
     rounds = []
     for number in range(ROUNDS):
