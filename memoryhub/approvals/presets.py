@@ -64,6 +64,12 @@ APPLY_REWRITES = Preset(
 PRESETS = (
     APPLY_MERGES,
     APPLY_REWRITES,
+    Preset(
+        "memory.replace",
+        ALLOW,
+        "Replace facts that the hosted model finds outdated",
+        "The later fact takes the earlier one's place. Verified facts still wait for you. Each can be undone.",
+    ),
     Preset(DELETE_TOPIC, DENY, "Never let agents delete a topic", "They are refused without asking."),
     Preset(
         FACT_WRITE,

@@ -126,6 +126,8 @@ class Hit(Answer):
     metadata: dict[str, str] = {}
     shared_from: str | None = None
     """The key of the owner that shares it. Such a fact is read-only."""
+    outdated_by: str | None = None
+    """The id of a later fact that probably replaces it."""
     score: float
     status: Status
     verified: bool
@@ -387,6 +389,10 @@ class Run(Answer):
     steps: int
     input_tokens: int
     output_tokens: int
+    cached_tokens: int = 0
+    """The input tokens that the model server read from its cache."""
+    waiting_for: str | None = None
+    """Why the model server is being waited for. The run goes on by itself."""
 
 
 class File(Answer):

@@ -168,12 +168,13 @@ def read_memory_topic(context: ToolContext, arguments: Reading) -> str:
     """Read the facts of one topic, with their ids and dates."""
     [topic] = queries.describe(context.scope, [_topic(context, arguments.topic)], sessions=False)
     page = queries.fact_page(context.scope, topic_id=topic.id, cursor=arguments.cursor, limit=MAX_FACTS_READ)
-    recording.note(context.scope, Recall.Kind.TOPIC, context.session, page.items)
+    given = recall.with_later_facts(context.scope, (fact.id for fact in page.items))
+    recording.note(context.scope, Recall.Kind.TOPIC, context.session, given)
     # Only a summary that was set is shown, because a derived one would repeat the first facts.
     summary = f"{layout.inert(topic.summary)}\n" if topic.summary else ""
     head = f"{layout.heading(topic.title)}\n{summary}{layout.FACTS}"
-    body = "".join(map(layout.fact_line, page.items))
-    block = layout.OPEN + head + body + layout.CLOSE
+    body = "".join(map(layout.fact_line, given))
+    block = layout.opening() + head + body + layout.CLOSE
     if page.next:
         block += f"\n{_next_page_note(page.next)}"
     return block
@@ -182,11 +183,11 @@ def read_memory_topic(context: ToolContext, arguments: Reading) -> str:
 @tool(Question, read_only=True)
 def search_memory(context: ToolContext, arguments: Question) -> str:
     """Find the stored facts about the user that bear on a question, best first."""
-    hits = recall.search(context.scope, arguments.query, session=context.session)
+    hits = recall.search(context.scope, arguments.query, session=context.session, padded=False)
     lines = [layout.fact_line(hit.fact) for hit in hits]
     if not lines:
         return "No stored fact matches."
-    return layout.OPEN + layout.FACTS + "".join(lines) + layout.CLOSE
+    return layout.opening() + layout.FACTS + "".join(lines) + layout.CLOSE
 
 
 @tool(Writing, consent=_consent_to_write)

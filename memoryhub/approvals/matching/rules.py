@@ -14,8 +14,9 @@ ALLOW, ASK, DENY = "allow", "ask", "deny"
 MAX_ITEMS = 1_000
 PLAN = "plan.approve"
 DELETE_TOPIC = "memory.delete_topic"
+REPLACE = "memory.replace"
 PROPOSAL_ACTIONS = ("memory.merge", "memory.rewrite")
-RESERVED = (*PROPOSAL_ACTIONS, DELETE_TOPIC, PLAN)
+RESERVED = (*PROPOSAL_ACTIONS, REPLACE, DELETE_TOPIC, PLAN)
 # The write path asks about these. Only a pattern that starts with "fact." matches them.
 FACT_WRITE, FACT_FORGET = "fact.write", "fact.forget"
 FACT_ACTIONS = (FACT_WRITE, FACT_FORGET)
@@ -113,6 +114,9 @@ class Matcher:
             return False
         if self.effect != ALLOW:
             return any(map(self._matches_name, names_of(action)))
+        # Retiring a fact on a model's word takes a rule that was written for just that.
+        if action == REPLACE:
+            return self.action == REPLACE
         if action in RESERVED and not self.action.startswith(("memory.", "plan.")):
             return False
         return self._matches_name(action)

@@ -12,12 +12,15 @@ from memoryhub.memory.models.facts import (
     TombstoneState,
 )
 from memoryhub.memory.models.history import Census, Change, ChangeKind
+from memoryhub.memory.models.pairs import AS_JUDGED, LABELLED, Pair
 from memoryhub.memory.models.suspects import Suspect
 from memoryhub.memory.models.topics import TOPIC_STATE, Gone, Topic, TopicSession, TopicVersion
 from memoryhub.memory.models.traces import Delivery, Given, Recall
 from memoryhub.memory.models.transcripts import Message, Session
 
 __all__ = [
+    "AS_JUDGED",
+    "LABELLED",
     "LIVE",
     "RECALLED",
     "SECRET_CAUSES",
@@ -34,6 +37,7 @@ __all__ = [
     "Gone",
     "Link",
     "Message",
+    "Pair",
     "Recall",
     "Session",
     "Source",
