@@ -18,7 +18,7 @@ PUBLIC = {
     "/memoryhub-client.tar.gz",
 }
 # Parameters that name no row of an owner.
-NOT_ROWS = {"secret", "name", "provider_id"}
+NOT_ROWS = {"secret", "name", "provider_id", "group_name"}
 ROUTES = sorted(set(routes()) - {"/accounts/logout/", "/api/v1/"})
 
 
