@@ -22,17 +22,18 @@ from memoryhub.web.searching import contains
 SHOWN = 20
 
 
-def _home(place: rules.Place) -> str:
+def _url(place: rules.Place, name: str, *arguments: str) -> str:
     if isinstance(place, Scope):
-        return reverse("rules", args=[place.owner.id])
-    return reverse("installation_rules")
+        return reverse(name, args=[place.owner.id, *arguments])
+    return reverse(f"installation_{name}", args=arguments)
 
 
 def _render(request: Request, place: rules.Place, template: str, **context: object) -> HttpResponse:
     wide = isinstance(place, rules.Installation)
     context |= {
         "frame": "base.html" if wide else "owner_base.html",
-        "home": _home(place),
+        "home": _url(place, "rules"),
+        "new_rule_url": _url(place, "new_rule"),
         "wide": wide,
         "can_edit": isinstance(place, rules.Installation) or place.can(Can.REVIEW),
     }
@@ -101,7 +102,7 @@ def _create(request: Request, place: rules.Place) -> HttpResponse:
     if rule.uses:
         message += f" It settled {rule.uses} waiting request{pluralize(rule.uses)}."
     # The rule's own page offers to cover the other doors.
-    to = f"{_home(place)}{rule.id}/" if on_memory.covering(rule) else _home(place)
+    to = _url(place, "rule", rule.id) if on_memory.covering(rule) else _url(place, "rules")
     return done(request, message + _status_note(rule), to=to)
 
 
