@@ -137,7 +137,8 @@ def test_only_an_allow_that_spells_out_its_family_matches_a_reserved_action(acti
     call, family = Call(action, {}), {"action": action.partition(".")[0] + ".*", "effect": "allow"}
     for pattern in ("*", "*.*", "m*", "p*", "memory*", "memory?merge", "[mp]*"):
         assert verdict([{"action": pattern, "effect": "allow"}], call) == "ask"
-    assert verdict([family], call) == "allow"
+    assert verdict([family], call) == ("ask" if action == "memory.replace" else "allow")
+    assert verdict([{"action": action, "effect": "allow"}], call) == "allow"
     assert verdict([family, {"action": "*", "effect": "deny"}], call) == "deny"
 
 
