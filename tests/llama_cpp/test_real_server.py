@@ -22,6 +22,12 @@ MODEL = os.environ.get("TEST_CHAT_MODEL", "HuggingFaceTB/SmolLM2-135M-Instruct")
 CONTEXT_TOKENS = 2048
 # The model talks on and on unless it is stopped at its first full stop.
 ONE_SENTENCE = {"temperature": 0, "max_tokens": 300, "stop_sequences": ["."]}
+# It also repeats its first finding without end, unless the tokens that lead to a second are banned.
+ONE_ITEM = {
+    "temperature": 0,
+    "max_tokens": 400,
+    "extra_body": {"logit_bias": [['"},', False], ["},", False]]},
+}
 
 
 class LlamaCpp(Server):
@@ -96,7 +102,7 @@ def test_the_servers_own_too_long_error_leads_to_compaction(api, use_real, serve
 
 
 def test_an_extraction_completes(api, use_real):
-    use_real({"temperature": 0, "max_tokens": 400})
+    use_real(ONE_ITEM)
     api.post(
         "/messages", {"session": "s", "messages": [{"role": "user", "text": "I am allergic to hazelnuts."}]}
     )

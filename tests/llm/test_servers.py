@@ -93,6 +93,12 @@ def test_openrouters_too_long_is_found_in_what_it_passes_on(model):
     )
 
 
+@pytest.mark.parametrize(("read", "cause"), [(1006, Cause.TOO_LONG), (900, Cause.TRUNCATED)])
+def test_a_reply_that_llama_cpp_cut_at_the_end_of_its_context_counts_as_too_long(model, read, cause):
+    model.script = [Reply("{", truncated=True, input_tokens=read, output_tokens=18)]
+    assert failure(model.config()).cause == cause
+
+
 def test_a_reason_never_has_the_key(model):
     model.script = [Reply("No access for local-key.", status=400)]
     assert failure(model.config(api_key="local-key")).reason == "No access for [key]."
