@@ -5,7 +5,7 @@ import time
 from collections.abc import Callable, Coroutine, Mapping
 from typing import Any, Concatenate, ParamSpec, TypeVar
 
-from . import approvals, calls, hosted, types
+from . import approvals, calls, hosted, notes, types
 from .calls import Call
 from .transport import AsyncSender, Sender
 
@@ -56,6 +56,8 @@ class Client(Sender):
     propose = blocking(calls.propose)
     proposals = blocking(calls.proposals)
     decide = blocking(calls.decide)
+    read_note = blocking(notes.read_note)
+    write_note = blocking(notes.write_note)
     tools = blocking(calls.tools)
     call_tool = blocking(calls.call_tool)
     request_approval = blocking(approvals.request_approval)
@@ -117,6 +119,8 @@ class AsyncClient(AsyncSender):
     propose = awaited(calls.propose)
     proposals = awaited(calls.proposals)
     decide = awaited(calls.decide)
+    read_note = awaited(notes.read_note)
+    write_note = awaited(notes.write_note)
     tools = awaited(calls.tools)
     call_tool = awaited(calls.call_tool)
     request_approval = awaited(approvals.request_approval)

@@ -247,6 +247,11 @@ def test_a_first_line_that_claims_something_is_a_fact_without_its_full_stop(file
         ["likes tea", "has a dog", "owns a bike"],
         ["Works as a data engineer at a logistics company in Rotterdam", "Likes tea."],
         ["Likes tea", "iPhone user"],
+        ["When the schema has changed since the last release, first run\n`make migrate` on a copy", "Swims"],
+        ["Use cents.\n**How to apply:**\nCall the Money class.", "Swims."],
+        ["| Stage | Host |\n|---|---|\n| test | db2 |\n| live | db1 |", "Likes tea."],
+        ["Stage | Host\n--- | ---\nTest | db2\nLive | db1", "Likes tea."],
+        ["> Ask first.\n> Then act.", "Likes tea."],
     ],
 )
 def test_a_wrapped_sentence_is_one_fact_and_a_new_line_is_another(file, facts):

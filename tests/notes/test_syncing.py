@@ -4,6 +4,7 @@ import pytest
 from hypothesis import given, settings
 
 from memoryhub.approvals import rules
+from memoryhub.client import Client
 from memoryhub.erasure import requests as erasures
 from memoryhub.exchange.exporting import Export
 from memoryhub.memory import facts, topics, undoing
@@ -12,7 +13,7 @@ from memoryhub.memory.verifying import problems
 from memoryhub.notes.models import Note
 from memoryhub.owners.removal import remove_owner
 from tests.exchange.support import OPERATOR, bring, folder, stated
-from tests.notes.support import decide_all, fact, open_proposals
+from tests.notes.support import client_for, decide_all, fact, open_proposals
 from tests.notes.test_parsing import any_note
 from tests.support import fresh, hold_agent_facts, recalled, run_jobs, write
 from tests.sweep import rolled_back
@@ -348,14 +349,14 @@ def test_two_projects_never_mix(alice, machine, agent_api):
 def test_any_topic_can_be_read_as_markdown_and_written_back(alice, agent_api):
     topic_id = write(alice, "Likes tea.").fact.topic_id
     write(alice, "Force-push.", section=["Git", "Never"])
-    url = f"/topics/{topic_id}/note"
-    note = agent_api.get(url)
-    assert note["content"] == "- Likes tea.\n\n## Git\n\n### Never\n- Force-push.\n"
-    edited = note["content"].replace("tea", "green tea") + "- Rebase.\n"
-    assert agent_api.ok("PUT", url, {"content": edited, "base": note["base"]})["report"]["added"] == 1
-    assert agent_api.get(url)["content"] == edited
+    client = client_for(agent_api, Client)
+    note = client.read_note(topic_id)
+    assert note.content == "- Likes tea.\n\n## Git\n\n### Never\n- Force-push.\n"
+    edited = note.content.replace("tea", "green tea") + "- Rebase.\n"
+    assert client.write_note(topic_id, edited, base=note.base).report.added == 1
+    assert client.read_note(topic_id).content == edited
     assert stated("alice") == ["Likes green tea.", "Git > Never: Force-push.", "Git > Never: Rebase."]
-    assert agent_api.call("PUT", url, {"content": "", "base": "{"}).status_code == 422
+    assert agent_api.call("PUT", f"/topics/{topic_id}/note", {"content": "", "base": "{"}).status_code == 422
 
 
 def test_files_that_swap_their_names_do_so_in_the_other_folder_too(laptop, desktop):

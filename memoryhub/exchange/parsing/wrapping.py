@@ -5,7 +5,14 @@ from collections.abc import Sequence
 from itertools import groupby
 
 from memoryhub.exchange.parsing import dates
-from memoryhub.notes.markdown.lines import BULLET, indent, is_sentence, is_statement
+from memoryhub.notes.markdown.lines import (
+    BULLET,
+    ends_with_colon,
+    indent,
+    is_explanation,
+    is_sentence,
+    is_statement,
+)
 
 # Editors and mail programs wrap at this many bytes or more.
 WRAP_WIDTH = 55
@@ -14,6 +21,10 @@ _UNFINISHED = re.compile(
     r"([,;(，、/&–—-]|\b(e\.g|i\.e|vs)\.|\b(an|the|and|or|but|not|never|always|only|must|should|of|to|with|from|for"
     r"|than|that|unless|except|because|if|when|is|are|be|its|their|your|my))$"
 )
+# After a long line that is unfinished, a line that starts with one of these is the rest of it.
+_NO_FACT_STARTS = "(`*→=+&"
+_LABELLED = re.compile(r"\*\*[^*]{1,40}(:\*\*|\*\*:)")
+_TABLE_RULE = re.compile(r"[\s|:]*-[\s|:-]*")
 
 
 def fact_starts(lines: Sequence[str]) -> set[int]:
@@ -24,10 +35,12 @@ def fact_starts(lines: Sequence[str]) -> set[int]:
             continue
         first, *later = group
         start = first
+        in_a_table = False
         for index in later:
             line = lines[index]
+            in_a_table = "|" in line and (in_a_table or bool(_TABLE_RULE.fullmatch(line)))
             is_deeper = indent(line) > indent(lines[start])
-            if not is_deeper and not _continues(lines, start, index, last=later[-1]):
+            if not (is_deeper or in_a_table) and not _continues(lines, start, index, last=later[-1]):
                 starts.add(index)
                 start = index
     return starts
@@ -40,8 +53,15 @@ def _continues(lines: Sequence[str], start: int, index: int, *, last: int) -> bo
         return False
     if _UNFINISHED.search(above):
         return True
-    if is_sentence(above) or above.endswith(":"):
+    if is_explanation(above) and ends_with_colon(above):
+        return True
+    if is_sentence(above) or _LABELLED.match(line):
         return False
+    is_long = len(above.encode()) >= WRAP_WIDTH
+    if above.count("(") > above.count(")") or (is_long and line[0] in _NO_FACT_STARTS):
+        return True
+    if above.endswith(":"):
+        return is_long and line[0].islower()
     # A few lines ahead are enough to see whether the writer ends sentences with a full stop.
     ends_in_a_stop = any(map(is_sentence, lines[index : min(last, index + 8) + 1]))
     if line[0].islower() and line.split()[0].islower():
@@ -49,7 +69,7 @@ def _continues(lines: Sequence[str], start: int, index: int, *, last: int) -> bo
         is_a_lowercase_list = opening[:1].islower() and not ends_in_a_stop and not BULLET.match(lines[start])
         return not is_a_lowercase_list
     starts_a_statement = line[0].isupper() and is_statement(" ".join(line.split()[:1]).rstrip(".!?"))
-    return len(above.encode()) >= WRAP_WIDTH and ends_in_a_stop and not starts_a_statement
+    return is_long and ends_in_a_stop and not starts_a_statement
 
 
 def _without_marker(line: str) -> str:
