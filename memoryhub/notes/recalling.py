@@ -23,7 +23,8 @@ def context(
         raise Invalid(f"The budget must be between 1 and {recall.MAX_BUDGET:,} characters.")
     hits = recall.search(scope, query, limit=FACTS_SEARCHED, noted=False)
     foreign = names.foreign_topics(scope, project)
-    facts = [hit.fact for hit in hits if hit.fact.topic_id not in foreign]
+    own = (hit for hit in hits if hit.fact.topic_id not in foreign)
+    facts = [hit.fact for hit in recall.without_padding(own)]
     text, shown = layout.fit(facts[:FACTS_SHOWN], [], 0, budget)
     given = [fact for fact in facts if fact.id in shown]
     recording.note(scope, Recall.Kind.CONTEXT, session, given, recall.scores_of(hits))

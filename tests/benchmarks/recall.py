@@ -1,4 +1,4 @@
-"""Recall@10 on LoCoMo through GET /search, on default settings: python -m tests.benchmarks.recall PATH"""
+"""Recall@10 on LoCoMo, for search and for the context: python -m tests.benchmarks.recall PATH"""
 
 import statistics
 import sys
@@ -26,7 +26,16 @@ def scores(api, conversation):
         stored.setdefault(item["fact"]["id"], []).append(fact)
     for question in conversation.questions:
         hits = api.ok("GET", "/search", q=question.text, limit=10)["items"]
-        yield 100 * question.recall([fact for hit in hits for fact in stored[hit["id"]]])
+        in_context = api.ok("POST", "/context", {"query": question.text})["fact_ids"][:10]
+        yield [
+            100 * question.recall([fact for fact_id in ids for fact in stored[fact_id]])
+            for ids in ([hit["id"] for hit in hits], in_context)
+        ]
+
+
+def summary(rows):
+    search, context = map(statistics.mean, zip(*rows, strict=True))
+    return f"search {search:.1f}, context {context:.1f}, over {len(rows)} questions"
 
 
 if __name__ == "__main__":
@@ -34,5 +43,5 @@ if __name__ == "__main__":
         token, every = installation.serve().token("agent"), []
         for conversation in locomo.load(sys.argv[1]):
             every += (own := list(scores(installation.api(token, conversation.name), conversation)))
-            print(f"{conversation.name}  {statistics.mean(own):.1f} over {len(own)} questions")
-        print(f"Recall@10  {statistics.mean(every):.1f} over {len(every)} questions")
+            print(f"{conversation.name}  {summary(own)}")
+        print(f"Recall@10  {summary(every)}")

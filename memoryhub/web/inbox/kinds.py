@@ -12,10 +12,13 @@ from django.db.models import Q, QuerySet
 
 from memoryhub.erasure.suspects import Shown
 from memoryhub.memory import recency
-from memoryhub.web.inbox import approvals, facts, proposals, suspects
+from memoryhub.outdating import deciding
+from memoryhub.web.inbox import approvals, facts, pairs, proposals, suspects
 from memoryhub.web.inbox.ranks import Rank
 
-Details = approvals.ApprovalDetails | facts.FactDetails | proposals.ProposalDetails | Shown
+Details = (
+    approvals.ApprovalDetails | facts.FactDetails | proposals.ProposalDetails | pairs.PairDetails | Shown
+)
 
 
 @dataclass(frozen=True)
@@ -91,5 +94,14 @@ KINDS = (
         higher={Rank.OFTEN_RECALLED: recency.OFTEN_RECALLED},
     ),
     Kind("suspect", "Left by erasures", suspects.waiting, suspects.matching, suspects.details),
+    Kind(
+        "outdated",
+        "Probably outdated",
+        deciding.waiting,
+        pairs.matching,
+        pairs.details,
+        pairs.outcomes,
+        rank=Rank.LOW,
+    ),
 )
 BY_NAME = {kind.name: kind for kind in KINDS}
