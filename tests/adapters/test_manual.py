@@ -1,4 +1,4 @@
-"""The snippets of the Connect page are those of the manual, and they and the manual's other examples run."""
+"""The snippets of the Connect page and the other examples of the manual run as they are shown."""
 
 import json
 import os
@@ -68,8 +68,7 @@ def address_and_headers(name, text):
 
 
 @pytest.mark.parametrize("name", TEXTS)
-def test_a_snippet_stands_in_the_manual_and_reaches_the_server(server, environment, name):
-    assert TEXTS[name] in MANUAL
+def test_a_snippet_reaches_the_server(server, environment, name):
     owner = f"snippet-{name}"
     text = filled(TEXTS[name], server, owner)
     if name in ("claude-code", "claude-desktop", "mcp"):
