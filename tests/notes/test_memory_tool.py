@@ -30,8 +30,9 @@ def test_what_the_model_writes_is_searchable_and_in_a_synced_folder(alice, agent
         assert isinstance(memory, BetaAbstractMemoryTool)
         claude = anthropic.Anthropic(base_url=model.url, api_key="sk-scripted")
         messages = [{"role": "user", "content": "Remember this."}]
+        # The scripted model keeps no conversation, so each request must carry the whole of it.
         claude.beta.messages.tool_runner(
-            model="scripted", max_tokens=10, messages=messages, tools=[memory]
+            model="scripted", max_tokens=10, messages=messages, tools=[memory], thread=False
         ).until_done()
     assert "2\t- Book a night flight." in model.requests[-1].last_text
     assert recall.search(alice, "flight")[0].fact.section == ["Never"] and laptop.synced() == text
