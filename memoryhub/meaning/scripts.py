@@ -21,6 +21,7 @@ _CONJUNCTION = rf"(?:{'|'.join(_CONJUNCTIONS)})"
 _JOINT = regex.compile(
     rf",?\s{_CONJUNCTION}\s|;\s|[，；、]|\s[-–—|]+\s|—|(?<=\p{{Hangul}}(?:고|지만|며)),?\s|،?\sو(?=[يتل])"
 )
+_AND = regex.compile(r",? (?:and|und|y|et|e|en|и) |; |[，；]")
 _PAUSE = regex.compile(rf"{_JOINT.pattern}|[,:،](?:\s|$)|[()\"\[\]{{}}：]|\\n")
 _WORD = regex.compile(rf"[{UNSPACED}]{{1,2}}|[^\s{UNSPACED}]+")
 # A clause of fewer words is taken for an item of a list.
@@ -84,9 +85,9 @@ def claims(text: str) -> list[str]:
 
 
 def is_joined(text: str, statements: Collection[str]) -> bool:
-    """Whether the text is some of these statements, as they are, with only conjunctions between them."""
+    """Whether the text is some of these statements, as they are, with only "and" or a stop between them."""
     starts = [0]
-    for joint in _JOINT.finditer(text):
+    for joint in _AND.finditer(text):
         if any(text[start : joint.start()] in statements for start in starts):
             starts.append(joint.end())
     return any(text[start:] in statements for start in starts)

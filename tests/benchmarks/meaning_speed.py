@@ -1,4 +1,4 @@
-"""Times the local models and the work around them, in process: `python -m tests.benchmarks.meaning_speed`."""
+"""The processor time of the local models and the work around them: `python -m tests.benchmarks.meaning_speed`."""
 
 import random
 import sys
@@ -18,9 +18,9 @@ from tests.benchmarks import labelled
 def timed(name, action, inputs=(None,)):
     times = []
     for each in inputs:
-        start = time.perf_counter()
+        start = time.process_time()
         action(each)
-        times.append(time.perf_counter() - start)
+        times.append(time.process_time() - start)
     print(f"{name:<56}{median(times) * 1000:10.2f} ms", flush=True)
 
 

@@ -14,6 +14,15 @@ def test_a_faithful_merge_and_a_faithful_split_have_no_flags(models):
     assert check(models, merged, DOG, []) == Flags([[]], [[], []])
 
 
+def test_facts_that_are_only_joined_need_no_model_but_a_new_reason_is_invented(models, monkeypatch):
+    before = ["Ines left the choir last year.", "Ines owns two old dogs."]
+    reason = "Ines left the choir last year because Ines owns two old dogs."
+    assert check(models, before, [reason], []).after == [["invented"]]
+    monkeypatch.setattr(models, "entail", lambda pairs: pytest.fail("judged"))
+    joined = "Ines left the choir last year, and Ines owns two old dogs."
+    assert check(models, before, [joined], []) == Flags([[], []], [[]])
+
+
 def test_a_merge_that_keeps_half_loses_the_other_half(models):
     assert check(models, DOG, ["User has a dog and walks it every morning."], []).before == [["lost"], []]
 
