@@ -25,7 +25,7 @@ from memoryhub.normalize import fold_accents, strip_full_stop
 
 # The scores that a claim needs to count as kept, and a quote to count as support.
 PRESERVED = 0.4
-SUPPORTED = -0.2
+SUPPORTED = -0.8
 # A fact that goes with nothing in its place is seldom a duplicate, and often has a look-alike.
 DUPLICATED = 2.0
 # An unchanged fact can stand in for a text only if it is this near.

@@ -12,18 +12,18 @@ from memoryhub.normalize import fold_accents
 
 # Many facts on one theme half say a long claim, so its length counts against a match.
 RESTATES = {
-    "beyond_ascii": -1.23,
-    "bias": 0.48,
-    "follows": 0.84,
-    "follows_if_long": -0.56,
-    "follows_back": 0.37,
-    "follows_back_in_its_words": 0.62,
-    "contradicts": -0.03,
-    "cosine": 2.33,
-    "length": -1.79,
-    "length_squared": -7.46,
-    "share_if_long": 2.25,
-    "figure_changed": -1.62,
+    "beyond_ascii": -0.76,
+    "bias": 0.42,
+    "follows": 0.87,
+    "follows_if_long": -0.61,
+    "follows_back": 0.38,
+    "follows_back_in_its_words": 0.57,
+    "contradicts": -0.01,
+    "cosine": 2.56,
+    "length": -1.71,
+    "length_squared": -7.47,
+    "share_if_long": 2.35,
+    "figure_changed": -1.66,
 }
 PRESERVES = {
     "bias": -0.76,

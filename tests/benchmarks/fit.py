@@ -35,7 +35,7 @@ def restating(models, conversations):
     return [
         Group([(text, case.forgotten) for case in english for text in case.rewordings], True, 3.5),
         Group([(text, c.forgotten) for c in english for text in (c.correction, c.neighbour)], False, 1.3),
-        Group([(text, case.fact) for case in others for text in (*case.rewordings, case.english)], True, 0.7),
+        Group([(text, case.fact) for case in others for text in (*case.rewordings, case.english)], True, 1.3),
         Group([(text, case.fact) for case in others for text in (case.correction, case.neighbour)], False, 1),
         Group(ordinary, False, 5),
     ]

@@ -21,7 +21,7 @@ def memories(folder):
     for memory in sorted(Path(folder).iterdir()):
         groups = defaultdict(dict)
         with files.opened(memory) as tree:
-            for _, item in (found for each in formats.recognise(tree) for found in each.read()):
+            for _, item in (found for each in formats.recognise(tree) for found in each.items()):
                 if isinstance(item, NewFact):
                     groups[item.topic, *item.section][item.text] = None
         yield [list(texts) for texts in groups.values()]
