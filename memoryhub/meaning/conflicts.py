@@ -14,7 +14,7 @@ from memoryhub.meaning.details import changed
 from memoryhub.meaning.evidence import Pair, log_odds
 from memoryhub.meaning.models import CONTRADICTS, Models
 from memoryhub.meaning.pairs import neighbours
-from memoryhub.meaning.scripts import sentences, word_count
+from memoryhub.meaning.scripts import MARKUP, is_prose, sentences, word_count
 from memoryhub.meaning.subjects import framed, leading_name
 from memoryhub.meaning.words import USER, key_terms
 
@@ -30,9 +30,6 @@ _MANY = (
     "likes, enjoys, speaks, knows, owns, has, plays, visited, is learning, is allergic to, dislikes, takes"
 )
 _ONE = "lives in, works at, is called, costs, the favourite is, is on, starts at, is set to, runs on, is married to"
-
-_MARKUP = regex.compile(r"[`*\[\]()（）|—→_/=#<>{}]|[:：](?!\d)|\s[-–+]\s|\p{Extended_Pictographic}")
-_FULL_STOP = regex.compile(r"\p{Sentence_Terminal}$")
 
 
 def conflicts(
@@ -62,7 +59,7 @@ def conflicts(
 
 
 def _is_plain(text: str) -> bool:
-    return 2 <= word_count(text) <= MAX_WORDS and not _MARKUP.search(text) and len(sentences(text)) == 1
+    return 2 <= word_count(text) <= MAX_WORDS and not MARKUP.search(text) and len(sentences(text)) == 1
 
 
 def _frame(first: str, second: str, topic: list[str]) -> str:
@@ -110,6 +107,6 @@ def _doubt(first: str, second: str) -> float:
     """How much more a pair needs for being long or unfinished."""
     doubt = 0.4 * max(word_count(first) - 8, word_count(second) - 8, 0)
     # Without a full stop a text is more often a heading or an entry of a list.
-    if not (_FULL_STOP.search(first) and _FULL_STOP.search(second)):
+    if not (is_prose(first) and is_prose(second)):
         doubt += 3.5
     return doubt

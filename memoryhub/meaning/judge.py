@@ -45,6 +45,7 @@ SUPPORTS = {
     "length": -4.67,
 }
 
+_PAST = {"was", "were", "had", "did"}
 _WORD = regex.compile(r"[\p{L}\p{M}\p{N}]+")
 
 
@@ -71,8 +72,12 @@ def altered(text: str, claim: str) -> bool:
         return False
     differences = [(ours, theirs) for ours, theirs in zip(said, claimed, strict=True) if ours != theirs]
     if len(differences) == 1:
-        # One figure for another, or one ending for another, as in "works" and "worked".
+        # One figure for another, or one ending for another, as in "works" and "worked", or "is" and "was".
         [(ours, theirs)] = differences
-        return stem(ours) == stem(theirs) or changed(claim, text, "number")
+        return (
+            stem(ours) == stem(theirs)
+            or (ours in _PAST) != (theirs in _PAST)
+            or changed(claim, text, "number")
+        )
     # Two words have changed places, as in "from A to B".
     return len(differences) == 2 and differences[0] == differences[1][::-1]

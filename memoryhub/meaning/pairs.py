@@ -6,22 +6,27 @@ from dataclasses import dataclass
 from operator import ne
 
 import numpy as np
+import regex
 
 from memoryhub.meaning.details import missing, values
 from memoryhub.meaning.evidence import coverage
 from memoryhub.meaning.judge import preserved
 from memoryhub.meaning.models import Models
-from memoryhub.meaning.scripts import phrases, readable, word_count
+from memoryhub.meaning.scripts import MARKUP, is_prose, phrases, readable, word_count
 from memoryhub.meaning.subjects import leading_name
-from memoryhub.meaning.words import USER, key_terms, terms
+from memoryhub.meaning.words import USER, key_terms, terms, words
 from memoryhub.normalize import fold_accents, strip_full_stop
 
 # A rule may apply a merge with nobody looking, so it takes more than a rewrite needs to go unflagged.
 MERGE = 1.6
+NOTE_MERGE = 2.8
 # The entailment model overlooks a lost aside, so each word that a merge loses needs a near one in its place.
 NEAR_WORD = 0.45
 # The entailment model reads this many words of each text of a pair.
 MAX_WORDS = 80
+
+# What follows one of these adds to a statement, and does not change it.
+_SET_OFF = regex.compile(r"[,;.，；。] ?\D| [-–—(]| and ")
 
 
 @dataclass(frozen=True)
@@ -85,18 +90,33 @@ def _same_details(models: Models, keep: str, drop: str, other_people: set[str]) 
 
 
 def _says_all(models: Models, keep: str, drop: str, cosine: float) -> bool:
+    if not (is_prose(keep) and is_prose(drop)):
+        return _note_says_all(models, keep, drop)
     covered = coverage(models, keep, drop)
-    in_like_words = cosine >= 0.6 and covered.farthest <= NEAR_WORD and _same_statement(models, keep, drop)
-    short = len(phrases(drop)) == 1 and max(word_count(drop), word_count(keep)) <= 9
-    if not (in_like_words or short):
+    one_clause = len(phrases(drop)) == 1
+    near_words = covered.farthest <= NEAR_WORD and one_clause and word_count(drop) <= 6
+    contained = (near_words or not covered.farthest) and cosine >= 0.6 and _same_statement(models, keep, drop)
+    short = one_clause and max(word_count(drop), word_count(keep)) <= 9
+    if not (contained or short):
         return False
     # A longer text has more room for a difference, unless all its words are kept.
     needed = MERGE + 2.5 * covered.length * (covered.farthest > 0.2)
     [forward] = preserved(models, [(keep, drop)])
-    if in_like_words and forward > needed:
+    if contained and forward > needed:
         return True
     # In quite other words, as in a translation, two short texts must each say all that the other does.
     return short and forward > needed - 0.4 and preserved(models, [(drop, keep)])[0] > needed - 1
+
+
+def _note_says_all(models: Models, keep: str, drop: str) -> bool:
+    """In a terse note one word can change all, as from "verify" to "verified", and the model does not see it."""
+    kept, dropped = (words(USER.sub("", text)) for text in (keep, drop))
+    goes_on = fold_accents(keep).removeprefix(fold_accents(strip_full_stop(drop)))
+    if sorted(kept) == sorted(dropped) or (len(goes_on) < len(keep) and _SET_OFF.match(goes_on)):
+        return preserved(models, [(keep, drop)])[0] > MERGE
+    if max(word_count(keep), word_count(drop)) > 5 or MARKUP.search(keep + drop):
+        return False
+    return all(preserved(models, [pair])[0] > NOTE_MERGE for pair in ((keep, drop), (drop, keep)))
 
 
 def _same_statement(models: Models, keep: str, drop: str) -> bool:

@@ -23,6 +23,8 @@ _JOINT = regex.compile(
 )
 _AND = regex.compile(r",? (?:and|und|y|et|e|en|и) |; |[，；]")
 _PAUSE = regex.compile(rf"{_JOINT.pattern}|[,:،](?:\s|$)|[()\"\[\]{{}}：]|\\n")
+MARKUP = regex.compile(r"[`*\[\]()（）|—→_/=#<>{}]|[:：](?!\d)|\s[-–+]\s|\p{Extended_Pictographic}")
+_FULL_STOP = regex.compile(r"\p{Sentence_Terminal}$")
 _WORD = regex.compile(rf"[{UNSPACED}]{{1,2}}|[^\s{UNSPACED}]+")
 # A clause of fewer words is taken for an item of a list.
 SHORTEST_CLAUSE = 3
@@ -38,6 +40,11 @@ _UNTRAINED = regex.compile(
 def readable(text: str) -> bool:
     """Whether the models know every script in the text. If not, their "no" means nothing."""
     return text.isascii() or not _UNTRAINED.search(text)
+
+
+def is_prose(text: str) -> bool:
+    """Whether the text ends as a sentence does and has no markup, unlike a heading or a terse note."""
+    return bool(_FULL_STOP.search(text)) and not MARKUP.search(text)
 
 
 def word_count(text: str) -> int:

@@ -52,6 +52,7 @@ def test_an_altered_fact_is_lost_and_its_replacement_invented(models, before, af
         ("User might move to Dublin next year.", "User might visit Dublin next year."),
         ("The team is migrating from MySQL to Postgres.", "The team is migrating from Postgres to MySQL."),
         ("Works at the harbour.", "Worked at the harbour."),
+        ("User is a member of the board.", "User was a member of the board."),
         ("The loan is paid off.", "The loan is nearly paid off."),
         ("Ben likes sushi.", "Likes sushi."),
     ],
