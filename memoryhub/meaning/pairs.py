@@ -116,6 +116,8 @@ def _note_says_all(models: Models, keep: str, drop: str) -> bool:
         return preserved(models, [(keep, drop)])[0] > MERGE
     if max(word_count(keep), word_count(drop)) > 5 or MARKUP.search(keep + drop):
         return False
+    if coverage(models, keep, drop).farthest > NEAR_WORD:
+        return False
     return all(preserved(models, [pair])[0] > NOTE_MERGE for pair in ((keep, drop), (drop, keep)))
 
 
