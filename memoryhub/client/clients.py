@@ -5,9 +5,9 @@ import time
 from collections.abc import Callable, Coroutine, Mapping
 from typing import Any, Concatenate, ParamSpec, TypeVar
 
-from memoryhub.client import approvals, calls, hosted, types
-from memoryhub.client.calls import Call
-from memoryhub.client.transport import AsyncSender, Sender
+from . import approvals, calls, hosted, types
+from .calls import Call
+from .transport import AsyncSender, Sender
 
 P = ParamSpec("P")
 T = TypeVar("T")
@@ -42,7 +42,13 @@ class Client(Sender):
     search = blocking(calls.search)
     context = blocking(calls.context)
     add_messages = blocking(calls.add_messages)
+    sift = blocking(calls.sift)
     search_messages = blocking(calls.search_messages)
+    recalls = blocking(calls.recalls)
+    sessions = blocking(calls.sessions)
+    transcript = blocking(calls.transcript)
+    inbox = blocking(calls.inbox)
+    end_user_link = blocking(calls.end_user_link)
     changes = blocking(calls.changes)
     undo = blocking(calls.undo)
     consolidate = blocking(calls.consolidate)
@@ -97,7 +103,13 @@ class AsyncClient(AsyncSender):
     search = awaited(calls.search)
     context = awaited(calls.context)
     add_messages = awaited(calls.add_messages)
+    sift = awaited(calls.sift)
     search_messages = awaited(calls.search_messages)
+    recalls = awaited(calls.recalls)
+    sessions = awaited(calls.sessions)
+    transcript = awaited(calls.transcript)
+    inbox = awaited(calls.inbox)
+    end_user_link = awaited(calls.end_user_link)
     changes = awaited(calls.changes)
     undo = awaited(calls.undo)
     consolidate = awaited(calls.consolidate)

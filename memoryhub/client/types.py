@@ -9,6 +9,7 @@ T = TypeVar("T")
 
 Status = Literal["active", "disputed", "held", "superseded", "forgotten", "erased"]
 Role = Literal["system", "user", "assistant", "tool"]
+InboxKind = Literal["approval", "held", "proposal", "tombstone", "suspect"]
 
 
 class Answer(BaseModel):
@@ -61,6 +62,7 @@ class Fact(Answer):
     text: str
     section: list[str] = []
     """The headings and lead-ins that it stands under, outermost first."""
+    metadata: dict[str, str] = {}
     status: Status
     verified: bool
     pinned: bool
@@ -69,6 +71,8 @@ class Fact(Answer):
     observed_at: datetime
     valid_from: datetime | None
     valid_to: datetime | None
+    replaced_by: str | None = None
+    """The id of the fact that took its place at `valid_to`."""
     # Only the first 50 sources are listed. `source_count` counts them all.
     sources: list[Source]
     source_count: int
@@ -77,6 +81,8 @@ class Fact(Answer):
 class Written(Answer):
     outcome: Literal["stored", "duplicate", "held", "refused"]
     fact: Fact | None
+    # The rule that refused it, if one did.
+    rule_id: str | None = None
 
 
 class Tombstone(Answer):
@@ -117,6 +123,9 @@ class Hit(Answer):
     topic_id: str
     text: str
     section: list[str] = []
+    metadata: dict[str, str] = {}
+    shared_from: str | None = None
+    """The key of the owner that shares it. Such a fact is read-only."""
     score: float
     status: Status
     verified: bool
@@ -128,18 +137,78 @@ class Context(Answer):
     fact_ids: list[str]
 
 
+class Given(Answer):
+    id: str
+    version: int
+    # A fact that no search found, such as a pinned one, has no score.
+    score: float | None
+
+
+class Recall(Answer):
+    """Which facts an agent was given. `session` is empty if the caller named none."""
+
+    id: str
+    at: datetime
+    kind: Literal["context", "search", "topic"]
+    session: str
+    actor: str
+    facts: list[Given]
+
+
 class Message(Answer):
     id: str
     session: str
     number: int
     role: Role
     text: str
+    metadata: dict[str, str] = {}
     at: datetime
+
+
+class StoredMessage(Message):
+    # An assistant's tool calls, or the call that a tool's message answers.
+    calls: list[dict[str, Any]]
+    erased: bool
+
+
+class Session(Answer):
+    key: str
+    # The number of its messages.
+    length: int
+    updated_at: datetime
+
+
+class InboxItem(Answer):
+    """`id` is that of the approval, the fact, the proposal or the suspect."""
+
+    kind: InboxKind
+    id: str
+    title: str
+
+
+class EndUserLink(Answer):
+    url: str
+    expires_at: datetime
 
 
 class Appended(Answer):
     session: str
-    ids: list[str]
+    ids: list[str | None]
+    """For each message that was sent, its id. One that holds only a model's reasoning is not stored, and has none."""
+    stored: int = 0
+    """How many messages the transcript gained."""
+    extraction: Literal["on", "off"] = "on"
+    """It is off while no hosted model is set. No fact is then learned from messages."""
+
+
+class Withheld(Answer):
+    position: int
+    text: str
+    """What to give a model in place of the text at this position, which counts from 0."""
+
+
+class Sifted(Answer):
+    withheld: list[Withheld]
 
 
 class Left(Answer):
@@ -240,7 +309,17 @@ class ToolResult(Answer):
 
 class Condition(Answer):
     argument: str
-    op: Literal["equals", "one_of", "glob", "regex", "at_most", "at_least", "path_under", "command_prefix"]
+    op: Literal[
+        "equals",
+        "one_of",
+        "glob",
+        "regex",
+        "at_most",
+        "at_least",
+        "path_under",
+        "command_prefix",
+        "contains_sensitive",
+    ]
     value: Any
 
 

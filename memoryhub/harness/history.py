@@ -1,13 +1,15 @@
 """A transcript as the model sees it: sifted, with each call beside its result, and cut to a window."""
 
+import math
 from collections.abc import Collection
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
 from django.db.models import Q
 
-from memoryhub.harness.text import as_text, cut, sifted, tokens
+from memoryhub.harness.text import as_text, cut, tokens
 from memoryhub.llm import Usage
+from memoryhub.memory import shared
 from memoryhub.memory.forgetting.messages import MessageSieve
 from memoryhub.memory.forgetting.sieve import ERASED, Sieve
 from memoryhub.memory.models import Message
@@ -102,7 +104,7 @@ class Group:
 
 
 def _sifted_text(message: Message, sieves: MessageSieve) -> str:
-    return sifted(sieves.sieve_for(message), sieves.unlinked_text(message))
+    return sieves.sieve_for(message).text(sieves.unlinked_text(message))
 
 
 class History:
@@ -136,7 +138,9 @@ class History:
 
     def catch_up(self) -> None:
         messages = list(self._rows.filter(self._unread).defer("folded"))
-        sieves = MessageSieve(self.scope, self.sieve, messages)
+        # The run may need a secret that it was given, or has just read. Earlier runs' secrets are masked.
+        this_run = min(self.pinned, default=math.inf)
+        sieves = MessageSieve(self.scope, self.sieve, messages, unmasked_from=this_run)
         for message in messages:
             self._unread = Q(number__gt=max(message.number, self.window.after))
             if message.erased:
@@ -159,7 +163,8 @@ class History:
             text = titles.hide_in_result(
                 self.hidden_titles, call.get("name", ""), sieves.unlinked_text(message)
             )
-            text = sifted(sieves.sieve_for(message), cut(text, MAX_RESULT_LENGTH))
+            text = shared.without_withdrawn(self.scope, text)
+            text = sieves.sieve_for(message).text(cut(text, MAX_RESULT_LENGTH))
             self._last_with_calls.add_result(call["call_id"], text)
 
     def _add_group(self, message: Message, sieves: MessageSieve) -> None:
@@ -168,18 +173,16 @@ class History:
             text = message.text
         else:
             text = _sifted_text(message, sieves)
-        sieve = sieves.sieve_for(message)
-        calls = [call | {"arguments": self._sifted_arguments(call, sieve)} for call in message.calls]
+        calls = [
+            call | {"arguments": sieves.arguments(message, self._arguments(call))} for call in message.calls
+        ]
         group = Group(message.number, message.role, text, calls)
         self.groups.append(group)
         if calls:
             self._last_with_calls = group
 
-    def _sifted_arguments(self, call: dict[str, Any], sieve: Sieve) -> object:
-        arguments = titles.hide_in_arguments(
-            self.hidden_titles, call["name"], _trimmed(call.get("arguments"))
-        )
-        return sieve.value(arguments)
+    def _arguments(self, call: dict[str, Any]) -> object:
+        return titles.hide_in_arguments(self.hidden_titles, call["name"], _trimmed(call.get("arguments")))
 
     def rendered(self, group: Group) -> Rendered:
         """Render a group as the window shows it."""

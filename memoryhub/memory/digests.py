@@ -1,17 +1,14 @@
 """The keyed digests that stand in for text. They are stored, so their output must never change."""
 
-import hashlib
-from collections.abc import Sequence
+import json
+from collections.abc import Mapping, Sequence
 
 import regex
 
+from memoryhub.core.digests import keyed as keyed
 from memoryhub.normalize import collapse_spaces, fold_case, fold_wording
 
 _SPACE_OUTSIDE_NUMBERS = regex.compile(r"(?<!\d) | (?!\d)")
-
-
-def keyed(secret: str, text: str) -> str:
-    return hashlib.blake2b(text.encode(), key=bytes.fromhex(secret), digest_size=16).hexdigest()
 
 
 def digest(secret: str, text: str) -> str:
@@ -23,6 +20,12 @@ def section_digest(secret: str, section: Sequence[str]) -> str:
     if not section:
         return ""
     return keyed(secret, "\n".join(section))
+
+
+def metadata_digest(secret: str, metadata: Mapping[str, str]) -> str:
+    if not metadata:
+        return ""
+    return keyed(secret, json.dumps(metadata, sort_keys=True))
 
 
 def fingerprint(secret: str, text: str) -> str:

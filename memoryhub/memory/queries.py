@@ -6,10 +6,12 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import Any
 
-from django.db.models import Exists, OuterRef, Q, QuerySet, Subquery
+from django.db.models import Count, Exists, OuterRef, Q, QuerySet, Subquery
 from django.utils import timezone
 
+from memoryhub import sensitive
 from memoryhub.core.limits import valid_time
+from memoryhub.core.metadata import Metadata, matching
 from memoryhub.core.paging import Page
 from memoryhub.core.sql import select
 from memoryhub.core.text import shorten
@@ -17,7 +19,17 @@ from memoryhub.memory import history, sections, topics
 from memoryhub.memory.forgetting.messages import MessageSieve
 from memoryhub.memory.forgetting.sieve import WITHHELD, Sieve
 from memoryhub.memory.forgetting.tombstones import with_tombstones
-from memoryhub.memory.models import RECALLED, Fact, Message, Source, Status, Topic, TopicSession
+from memoryhub.memory.models import (
+    RECALLED,
+    Cause,
+    Fact,
+    FactState,
+    Message,
+    Source,
+    Status,
+    Topic,
+    TopicSession,
+)
 from memoryhub.owners.scope import Can, Scope
 
 SUMMARY_FACTS = 2
@@ -67,9 +79,15 @@ def true_during(start: datetime, end: datetime) -> Q:
     return ~Q(valid_from__gt=end) & ~Q(valid_to__lte=start)
 
 
+def _matching_facts(scope: Scope) -> QuerySet[Fact]:
+    return Fact.objects.filter(matching(scope.metadata), status__in=RECALLED)
+
+
 def visible_topics(scope: Scope) -> QuerySet[Topic]:
     """An agent does not see a topic that has only withheld facts, since the title alone could give one away."""
     rows = topics.live(scope)
+    if scope.metadata:
+        return rows.filter(Exists(_matching_facts(scope).filter(topic=OuterRef("pk"))))
     if scope.can(Can.READ):
         return rows
     withheld = Fact.objects.filter(
@@ -78,10 +96,10 @@ def visible_topics(scope: Scope) -> QuerySet[Topic]:
     return rows.filter(Q(size__gt=0) | ~Exists(withheld))
 
 
-def with_first_facts(rows: QuerySet[Topic]) -> QuerySet[Topic]:
+def with_first_facts(rows: QuerySet[Topic], metadata: Metadata | None = None) -> QuerySet[Topic]:
     """Note on each topic the facts that its summary is derived from."""
     active = Fact.objects.filter(
-        true_at(timezone.now()), topic=OuterRef("pk"), status=Status.ACTIVE
+        true_at(timezone.now()), matching(metadata or {}), topic=OuterRef("pk"), status=Status.ACTIVE
     ).order_by("id")
     first_facts = {
         f"first_{name}_{n}": Subquery(active.values(name)[n : n + 1])
@@ -108,6 +126,13 @@ def describe(scope: Scope, rows: Sequence[Topic], *, sessions: bool = True) -> l
         ):
             keys[topic_id].append(key)
     titles, summaries = [topic.title for topic in rows], [topic.summary for topic in rows]
+    sizes = {topic.id: topic.size for topic in rows}
+    if scope.metadata:
+        # A summary that was set may tell of facts that the filter leaves out.
+        summaries = [""] * len(rows)
+        sizes = dict(
+            _matching_facts(scope).filter(topic__in=rows).values_list("topic_id").annotate(Count("id"))
+        )
     if not scope.can(Can.READ):
         sieve = Sieve.of(scope)
         titles, summaries = sieve.texts(titles, UNTITLED), sieve.texts(summaries, "")
@@ -120,7 +145,7 @@ def describe(scope: Scope, rows: Sequence[Topic], *, sessions: bool = True) -> l
                 title=title,
                 summary=shown,
                 version=topic.version,
-                size=topic.size,
+                size=sizes.get(topic.id, 0),
                 number=topic.number,
                 updated_at=topic.updated_at,
                 session_ids=keys[topic.id],
@@ -132,7 +157,7 @@ def describe(scope: Scope, rows: Sequence[Topic], *, sessions: bool = True) -> l
 def topic_page(
     scope: Scope, *, cursor: str | None = None, limit: int = 50, sessions: bool = True
 ) -> Page[TopicView]:
-    page = scope.page(with_first_facts(visible_topics(scope)), cursor=cursor, limit=limit)
+    page = scope.page(with_first_facts(visible_topics(scope), scope.metadata), cursor=cursor, limit=limit)
     return Page(describe(scope, page.items, sessions=sessions), page.next)
 
 
@@ -153,6 +178,7 @@ def fact_page(
 ) -> Page[Any]:
     """Facts, or with `as_of` their versions. Without statuses: what an agent would recall, or would have.
 
+    With `valid_at`, that includes the facts that were true then and have been replaced since.
     With `valid_until`, a fact needs to be true only at some time between `valid_at` and then.
     """
     as_of, valid_at = valid_time(as_of), valid_time(valid_at)
@@ -172,8 +198,28 @@ def fact_page(
         rows = rows.filter(true_during(valid_at, valid_until))
     elif valid_at or not statuses:
         rows = rows.filter(true_at(valid_at or as_of or timezone.now()))
-    rows = rows.filter(status__in=statuses or RECALLED)
-    return scope.page(rows, order="fact_id" if as_of else "id", cursor=cursor, limit=limit)
+    wanted = Q(status__in=statuses or RECALLED)
+    if valid_at and not statuses:
+        wanted |= Q(status=Status.SUPERSEDED, cause=Cause.REPLACED)
+    page = scope.page(
+        rows.filter(wanted, matching(scope.metadata)),
+        order="fact_id" if as_of else "id",
+        cursor=cursor,
+        limit=limit,
+    )
+    if not scope.can(Can.READ):
+        return Page(_without_forgotten(scope, page.items), page.next)
+    return page
+
+
+def _without_forgotten(scope: Scope, facts: Sequence[FactState]) -> list[FactState]:
+    """Forgetting holds only the copies that are recalled, so a replaced fact is sifted when an agent reads it."""
+    replaced = [fact for fact in facts if fact.status == Status.SUPERSEDED]
+    if not replaced:
+        return list(facts)
+    caught = Sieve.of(scope).catches([sections.stated(fact.section, fact.text) for fact in replaced])
+    withheld = {fact.id for fact, is_caught in zip(replaced, caught, strict=True) if is_caught}
+    return [fact for fact in facts if fact.id not in withheld]
 
 
 def sources_of(scope: Scope, fact_ids: Sequence[str], *, quotes: bool = True) -> dict[str, list[Source]]:
@@ -184,6 +230,8 @@ def sources_of(scope: Scope, fact_ids: Sequence[str], *, quotes: bool = True) ->
             source.quote = ""
     elif not scope.can(Can.READ) and any(source.quote for source in found):
         _sift_quotes(scope, found)
+        for source in found:
+            source.quote = sensitive.masked(source.quote)
     by_fact: dict[str, list[Source]] = defaultdict(list)
     for source in found:
         by_fact[source.fact_id].append(source)
@@ -196,7 +244,7 @@ def _sift_quotes(scope: Scope, sources: list[Source]) -> None:
     if not sieve:
         return
     messages = scope.each(Message, {source.message_id for source in sources})
-    message_sieve = MessageSieve(scope, sieve, list(messages.values()))
+    message_sieve = MessageSieve(scope, sieve, list(messages.values()), unmasked_from=0)
     for source, quote in zip(sources, sieve.texts([source.quote for source in sources]), strict=True):
         source.quote = quote
         if message := messages.get(source.message_id):

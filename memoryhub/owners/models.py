@@ -9,6 +9,7 @@ from memoryhub.core.models import Row
 
 class Role(models.TextChoices):
     AGENT = "agent"
+    END_USER = "end_user"
     VIEWER = "viewer"
     REVIEWER = "reviewer"
     ADMIN = "admin"
@@ -32,10 +33,11 @@ class Owner(Row):
     generation = models.BigIntegerField(default=0)
     totals = models.JSONField(default=dict)
 
-    hold_agent_facts = models.BooleanField(default=False)
     consolidate_after_sessions = models.PositiveIntegerField(default=5)
     consolidate_after_facts = models.PositiveIntegerField(default=20)
     consolidate_after_hours = models.PositiveIntegerField(default=24)
+    # Whether it keeps these three settings when the installation's defaults change.
+    own_policy = models.BooleanField(default=False)
     consolidated_at = models.DateTimeField(null=True)
     new_facts = models.BigIntegerField(default=0)
 
@@ -67,6 +69,18 @@ class Member(Owned):
 
     class Meta:
         constraints = [models.UniqueConstraint(fields=["owner", "user"], name="one_membership")]
+
+
+class Share(Owned):
+    """Lets another owner's agents read this owner's recalled facts."""
+
+    # This is a key and not a foreign key, since the reader may not exist yet.
+    reader_key = models.TextField(db_index=True)
+    # The row stays, so that an erasure still finds the copies that the reader was given.
+    ended = models.BooleanField(default=False)
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["owner", "reader_key"], name="one_share_a_reader")]
 
 
 class Visit(Owned):
@@ -152,6 +166,63 @@ class Reply(Owned):
     # The owner's `tombstones_changed` when the reply was stored.
     tombstones_changed = models.BigIntegerField(default=0)
     at = models.DateTimeField(default=timezone.now)
+
+    class Meta:
+        indexes = [models.Index(fields=["owner"])]
+
+
+class Staff(Row):
+    """A person's role for every owner, present and future: viewer or reviewer."""
+
+    user = models.OneToOneField(settings.AUTH_USER_MODEL, models.CASCADE, related_name="staff")
+    role = models.CharField(max_length=10, choices=Role)
+
+
+class Defaults(models.Model):
+    """The installation's defaults for owners' settings. There is at most one row."""
+
+    consolidate_after_sessions = models.PositiveIntegerField(default=5)
+    consolidate_after_facts = models.PositiveIntegerField(default=20)
+    consolidate_after_hours = models.PositiveIntegerField(default=24)
+    # These are added to extraction's instructions, for every owner.
+    instructions = models.TextField(default="")
+    version = models.PositiveIntegerField(default=0)
+
+    @classmethod
+    def current(cls) -> "Defaults":
+        return cls.objects.filter(pk=1).first() or cls(pk=1)
+
+    @property
+    def policy(self) -> dict[str, int]:
+        """The values that an owner copies, by the names of its columns."""
+        return {
+            "consolidate_after_sessions": self.consolidate_after_sessions,
+            "consolidate_after_facts": self.consolidate_after_facts,
+            "consolidate_after_hours": self.consolidate_after_hours,
+        }
+
+
+class Instructions(Owned):
+    """What an admin adds to extraction's instructions, for one owner."""
+
+    text = models.TextField(default="")
+    version = models.PositiveIntegerField(default=0)
+
+    class Meta:
+        verbose_name_plural = "extraction instructions"
+        constraints = [models.UniqueConstraint(fields=["owner"], name="one_set_of_instructions")]
+
+
+class EndUserLink(Owned):
+    """A one-time link to the end user's page. Once it is used, the row stands for that browser's visit."""
+
+    # The hash of the link's secret, and after its use that of the browser's.
+    digest = models.CharField(max_length=64, unique=True)
+    used = models.BooleanField(default=False)
+    # What the backend calls its user.
+    name = models.TextField()
+    token = models.ForeignKey(Token, models.CASCADE, related_name="+")
+    expires_at = models.DateTimeField(db_index=True)
 
     class Meta:
         indexes = [models.Index(fields=["owner"])]

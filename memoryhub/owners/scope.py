@@ -1,9 +1,9 @@
 """An actor bound to one owner with a role. Every read and write takes a scope."""
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from enum import Enum
 from typing import Literal, TypeVar
 
@@ -12,10 +12,11 @@ from django.db.models import Model, QuerySet
 
 from memoryhub.core import ids, limits
 from memoryhub.core.errors import Forbidden, Invalid, NotFound
+from memoryhub.core.metadata import Metadata, valid_metadata
 from memoryhub.core.paging import Page, paged
 from memoryhub.core.sql import select
 from memoryhub.core.transactions import writing
-from memoryhub.owners.models import Event, Owner, Role
+from memoryhub.owners.models import Defaults, Event, Owner, Role
 
 M = TypeVar("M", bound=Model)
 T = TypeVar("T")
@@ -27,6 +28,7 @@ class Can(Enum):
     READ = (Role.VIEWER, Role.REVIEWER, Role.ADMIN)
     REVIEW = (Role.REVIEWER, Role.ADMIN)
     ADMINISTER = (Role.ADMIN,)
+    MANAGE_OWN = (Role.END_USER,)
 
 
 @dataclass(frozen=True)
@@ -80,6 +82,8 @@ class Scope:
     # The owner is unsaved until its first write. Its id matches no row, so it reads as empty.
     owner: Owner
     role: Role
+    # It marks the facts and messages that are written, and filters those that an agent reads.
+    metadata: Metadata = field(default_factory=dict)
 
     @classmethod
     def of(cls, key: str | None, *, actor: Actor, role: Role) -> "Scope":
@@ -87,6 +91,10 @@ class Scope:
         key = valid_key(key)
         found = select(Owner, "key = %s", key)
         return cls(actor, next(iter(found), None) or Owner(key=key), role)
+
+    def within(self, metadata: Mapping[str, str] | None) -> "Scope":
+        """The same scope with this metadata."""
+        return replace(self, metadata=valid_metadata(metadata)) if metadata else self
 
     @property
     def exists(self) -> bool:
@@ -98,7 +106,8 @@ class Scope:
             with writing():
                 # The owner keeps its id and secret, so that rows and fingerprints made beforehand stay valid.
                 same = {"id": self.owner.id, "secret": self.owner.secret, "is_sample": self.owner.is_sample}
-                self.owner = Owner.objects.get_or_create(key=self.owner.key, defaults=same)[0]
+                policy = Defaults.current().policy
+                self.owner = Owner.objects.get_or_create(key=self.owner.key, defaults=same | policy)[0]
         lock_owner_row(self.owner.id)
 
     def can(self, ability: Can) -> bool:

@@ -3,9 +3,11 @@
 from datetime import date, datetime, time, timedelta
 
 from django import forms
+from django.http import QueryDict
 from django.utils import timezone
 
 from memoryhub.core.errors import Invalid
+from memoryhub.core.metadata import Metadata, from_parameters, valid_metadata
 from memoryhub.owners.models import Owner
 
 
@@ -70,7 +72,6 @@ class FactEdit(forms.Form):
 
 
 class Policy(forms.Form):
-    hold_agent_facts = forms.BooleanField(required=False)
     consolidate_after_sessions = forms.IntegerField(label="Sessions", min_value=1, max_value=10**6)
     consolidate_after_facts = forms.IntegerField(label="New facts", min_value=1, max_value=10**6)
     consolidate_after_hours = forms.IntegerField(label="Hours", min_value=0, max_value=10**5)
@@ -88,3 +89,14 @@ class Comparison(forms.Form):
 class Question(forms.Form):
     q = forms.CharField(required=False)
     budget = forms.IntegerField(label="Budget", required=False)
+
+
+def metadata_filter(query: QueryDict) -> Metadata:
+    """The filters that a page's address holds, and the one that was just typed as key=value."""
+    wanted = from_parameters(query.lists())
+    if typed := query.get("metadata", "").strip():
+        key, equals, value = typed.partition("=")
+        if not equals:
+            raise Invalid("Type a filter on metadata as key=value.")
+        wanted[key.strip()] = value.strip()
+    return valid_metadata(wanted)

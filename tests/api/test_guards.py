@@ -1,21 +1,23 @@
 """A valid request for every call, sent with a token that is allowed and with all that are not."""
 
+from collections import defaultdict
+from dataclasses import replace
 from functools import partial
 
 import pytest
 from django.test import Client
 from django.utils import timezone
 
-from memoryhub.owners import tokens
-from memoryhub.owners.models import Token
+from memoryhub.owners import sharing, tokens
+from memoryhub.owners.models import Role, Token
 from memoryhub.owners.scope import Actor
 from tests import world
-from tests.support import Api
-from tests.sweep import Access, Case, methods_without_a_case, routes, sweep
+from tests.support import Api, scope_of
+from tests.sweep import Access, Case, methods_without_a_case, routes, send, sweep
 from tests.world import MARKER, populate
 
 # The outsider has a reviewer's token for another owner. No token has the role viewer.
-NO_TOKEN = {"no token": 401, "revoked token": 401, "signed-in admin": 401}
+NO_TOKEN = {"no token": 401, "revoked token": 401, "signed-in admin": 401, "end user's link": 401}
 ANYONE = Access("no token", {})
 AGENT = Access("agent", NO_TOKEN | {"outsider": 403})
 REVIEWER = Access("reviewer", AGENT.refused | {"agent": 403})
@@ -70,8 +72,16 @@ MEMORY = [
     post("/sessions/undo", REVIEWER, SESSION),
     get("/search", AGENT, query={"q": "keeps"}),
     post("/context", AGENT, {"query": "keeps"}, writes=False),
+    get("/recalls", REVIEWER, shows=MARKER),
     post("/messages", AGENT, {"session": "s", "messages": [{"role": "user", "text": "Hi."}]}),
+    post("/messages/sift", AGENT, {"texts": ["Hi."], "session": "<session_key>"}, writes=False),
     get("/messages/search", AGENT, query={"q": "keep"}),
+    get("/sessions", REVIEWER, shows=MARKER),
+    get("/sessions/messages", REVIEWER, query=SESSION, shows=MARKER),
+    get("/inbox", REVIEWER, shows=MARKER),
+    get("/export", REVIEWER, shows=MARKER),
+    get("/export", REVIEWER, query={"format": "markdown"}, shows=MARKER),
+    post("/end-user-links", REVIEWER, {"user": "Alice"}),
     get("/tools", AGENT),
     post("/tools/<name>", AGENT, writes=False),
 ]
@@ -134,13 +144,14 @@ ROOT = "/api/v1/"
 
 
 @pytest.fixture
-def clients(api, agent_api, bob, admin):
+def clients(alice, api, agent_api, bob, admin):
     revoked = Api("alice", "reviewer")
     tokens.revoke(revoked.token, actor=Actor("command", "tests"))
     found = {
         "no token": Client(),
         "revoked token": revoked.client,
         "signed-in admin": admin,
+        "end user's link": world.visitor(alice),
         "outsider": Api("bob", "reviewer").client,
         "agent": agent_api.client,
         "reviewer": api.client,
@@ -148,6 +159,15 @@ def clients(api, agent_api, bob, admin):
     # A token's first use is recorded, even when its request is refused.
     Token.objects.update(last_used_at=timezone.now(), first_status=200)
     return found
+
+
+def test_every_call_refuses_an_unknown_query_parameter(alice, api):
+    ids = populate(alice)
+    for case in CALLS:
+        response = send(
+            api.client, replace(case, query=case.query | {"limt": "1"}), defaultdict(lambda: "x", ids)
+        )
+        assert response.status_code == 422 and "limt" in response.json()["detail"], str(case)
 
 
 def test_every_method_of_every_call_has_a_valid_request(alice, api):
@@ -158,5 +178,7 @@ def test_every_method_of_every_call_has_a_valid_request(alice, api):
 
 
 def test_a_valid_request_succeeds_with_a_token_that_is_allowed_and_with_no_other(alice, bob, clients):
+    # The outsider's owner reads this one, which must open none of its calls and none of its rows.
+    sharing.share(scope_of("alice", Role.ADMIN), "bob")
     faults = sweep(CALLS + REFERENCE, alice, populate(alice), clients, bob.owner)
     assert not faults, "\n".join(faults)

@@ -6,8 +6,10 @@ from pydantic import Field, StrictBool
 
 from memoryhub.api.common import NO_REASON, Body, Paging, Reason
 from memoryhub.api.middleware import Request
+from memoryhub.api.parameters import filtered_scope
 from memoryhub.client import types
 from memoryhub.core.errors import Invalid, TooLarge
+from memoryhub.core.metadata import Metadata
 from memoryhub.core.paging import Page
 from memoryhub.memory import facts, queries
 from memoryhub.memory.models import Fact, FactState, Source, fact_fields
@@ -24,6 +26,7 @@ class FactIn(Body):
     topic: str
     text: str
     section: list[str] = []
+    metadata: Metadata | None = None
     session: str | None = None
     message_id: str | None = Field(
         None, description="The message that it came from. Otherwise one is chosen."
@@ -33,11 +36,14 @@ class FactIn(Body):
     valid_from: datetime | None = None
     valid_to: datetime | None = None
     confidence: float | None = None
+    replaces: list[str] | None = Field(
+        None, description="The ids of facts that stopped being true with this one."
+    )
 
     def new(self, scope: Scope) -> NewFact:
         about_source = {"session", "message_id", "quote"}
         source = facts.source_from(scope, **self.model_dump(include=about_source, exclude_none=True))
-        return NewFact(sources=[source], **self.model_dump(exclude=about_source))
+        return NewFact(sources=[source], **self.model_dump(exclude=about_source, exclude_none=True))
 
 
 class Batch(Body):
@@ -48,6 +54,7 @@ class FactPatch(Body):
     version: int
     text: str | None = None
     section: list[str] | None = None
+    metadata: Metadata | None = None
     confidence: float | None = None
     valid_from: datetime | None = None
     valid_to: datetime | None = None
@@ -63,6 +70,7 @@ def _answer(fact: FactState, sources: dict[str, list[Source]]) -> types.Fact:
     fact_id = getattr(fact, "fact_id", fact.id)
     own = sources.get(fact_id, [])
     derived = {"id": fact_id, "sources": own, "source_count": queries.source_count(fact_id, own)}
+    derived["replaced_by"] = fact.replaced_by or None
     return types.Fact.model_validate(vars(fact) | derived)
 
 
@@ -93,7 +101,7 @@ def _written(scope: Scope, results: Sequence[Result]) -> list[types.Written]:
     written = []
     for result in results:
         fact = _answer(result.fact, sources) if result.fact else None
-        written.append(types.Written(outcome=result.outcome.value, fact=fact))
+        written.append(types.Written(outcome=result.outcome.value, fact=fact, rule_id=result.rule_id or None))
     return written
 
 
@@ -109,7 +117,12 @@ def list_facts(
     """Without `status`, what an agent would recall. `as_of` is record time; it and other statuses need a reviewer."""
     statuses = [status] if status else None
     page = queries.fact_page(
-        request.scope, topic_id=topic, statuses=statuses, as_of=as_of, valid_at=valid_at, **dict(paging)
+        filtered_scope(request),
+        topic_id=topic,
+        statuses=statuses,
+        as_of=as_of,
+        valid_at=valid_at,
+        **dict(paging),
     )
     sources = queries.sources_of(request.scope, [getattr(fact, "fact_id", fact.id) for fact in page.items])
     return Page([_answer(fact, sources) for fact in page.items], page.next)

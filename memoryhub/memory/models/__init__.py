@@ -1,6 +1,7 @@
 from memoryhub.memory.models.facts import (
     LIVE,
     RECALLED,
+    SECRET_CAUSES,
     Cause,
     Fact,
     FactState,
@@ -13,22 +14,27 @@ from memoryhub.memory.models.facts import (
 from memoryhub.memory.models.history import Census, Change, ChangeKind
 from memoryhub.memory.models.suspects import Suspect
 from memoryhub.memory.models.topics import TOPIC_STATE, Gone, Topic, TopicSession, TopicVersion
+from memoryhub.memory.models.traces import Delivery, Given, Recall
 from memoryhub.memory.models.transcripts import Message, Session
 
 __all__ = [
     "LIVE",
     "RECALLED",
+    "SECRET_CAUSES",
     "TOPIC_STATE",
     "Cause",
     "Census",
     "Change",
     "ChangeKind",
+    "Delivery",
     "Fact",
     "FactState",
     "FactVersion",
+    "Given",
     "Gone",
     "Link",
     "Message",
+    "Recall",
     "Session",
     "Source",
     "Status",

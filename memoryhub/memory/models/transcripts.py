@@ -12,6 +12,8 @@ class Session(Owned):
     # Whether it counts towards the next consolidation.
     unconsolidated = models.BooleanField(default=True)
     updated_at = models.DateTimeField(default=timezone.now)
+    # When it was last erased. No trace of an earlier recall is stored after that.
+    erased_at = models.DateTimeField(null=True)
 
     class Meta:
         indexes = [
@@ -38,6 +40,8 @@ class Message(Owned):
     folded = models.TextField(default="")
     # An assistant's tool calls, or the call that a tool message answers: [{call_id, name, arguments?}].
     calls = models.JSONField(default=list)
+    # The facts that are extracted from the message inherit this.
+    metadata = models.JSONField(default=dict)
     at = models.DateTimeField(default=timezone.now)
     # Waits for extraction.
     unextracted = models.BooleanField(default=False)

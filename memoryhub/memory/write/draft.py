@@ -5,6 +5,7 @@ from datetime import datetime
 from typing import Any
 
 from memoryhub.core import limits
+from memoryhub.core.metadata import Metadata, valid_metadata
 from memoryhub.memory import validation
 from memoryhub.memory.models import ChangeKind, Fact, Status, Topic
 from memoryhub.owners.scope import Scope
@@ -30,6 +31,7 @@ class NewFact:
     topic: str | Topic
     text: str
     section: list[str] = field(default_factory=list)
+    metadata: Metadata = field(default_factory=dict)
     sources: list[NewSource] = field(default_factory=list)
     observed_at: datetime | None = None
     valid_from: datetime | None = None
@@ -41,7 +43,7 @@ class NewFact:
     hold: str = ""
     # The ids of facts that this draft merges into it. It inherits their sources.
     absorbs: list[str] = field(default_factory=list)
-    # The ids of facts that it takes the place of, once it is let in.
+    # The ids of facts that it takes the place of: at once, or if it is held, once it is let in.
     replaces: list[str] = field(default_factory=list)
     # Whether the whole change fails if this fact is refused.
     required: bool = False
@@ -51,10 +53,12 @@ class NewFact:
             self.topic = validation.valid_title(self.topic)
         self.text = validation.valid_text(self.text)
         self.section = validation.valid_section(self.section)
+        self.metadata = valid_metadata(self.metadata)
         self.observed_at = limits.valid_time(self.observed_at)
         self.valid_from = limits.valid_time(self.valid_from)
         self.valid_to = limits.valid_time(self.valid_to)
         validation.check_bounds(self.confidence, self.valid_from, self.valid_to)
+        self.replaces = validation.valid_replaced(self.replaces)
         for source in self.sources:
             validation.valid_session(source.session)
 
@@ -121,12 +125,18 @@ class Draft:
     detail: dict[str, object] = field(default_factory=dict)
     # For imports: a text that matches any earlier version of a fact only adds its sources to that fact.
     match_history: bool = False
+    # Whether the writer says these facts now. One that only copies them, as a sync does, renews no known fact's date.
+    said_now: bool = False
     # The change fails unless these topics, by id, still have these versions.
     topic_versions: dict[str, int] = field(default_factory=dict)
     # Forgotten facts whose copies to look for, besides those that this draft forgets or confirms.
     sweep: list[Fact] = field(default_factory=list)
     # Whether to record a change even if no state differs.
     always: bool = False
+    # No rule can stop what an erasure needs.
+    for_erasure: bool = False
+    # How many of the most alike recalled facts to name in each new fact's result.
+    similar: int = 0
     new_facts: list[NewFact] = field(default_factory=list)
     new_topics: list[NewTopic] = field(default_factory=list)
     fact_edits: dict[str, FactEdit] = field(default_factory=dict)

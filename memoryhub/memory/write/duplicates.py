@@ -10,14 +10,16 @@ from memoryhub.memory.models import LIVE, Cause, Fact, FactVersion, Status
 from memoryhub.owners.scope import Scope
 
 FINGERPRINTS_AT_ONCE = 1000
+HELD_BY_PEOPLE = (Cause.PERSON, Cause.CORRECTED)
 
-# Facts by the topic id, digest and section digest that one of their versions has.
-EarlierVersions = dict[tuple[str, str, str], Fact]
+# Facts by the topic id and the digests of text, section and metadata that one of their versions has.
+EarlierVersions = dict[tuple[str, str, str, str], Fact]
 
 
 def says_the_same(one: Fact, other: Fact) -> bool:
-    """The same line under two headings is two facts."""
-    return one.digest == other.digest and one.section_digest == other.section_digest
+    """The same line under two headings, or with other metadata, is two facts."""
+    same_place = (one.section_digest, one.metadata_digest) == (other.section_digest, other.metadata_digest)
+    return one.digest == other.digest and same_place
 
 
 class LiveFacts:
@@ -36,12 +38,23 @@ class LiveFacts:
     def add(self, fact: Fact) -> None:
         self._by_fingerprint[fact.fingerprint][fact.id] = fact
 
+    def remove(self, fact: Fact) -> None:
+        self._by_fingerprint[fact.fingerprint].pop(fact.id, None)
+
+    def held_duplicate_of(self, fact: Fact) -> Fact | None:
+        """The held fact that says the same, and waits to replace the same facts."""
+        for other in self._by_fingerprint[fact.fingerprint].values():
+            if other.status == Status.HELD and says_the_same(other, fact) and other.replaces == fact.replaces:
+                return other
+        return None
+
     def duplicate_of(self, fact: Fact, topic_id: str | None, *, title: str = "") -> Fact | None:
         """The live fact that this one would repeat. A recalled one is preferred to a held one.
 
         With its topic's `title`, a fact that has no section also repeats one whose section is just that title.
         """
-        alike = self._by_fingerprint[fact.fingerprint].values()
+        worded_alike = self._by_fingerprint[fact.fingerprint].values()
+        alike = [other for other in worded_alike if other.metadata_digest == fact.metadata_digest]
         others = sorted(alike, key=lambda other: other.status == Status.HELD)
         for other in others:
             under_title = not fact.section and sections.is_only(other.section, title)
@@ -52,7 +65,7 @@ class LiveFacts:
             return None
         # What a person or a tombstone holds stays held as one item, in any topic and however it is typed.
         for other in others:
-            held_for_certain = other.cause == Cause.PERSON or (other.held_by and not other.unsure)
+            held_for_certain = other.cause in HELD_BY_PEOPLE or (other.held_by and not other.unsure)
             if other.status == Status.HELD and held_for_certain:
                 return other
         return None
@@ -81,5 +94,5 @@ def earlier_versions(scope: Scope, facts: Iterable[Fact]) -> EarlierVersions:
         fact = version.fact
         may_be_learned_again = fact.status == Status.FORGOTTEN and not fact.tombstone
         if fact.cause != Cause.UNDONE and not may_be_learned_again:
-            found[version.topic_id, version.digest, version.section_digest] = fact
+            found[version.topic_id, version.digest, version.section_digest, version.metadata_digest] = fact
     return found

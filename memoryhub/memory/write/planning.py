@@ -5,18 +5,24 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from memoryhub.core.errors import Conflict
-from memoryhub.memory.credentials import looks_like_credential
+from memoryhub.memory import similar
+from memoryhub.memory.corrections import corrections_of
 from memoryhub.memory.forgetting import copies
 from memoryhub.memory.forgetting.sieve import Sieve
 from memoryhub.memory.forgetting.tombstones import Restatement, Tombstone, Tombstones, tombstones_of
+from memoryhub.memory.index import Entry
 from memoryhub.memory.model_loader import local_models, vectors_of
-from memoryhub.memory.models import LIVE, RECALLED, Cause, Status
+from memoryhub.memory.models import LIVE, RECALLED, Cause, ChangeKind, Fact, Status
 from memoryhub.memory.revisions import current_revision
+from memoryhub.memory.write import replacing
 from memoryhub.memory.write.draft import Draft, FactEdit, Fields, NewFact
+from memoryhub.memory.write.policy import DENIED_SUMMARY, DENIED_WRITE, DeniedByRule, Policy, Ruling
 from memoryhub.memory.write.results import Outcome, Result
-from memoryhub.owners.models import Role
 
 REFUSAL = "This would bring back a forgotten fact. Restore that fact or lift its tombstone first."
+
+# The changes in which a writer states a text anew. An import only adds its sources to a fact that was corrected.
+STATING = (ChangeKind.ADD, ChangeKind.EXTRACT, ChangeKind.EDIT)
 
 # Names one item of a draft: a new fact by its position, or an edit by its fact's id.
 ItemKey = int | str
@@ -35,10 +41,12 @@ class Addition:
     vector: bytes | None
     # The fields that hold it for review, if any.
     hold: Fields = field(default_factory=dict)
+    # The facts that its writer named for it to replace, as they were read.
+    replaced: list[Fact] = field(default_factory=list)
 
 
 class Plan:
-    """A draft, with what the tombstones and the owner's policy say of each of its texts."""
+    """A draft, with what the tombstones and the rules say of each of its texts."""
 
     def __init__(self, draft: Draft) -> None:
         self.draft = draft
@@ -56,11 +64,44 @@ class Plan:
         self.vectors: dict[str, bytes | None] = {}
         self.refusals: dict[ItemKey, Result] = {}
         self.refused_by: list[str] = []
+        # For each new fact, the recalled facts that are most like it.
+        self.similar: dict[ItemKey, list[Entry]] = {}
         self.new_tombstones: list[Tombstone] = []
         self.swept_fully = True
+        self.policy = Policy(draft)
+        # What the rules say of each edit that rewords or moves a fact, by its id.
+        self._rulings: dict[str, Ruling] = {}
+        self._put_forgettings_to_rules()
+        self._put_edits_to_rules()
         self.tombstones = self._tombstones_afterwards()
         self._screen_facts()
         self._screen_summaries()
+
+    def _put_forgettings_to_rules(self) -> None:
+        """A deny stops the whole change. An ask holds the fact, and a person then forgets it or lets it in."""
+        forgettings = [
+            edit for edit in self.edits.values() if edit.after("tombstone") and not edit.fact.tombstone
+        ]
+        for edit in forgettings:
+            ruling = self.policy.on_forgetting(edit.fact)
+            if ruling.asks:
+                is_recalled = edit.fact.status in RECALLED
+                edit.fields = {"status": Status.HELD, "cause": Cause.FORGETTING} if is_recalled else {}
+                # A topic cannot be deleted while one of its facts waits.
+                self.topic_edits.pop(edit.fact.topic_id, None)
+
+    def _put_edits_to_rules(self) -> None:
+        for fact_id, edit in list(self.edits.items()):
+            if not (edit.rewords or edit.move_to) or edit.after("status") not in LIVE:
+                continue
+            ruling = self._rulings[fact_id] = self.policy.on_edit(
+                edit.fact, move_to=edit.move_to, text=edit.after("text"), section=edit.after("section")
+            )
+            if ruling.denied_by:
+                self._deny(fact_id, ruling, tolerated=edit.typed)
+                del self.edits[fact_id]
+            elif ruling.asks and not (edit.typed and edit.rewords) and edit.after("status") in RECALLED:
+                edit.fields |= {"status": Status.HELD, "cause": Cause.POLICY}
 
     def _tombstones_afterwards(self) -> Tombstones:
         """The tombstones as they will be after this change."""
@@ -100,24 +141,63 @@ class Plan:
         by_section = self.tombstones.judge_sections(sections)
         restatements = [own or inherited for own, inherited in zip(by_text, by_section, strict=True)]
         packed = self._packed(vectors, len(texts))
+        corrections = self._corrections_undone(texts, sections, vectors)
         for at, edit in enumerate(edits):
-            self._screen_edit(edit, restatements[at], packed[at])
+            self._screen_edit(edit, restatements[at], packed[at], corrections[at])
         for position, new in enumerate(new_facts):
             at = len(edits) + position
-            self._screen_new_fact(position, new, restatements[at], packed[at])
+            self._screen_new_fact(position, new, restatements[at], packed[at], corrections[at])
+            if self.draft.similar:
+                self.similar[position] = self._similar_to(new, None if vectors is None else vectors[at])
         self._keep_what_held_facts_would_absorb()
 
+    def _similar_to(self, new: NewFact, vector: np.ndarray | None) -> list[Entry]:
+        # Some more are asked for, since the fact itself and those that it replaces are left out.
+        count = self.draft.similar + len(new.replaces) + 2
+        found = similar.facts_like(self.scope, self.models, new.text, vector, count, new.metadata)
+        others = [fact for fact in found if fact.id not in new.replaces and fact.text != new.text]
+        return others[: self.draft.similar]
+
+    def _corrections_undone(
+        self, texts: list[str], sections: list[list[str]], vectors: np.ndarray | None
+    ) -> list[Fact | None]:
+        """For each text, the fact in which a person has corrected it."""
+        if self.scope.speaks_for_person or self.draft.kind not in STATING:
+            return [None] * len(texts)
+        corrections = corrections_of(self.scope, self.revision, self.models)
+        return [
+            corrections.undone_by(self.scope, text, sections[at], None if vectors is None else vectors[at])
+            for at, text in enumerate(texts)
+        ]
+
     def _screen_new_fact(
-        self, position: int, new: NewFact, restatement: Restatement | None, vector: bytes | None
+        self,
+        position: int,
+        new: NewFact,
+        restatement: Restatement | None,
+        vector: bytes | None,
+        correction: Fact | None,
     ) -> None:
+        replaced = replacing.named_by(self.scope, new)
         if restatement and restatement.kind == "refused":
             self._refuse(position, restatement, tolerated=not new.required)
             return
-        title = new.topic if isinstance(new.topic, str) else ""
-        hold = _hold(restatement, self._cause_to_hold("\n".join([new.text, title, *new.section]), new.hold))
-        self.additions.append(Addition(position, new, vector, hold))
+        ruling = self.policy.on_write(new.topic, new.text, new.section)
+        if ruling.denied_by:
+            self._deny(position, ruling, tolerated=not new.required)
+            return
+        cause = new.hold
+        if correction and correction.metadata == new.metadata:
+            cause = Cause.CORRECTED
+            new = replace(new, replaces=[correction.id, *(old.id for old in replaced)])
+        elif not cause and replacing.needs_person(self.scope, replaced):
+            cause = Cause.REPLACEMENT
+        hold = _hold(restatement, ruling.cause_to_hold(cause))
+        self.additions.append(Addition(position, new, vector, hold, replaced))
 
-    def _screen_edit(self, edit: FactEdit, restatement: Restatement | None, vector: bytes | None) -> None:
+    def _screen_edit(
+        self, edit: FactEdit, restatement: Restatement | None, vector: bytes | None, correction: Fact | None
+    ) -> None:
         fact, same_text = edit.fact, not edit.rewords
         if restatement and fact.verified and same_text and self.tombstones.is_pending(restatement.by):
             # An agent's tombstone does not hide what a person verified.
@@ -131,15 +211,18 @@ class Plan:
         elif edit.let_in and fact.held_by and same_text:
             restatement = None
         reworded = edit.typed and not same_text
-        cause = (
-            self._cause_to_hold("\n".join([edit.after("text"), *edit.after("section")])) if reworded else ""
-        )
+        cause = ""
+        if reworded:
+            was_corrected = correction is not None and correction.metadata == edit.after("metadata")
+            cause = self._rulings[fact.id].cause_to_hold(Cause.CORRECTED if was_corrected else "")
         hold = _hold(restatement, cause)
         if hold and reworded and fact.status in RECALLED:
             self._hold_new_wording(edit, vector, hold)
             return
         if reworded:
             edit.fields |= {"held_by": "", "unsure": False}
+            if self.scope.speaks_for_person:
+                edit.fields["corrected_in"] = fact.version + 1
         edit.fields |= hold
         self.vectors[fact.id] = vector
 
@@ -150,6 +233,7 @@ class Plan:
             topic=edit.move_to or fact.topic,
             text=edit.after("text"),
             section=edit.after("section"),
+            metadata=edit.after("metadata"),
             sources=[self.draft.source],
             replaces=[fact.id],
             valid_from=edit.after("valid_from"),
@@ -165,7 +249,10 @@ class Plan:
         kept = {fact_id for addition in self.additions if addition.hold for fact_id in addition.new.absorbs}
         for addition in self.additions:
             if kept.intersection(addition.new.absorbs):
-                addition.new = replace(addition.new, absorbs=[], replaces=addition.new.absorbs)
+                absorbed = addition.new.absorbs
+                addition.new = replace(addition.new, absorbs=[])
+                # This is set afterwards, since a merge is not bound by the limit on what a writer names.
+                addition.new.replaces = absorbed
         for fact_id in kept:
             del self.edits[fact_id]
 
@@ -174,14 +261,10 @@ class Plan:
             return [None] * count
         return [self.models.pack(vector) for vector in vectors]
 
-    def _cause_to_hold(self, text: str, given: str = "") -> str:
-        if looks_like_credential(text):
-            return Cause.CREDENTIAL
-        if given:
-            return given
-        if self.scope.owner.hold_agent_facts and self.scope.role == Role.AGENT:
-            return Cause.POLICY
-        return ""
+    def _deny(self, key: ItemKey, ruling: Ruling, *, tolerated: bool) -> None:
+        if not tolerated:
+            raise DeniedByRule(DENIED_WRITE)
+        self.refusals[key] = Result(Outcome.REFUSED, rule_id=ruling.denied_by)
 
     def _refuse(self, key: ItemKey, restatement: Restatement, *, tolerated: bool) -> None:
         if not tolerated:
@@ -190,15 +273,20 @@ class Plan:
         self.refused_by.append(restatement.by)
 
     def _screen_summaries(self) -> None:
-        if not self.tombstones:
-            return
         for edit in self.topic_edits.values():
-            if self._states_forgotten(edit.fields.get("summary", "")):
+            summary = edit.fields.get("summary", "")
+            if self.policy.denies_summary(edit.topic.title, summary):
+                if not edit.lenient:
+                    raise DeniedByRule(DENIED_SUMMARY)
+                edit.fields["summary"] = ""
+            elif self._states_forgotten(summary):
                 if not edit.lenient:
                     raise Conflict(REFUSAL)
                 edit.fields["summary"] = ""
         for at, topic in enumerate(self.new_topics):
-            if self._states_forgotten(topic.summary):
+            if self.policy.denies_summary(topic.title, topic.summary) or self._states_forgotten(
+                topic.summary
+            ):
                 self.new_topics[at] = replace(topic, summary="")
 
     def _states_forgotten(self, summary: str) -> bool:

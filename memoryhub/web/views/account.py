@@ -12,6 +12,7 @@ from django.views.decorators.http import require_http_methods
 
 from memoryhub.core.errors import Conflict, Invalid
 from memoryhub.owners import people
+from memoryhub.owners.models import Role
 from memoryhub.web.access import Request
 from memoryhub.web.replies import done
 
@@ -29,6 +30,8 @@ def join(request: Request, secret: str) -> HttpResponse:
         return done(request, message, to=reverse("inbox"))
     if request.method == "POST" and request.user.is_authenticated:
         people.accept(secret, user=request.user)
+        if invitation.role == Role.END_USER:
+            return done(request, "", to=reverse("me", args=[invitation.owner_id]))
         return done(request, f"You have joined, as {invitation.role}.", to=reverse("inbox"))
     if request.method == "POST":
         try:

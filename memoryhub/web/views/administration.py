@@ -11,8 +11,8 @@ from memoryhub import hosted_model, llm
 from memoryhub.core.errors import Conflict, Unavailable
 from memoryhub.jobs.queue import live_workers
 from memoryhub.meaning.loader import DEFAULT_ENTAILMENT, DEFAULT_SIMILARITY
-from memoryhub.owners import policy
-from memoryhub.owners.models import Owner
+from memoryhub.owners import defaults, policy
+from memoryhub.owners.models import Defaults, Owner
 from memoryhub.owners.scope import Can, Scope
 from memoryhub.web import forms
 from memoryhub.web.access import Request, installation_admin, owned
@@ -27,7 +27,13 @@ def _policy_version(owner: Owner) -> str:
 def owner_settings(request: Request, scope: Scope) -> HttpResponse:
     version = _policy_version(scope.owner)
     if request.method != "POST":
-        return render(request, "admin/owner.html", {"version": version})
+        context = {
+            "version": version,
+            "is_following": defaults.is_following(scope.owner),
+            "defaults": Defaults.current(),
+            "instructions": defaults.own_instructions(scope),
+        }
+        return render(request, "admin/owner.html", context)
     if is_stale(request, version):
         raise Conflict(
             "Someone has changed the policy since this page was loaded. Reload it, and look again."

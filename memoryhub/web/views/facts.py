@@ -10,7 +10,7 @@ from django.utils import timezone
 
 from memoryhub.core.errors import Conflict, Invalid
 from memoryhub.core.paging import Page
-from memoryhub.memory import facts, history, queries
+from memoryhub.memory import facts, history, queries, timeline
 from memoryhub.memory.forgetting import actions as forgetting
 from memoryhub.memory.models import LIVE, Change, ChangeKind, Fact, FactVersion, Status, Topic
 from memoryhub.memory.write import Committed, NewFact, Outcome, Result
@@ -18,6 +18,7 @@ from memoryhub.owners import visits
 from memoryhub.owners.scope import Can, Scope
 from memoryhub.web import forms
 from memoryhub.web.access import ROWS, Request, owned
+from memoryhub.web.presenters import traces
 from memoryhub.web.presenters.changes import change_rows, fact_lines
 from memoryhub.web.replies import NOTHING_CHANGED, changed_since, cleaned, done
 
@@ -68,8 +69,9 @@ def fact_list_context(request: Request, scope: Scope, topic: Topic | None = None
     elif not any(moments.values()):
         # Today's list also shows what is held or out of date, since a reviewer has to find those.
         statuses = LIVE
+    metadata = forms.metadata_filter(request.GET)
     page = queries.fact_page(
-        scope,
+        scope.within(metadata),
         topic_id=topic.id if topic else None,
         statuses=statuses,
         as_of=moments["as_of"],
@@ -89,6 +91,7 @@ def fact_list_context(request: Request, scope: Scope, topic: Topic | None = None
         "page": Page(rows, page.next),
         "filters": FILTERS,
         "status": status,
+        "metadata": metadata,
         "now": timezone.now(),
         "seen": visits.last_seen(scope, request.user),
         "editable": scope.can(Can.REVIEW) and not moments["as_of"],
@@ -219,15 +222,20 @@ def detail(request: Request, scope: Scope, fact_id: str) -> HttpResponse:
         row.version = after.version
     sources = queries.sources_of(scope, [fact.id])[fact.id]
     merged_from = {source.via for source in sources if source.via}
-    related = scope.each(Fact, {*fact.merged_into, *merged_from, fact.held_by, *fact.replaces} - {""})
+    related = scope.each(
+        Fact, {*fact.merged_into, *merged_from, fact.held_by, fact.replaced_by, *fact.replaces} - {""}
+    )
     context = {
         "fact": fact,
         "page": page,
         "changes": [changes[version.number] for version in page.items],
         "sources": sources,
+        "reached": traces.reached(scope, fact, cursor=request.GET.get("reached")),
         "merged_into": [related[key] for key in fact.merged_into],
         "merged_from": [related[key] for key in sorted(merged_from)],
         "tombstone": related.get(fact.held_by),
         "replaced": [related[key] for key in fact.replaces],
+        "successor": related.get(fact.replaced_by),
+        "predecessors": timeline.predecessors(scope, [fact.id])[fact.id],
     }
     return render(request, "memory/fact.html", context)
