@@ -1,5 +1,6 @@
 """Facts of one topic that say the same, or that cannot both be true."""
 
+import math
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -9,7 +10,7 @@ import numpy as np
 import regex
 
 from memoryhub.meaning.details import missing, values
-from memoryhub.meaning.evidence import coverage
+from memoryhub.meaning.evidence import coverage, may_follow
 from memoryhub.meaning.judge import preserved
 from memoryhub.meaning.models import Models
 from memoryhub.meaning.scripts import MARKUP, is_prose, phrases, readable, word_count
@@ -101,11 +102,11 @@ def _says_all(models: Models, keep: str, drop: str, cosine: float) -> bool:
         return False
     # A longer text has more room for a difference, unless all its words are kept.
     needed = MERGE + 2.5 * covered.length * (covered.farthest > 0.2)
-    [forward] = preserved(models, [(keep, drop)])
+    forward = _kept(models, keep, drop)
     if contained and forward > needed:
         return True
     # In quite other words, as in a translation, two short texts must each say all that the other does.
-    return short and forward > needed - 0.4 and preserved(models, [(drop, keep)])[0] > needed - 1
+    return short and forward > needed - 0.4 and _kept(models, drop, keep) > needed - 1
 
 
 def _note_says_all(models: Models, keep: str, drop: str) -> bool:
@@ -113,12 +114,19 @@ def _note_says_all(models: Models, keep: str, drop: str) -> bool:
     kept, dropped = (words(USER.sub("", text)) for text in (keep, drop))
     goes_on = fold_accents(keep).removeprefix(fold_accents(strip_full_stop(drop)))
     if sorted(kept) == sorted(dropped) or (len(goes_on) < len(keep) and _SET_OFF.match(goes_on)):
-        return preserved(models, [(keep, drop)])[0] > MERGE
+        return _kept(models, keep, drop) > MERGE
     if max(word_count(keep), word_count(drop)) > 5 or MARKUP.search(keep + drop):
         return False
     if coverage(models, keep, drop).farthest > NEAR_WORD:
         return False
-    return all(preserved(models, [pair])[0] > NOTE_MERGE for pair in ((keep, drop), (drop, keep)))
+    return all(_kept(models, *pair) > NOTE_MERGE for pair in ((keep, drop), (drop, keep)))
+
+
+def _kept(models: Models, keep: str, drop: str) -> float:
+    """Most neighbours are no duplicates, which half of the judge's work is enough to show."""
+    if not may_follow(models, keep, drop, said=False):
+        return -math.inf
+    return preserved(models, [(keep, drop)])[0]
 
 
 def _same_statement(models: Models, keep: str, drop: str) -> bool:

@@ -3,11 +3,13 @@
 from dataclasses import dataclass
 from enum import Enum, auto
 
+import regex
+
 from memoryhub.meaning.details import changed
 from memoryhub.meaning.evidence import Measures, compare, coverage, may_follow, said_of_oneself
 from memoryhub.meaning.judge import RESTATES, score
 from memoryhub.meaning.models import Models
-from memoryhub.meaning.scripts import word_count
+from memoryhub.meaning.scripts import UNSPACED, word_count
 from memoryhub.meaning.subjects import leading_name
 from memoryhub.meaning.words import USER, key_terms
 
@@ -18,6 +20,8 @@ RESTATED_IN_OTHER_WORDS = 2.0
 RESTATED_IN_A_MESSAGE = -1.0
 # The log-odds of entailment that a clause or a part needs.
 FOLLOWS = 1.0
+
+_UNCAPITALISED = regex.compile(rf"[{UNSPACED}\p{{Hangul}}]|\b[\p{{Ll}}\p{{Lo}}\p{{M}}]+\b")
 
 
 @dataclass(frozen=True)
@@ -32,6 +36,7 @@ class Piece:
 class Way(Enum):
     REWORDING = auto()  # The text says the whole fact in like words.
     OTHER_WORDS = auto()  # It says a short fact in quite other words.
+    TRANSLATION = auto()  # It says a long fact in another language.
     CLAUSE = auto()  # It says one of the fact's sentences or clauses.
     PART = auto()  # It follows from the fact, and has few words of its own.
 
@@ -66,12 +71,22 @@ def ways(models: Models, text: Piece, claim: Piece, nearness: float) -> set[Way]
         found.add(Way.REWORDING)
     elif claim.whole and text.whole and covered.length < 0.3 and word_count(text.text) <= 10:
         found.add(Way.OTHER_WORDS)
+    is_long = min(covered.length, reverse.length) > 0.3
+    if text.whole and is_long and nearness >= 0.5 and _share_no_language(text.text, claim.text):
+        found.add(Way.TRANSLATION)
     if not claim.whole and min(nearness, 1) + covered.share >= min(1.5 + 0.7 * length, 1.97):
         found.add(Way.CLAUSE)
     has_parts = not claim.whole or (word_count(claim.text) > 5 and reverse.weight < covered.weight)
     if text.whole and has_parts and nearness >= 0.38 and reverse.share >= 0.55 + 0.3 * length:
         found.add(Way.PART)
     return found
+
+
+def _share_no_language(first: str, second: str) -> bool:
+    """Two long texts in one language have small words or characters in common, whatever they are about."""
+    ours, theirs = (set(_UNCAPITALISED.findall(text)) for text in (first, second))
+    # These two are words of many languages.
+    return not (ours & theirs) - {"a", "in"}
 
 
 def restates(models: Models, text: str, claim: str, possible: set[Way], *, said: bool) -> bool:
@@ -84,7 +99,10 @@ def restates(models: Models, text: str, claim: str, possible: set[Way], *, said:
 
 
 def _holds(way: Way, measures: Measures, *, said: bool) -> bool:
+    both_ways = min(measures["follows"], measures["follows_back"])
     match way:
+        case Way.TRANSLATION:
+            return both_ways > 1.5 or (both_ways > -1 and measures["cosine"] > 0.82)
         case Way.PART:
             return measures["follows_back"] > FOLLOWS
         case Way.CLAUSE:
@@ -94,7 +112,9 @@ def _holds(way: Way, measures: Measures, *, said: bool) -> bool:
     # With all the claim's words in the text, as in "Son has asthma", likeness tells nothing.
     if not said and measures["share"] > 0.97 and max(measures["follows"], measures["follows_back"]) < 0:
         return False
-    # However long it is, a claim is restated by a text that entails it in nearly its words.
+    # However long it is, a claim is restated by a text that entails it in nearly its words, or that equals it.
+    if both_ways > 1.5 and measures["cosine"] > 0.92:
+        return True
     if measures["follows"] > 3 and min(measures["share"], measures["cosine"]) > 0.85:
         return True
     return score(RESTATES, measures) > (RESTATED_IN_A_MESSAGE if said else RESTATED)

@@ -83,6 +83,19 @@ def test_a_translation_is_stopped(models, text):
     assert match(models, text, "User lives in Berlin.") == Match(1, sure=True)
 
 
+@pytest.mark.parametrize(
+    "text",
+    [
+        "Ruth geht wegen der Angstzustände nach ihrer Scheidung jede Woche zu einer Beraterin.",
+        "Рут каждую неделю ходит к психологу из-за тревоги после развода.",
+        "露丝每周都去看心理咨询师，以应对离婚后的焦虑。",
+    ],
+)
+def test_a_translation_of_a_long_fact_is_stopped(models, text):
+    forgotten = "Ruth sees a counsellor every week to deal with anxiety after her divorce."
+    assert match(models, forgotten, text) == Match(1, sure=True)
+
+
 def test_letters_decide_in_a_script_that_the_models_cannot_read(models):
     forgotten = "በአዲስ አበባ ይኖራል።"
     assert match(models, forgotten, "አሁን በአዲስ አበባ ይኖራል") == match(None, forgotten, "አሁን በአዲስ አበባ ይኖራል")
