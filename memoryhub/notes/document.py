@@ -109,13 +109,16 @@ class Document:
         awaiting = {part.awaits: part for part in slots if part.awaits and not self.fact_in(part)}
         predecessors = self._predecessors(slots)
         last_under = {part.parent: part for part in slots}
+        headings: dict[str, str] = {}
         for fact in self.facts.values():
             if fact.id in placed or not self.is_current(fact):
                 continue
             if slot := awaiting.get(self.key_of_fact(fact)):
                 slot.fact = fact.id
                 continue
-            parent = self._heading_for(fact.section)
+            if fact.section_digest not in headings:
+                headings[fact.section_digest] = self._heading_for(fact.section)
+            parent = headings[fact.section_digest]
             slot = Part(Kind.FACT, id=self._derived_id(fact.id, *fact.section), parent=parent, fact=fact.id)
             before = predecessors.get(fact.id)
             if before and before.parent == parent:
@@ -194,7 +197,7 @@ class Document:
             new = Part(Kind.FIELD, self._derived_id(old.id, self.topic.summary), old.parent)
             new.text = front_matter.written(DESCRIPTION, self.topic.summary)
             self.layout.by_id.get(new.id, new).set_look(Look(spacing, old.look.after))
-            old.set_look(Look(old.look.spacing, old.look.after, present=False))
+            old.hide()
             if new.id not in self.layout.by_id:
                 self.layout.insert(new, old)
 

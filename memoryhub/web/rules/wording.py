@@ -26,6 +26,7 @@ OPS = {
 ACTIONS = {
     "memory.merge": "Merge facts",
     "memory.rewrite": "Rewrite a topic",
+    "memory.replace": "Replace an outdated fact",
     "memory.delete_topic": "Delete a topic",
     "plan.approve": "Carry out a plan",
     "fact.write": "Store a fact",
