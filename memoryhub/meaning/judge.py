@@ -12,18 +12,18 @@ from memoryhub.normalize import fold_accents
 
 # Many facts on one theme half say a long claim, so its length counts against a match.
 RESTATES = {
-    "beyond_ascii": -1.23,
-    "bias": 0.48,
-    "follows": 0.84,
-    "follows_if_long": -0.56,
-    "follows_back": 0.37,
-    "follows_back_in_its_words": 0.62,
-    "contradicts": -0.03,
-    "cosine": 2.33,
-    "length": -1.79,
-    "length_squared": -7.46,
-    "share_if_long": 2.25,
-    "figure_changed": -1.62,
+    "beyond_ascii": -0.76,
+    "bias": 0.42,
+    "follows": 0.87,
+    "follows_if_long": -0.61,
+    "follows_back": 0.38,
+    "follows_back_in_its_words": 0.57,
+    "contradicts": -0.01,
+    "cosine": 2.56,
+    "length": -1.71,
+    "length_squared": -7.47,
+    "share_if_long": 2.35,
+    "figure_changed": -1.66,
 }
 PRESERVES = {
     "bias": -0.76,
@@ -45,6 +45,7 @@ SUPPORTS = {
     "length": -4.67,
 }
 
+_PAST = {"was", "were", "had", "did"}
 _WORD = regex.compile(r"[\p{L}\p{M}\p{N}]+")
 
 
@@ -71,8 +72,12 @@ def altered(text: str, claim: str) -> bool:
         return False
     differences = [(ours, theirs) for ours, theirs in zip(said, claimed, strict=True) if ours != theirs]
     if len(differences) == 1:
-        # One figure for another, or one ending for another, as in "works" and "worked".
+        # One figure for another, or one ending for another, as in "works" and "worked", or "is" and "was".
         [(ours, theirs)] = differences
-        return stem(ours) == stem(theirs) or changed(claim, text, "number")
+        return (
+            stem(ours) == stem(theirs)
+            or (ours in _PAST) != (theirs in _PAST)
+            or changed(claim, text, "number")
+        )
     # Two words have changed places, as in "from A to B".
     return len(differences) == 2 and differences[0] == differences[1][::-1]

@@ -21,7 +21,10 @@ _CONJUNCTION = rf"(?:{'|'.join(_CONJUNCTIONS)})"
 _JOINT = regex.compile(
     rf",?\s{_CONJUNCTION}\s|;\s|[，；、]|\s[-–—|]+\s|—|(?<=\p{{Hangul}}(?:고|지만|며)),?\s|،?\sو(?=[يتل])"
 )
+_AND = regex.compile(r",? (?:and|und|y|et|e|en|и) |; |[，；]")
 _PAUSE = regex.compile(rf"{_JOINT.pattern}|[,:،](?:\s|$)|[()\"\[\]{{}}：]|\\n")
+MARKUP = regex.compile(r"[`*\[\]()（）|—→_/=#<>{}]|[:：](?!\d)|\s[-–+]\s|\p{Extended_Pictographic}")
+_FULL_STOP = regex.compile(r"\p{Sentence_Terminal}$")
 _WORD = regex.compile(rf"[{UNSPACED}]{{1,2}}|[^\s{UNSPACED}]+")
 # A clause of fewer words is taken for an item of a list.
 SHORTEST_CLAUSE = 3
@@ -37,6 +40,11 @@ _UNTRAINED = regex.compile(
 def readable(text: str) -> bool:
     """Whether the models know every script in the text. If not, their "no" means nothing."""
     return text.isascii() or not _UNTRAINED.search(text)
+
+
+def is_prose(text: str) -> bool:
+    """Whether the text ends as a sentence does and has no markup, unlike a heading or a terse note."""
+    return bool(_FULL_STOP.search(text)) and not MARKUP.search(text)
 
 
 def word_count(text: str) -> int:
@@ -84,9 +92,9 @@ def claims(text: str) -> list[str]:
 
 
 def is_joined(text: str, statements: Collection[str]) -> bool:
-    """Whether the text is some of these statements, as they are, with only conjunctions between them."""
+    """Whether the text is some of these statements, as they are, with only "and" or a stop between them."""
     starts = [0]
-    for joint in _JOINT.finditer(text):
+    for joint in _AND.finditer(text):
         if any(text[start : joint.start()] in statements for start in starts):
             starts.append(joint.end())
     return any(text[start:] in statements for start in starts)

@@ -14,6 +14,15 @@ def test_a_faithful_merge_and_a_faithful_split_have_no_flags(models):
     assert check(models, merged, DOG, []) == Flags([[]], [[], []])
 
 
+def test_facts_that_are_only_joined_need_no_model_but_a_new_reason_is_invented(models, monkeypatch):
+    before = ["Ines left the choir last year.", "Ines owns two old dogs."]
+    reason = "Ines left the choir last year because Ines owns two old dogs."
+    assert check(models, before, [reason], []).after == [["invented"]]
+    monkeypatch.setattr(models, "entail", lambda pairs: pytest.fail("judged"))
+    joined = "Ines left the choir last year, and Ines owns two old dogs."
+    assert check(models, before, [joined], []) == Flags([[], []], [[]])
+
+
 def test_a_merge_that_keeps_half_loses_the_other_half(models):
     assert check(models, DOG, ["User has a dog and walks it every morning."], []).before == [["lost"], []]
 
@@ -43,6 +52,7 @@ def test_an_altered_fact_is_lost_and_its_replacement_invented(models, before, af
         ("User might move to Dublin next year.", "User might visit Dublin next year."),
         ("The team is migrating from MySQL to Postgres.", "The team is migrating from Postgres to MySQL."),
         ("Works at the harbour.", "Worked at the harbour."),
+        ("User is a member of the board.", "User was a member of the board."),
         ("The loan is paid off.", "The loan is nearly paid off."),
         ("Ben likes sushi.", "Likes sushi."),
     ],
