@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from enum import StrEnum
 
 from memoryhub.erasure.order import Order
-from memoryhub.meaning.scripts import claims, sentences
+from memoryhub.meaning.scripts import claims, sentences, word_count
 from memoryhub.memory import digests, merges
 from memoryhub.memory.forgetting.codes import find_codes
 from memoryhub.memory.forgetting.sieve import Sieve
@@ -23,7 +23,7 @@ class Why(StrEnum):
     MERGED = "merged"
     CONTAINS = "contains the wording"
     CODE = "contains its code"
-    # Such a fact never goes. It loses the sentences that are erased claims, or else is left as a suspect.
+    # Such a fact never goes. It loses the sentences that are erased ones, or else is left as a suspect.
     CLAIM = "shares a claim"
 
 
@@ -57,7 +57,7 @@ def find(order: Order) -> Targets:
             found.spared_with_wording.add(fact_id)
         elif fact_id in found.going or fact_id in asked:
             continue
-        elif fact_id not in order.whole and (rest := _rest_of(text, sieve, only_claims=why == Why.CLAIM)):
+        elif fact_id not in order.whole and (rest := _rest_of(order, text, why, sieve)):
             found.trimmed[fact_id] = rest
         elif why != Why.CLAIM or fact_id in order.whole:
             found.going[fact_id] = why
@@ -83,10 +83,11 @@ def _with_wording(order: Order) -> Iterator[tuple[str, str, Why, Sieve]]:
     hints = Wordings(
         (), anywhere=[*others, *(claim for fact in order.facts for claim in (fact.text, *claims(fact.text)))]
     )
+    exact = _exact_fingerprints(order)
     read_all = bool(order.fingerprints) or not all(fact.text for fact in order.facts)
     facts = scope.rows(Fact).exclude(text="").values_list("id", "text", "fingerprint")
     for fact_id, text, fingerprint in facts.iterator(FACTS_AT_ONCE):
-        if tombstones.has_fingerprint(fingerprint) or fingerprint in order.fingerprints:
+        if fingerprint in exact:
             yield fact_id, text, Why.SAME, sieve
         elif (read_all or hints.stand_in(text) or tombstones.by_code(text)) and sieve.catches([text])[0]:
             if whole_wordings.stand_in(text) or _contains_fingerprinted(tombstones, order.facts, text):
@@ -103,15 +104,25 @@ def _contains_fingerprinted(tombstones: Tombstones, facts: list[Fact], text: str
     return any(digests.fingerprint(tombstones.secret, claim) in wordings for claim in claims(text))
 
 
-def _rest_of(text: str, sieve: Sieve, *, only_claims: bool) -> str:
-    """The text without the sentences that the sieve catches. Empty if nothing clean is left.
+def _exact_fingerprints(order: Order) -> set[str]:
+    """Those of the erased wordings and their sentences. Where a clause ends is a guess, so clauses are left out."""
+    own_sentences = [sentence for fact in order.facts for sentence in sentences(fact.text)]
+    return {
+        *order.fingerprints,
+        *(fact.fingerprint for fact in order.facts),
+        *(
+            digests.fingerprint(order.scope.owner.secret, each)
+            for each in own_sentences
+            if word_count(each) > 1
+        ),
+    }
 
-    With `only_claims`, a sentence goes only if it says nothing but an erased claim.
-    """
-    found, tombstones = sentences(text), sieve.tombstones
+
+def _rest_of(order: Order, text: str, why: Why, sieve: Sieve) -> str:
+    """The text without the sentences that the sieve catches. Empty if nothing clean is left."""
+    found, exact = sentences(text), _exact_fingerprints(order)
     for sentence, caught in zip(found, sieve.catches(found), strict=True):
-        is_a_claim = tombstones.has_fingerprint(digests.fingerprint(tombstones.secret, sentence))
-        if caught and (is_a_claim or not only_claims):
+        if caught and (why != Why.CLAIM or digests.fingerprint(order.scope.owner.secret, sentence) in exact):
             before, _, after = text.partition(sentence)
             text = before + after.lstrip(" ")
     rest = text.strip()

@@ -97,7 +97,9 @@ def test_a_fact_that_contains_the_wording_keeps_the_rest(alice, api, whole):
 
 
 def test_each_claim_goes_from_facts_messages_and_titles_and_is_held_afterwards(alice, agent, api):
-    fact, part = remember(alice, "Kim is pregnant and the baby is due in May.", "Kim is pregnant.")
+    fact, part = remember(
+        alice, "Kim is pregnant. It is a girl and the baby is due in May.", "Kim is pregnant."
+    )
     kept = write(alice, "Sees a doctor on Mondays.", "Kim is pregnant").fact
     say(api, "Hello. The baby is due in May.")
     receipt = erase(api, fact)
@@ -158,12 +160,17 @@ def test_the_neighbours_that_the_first_release_named_as_heirs_are_not_erased(ali
 
 
 def test_a_fact_that_shares_one_clause_is_only_a_suspect(alice, api):
-    fact, other, longer = remember(
+    fact, other, clause, longer = remember(
         alice,
-        "Gina backs the studio and encourages him not to give up.",
+        "Gina backs the studio and encourages him not to give up. She owes the bank money.",
         "Gina lends Jon money and encourages him not to give up.",
-        "Gina backs the studio. She lives in Leeds.",
+        "Gina backs the studio.",
+        "She owes the bank money. She lives in Leeds.",
     )
     receipt = erase(api, fact)
-    assert (fresh(other).text, receipt["left"]["suspected_facts"]) == (other.text, [other.id])
+    assert [(fresh(each).text, fresh(each).status) for each in (other, clause)] == [
+        (other.text, "held"),
+        (clause.text, "held"),
+    ]
+    assert receipt["left"]["suspected_facts"] == [other.id, clause.id]
     assert fresh(longer).text == "She lives in Leeds."

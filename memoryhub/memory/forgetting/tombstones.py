@@ -144,10 +144,6 @@ class Tombstones:
     def is_pending(self, tombstone_id: str) -> bool:
         return any(item.id == tombstone_id and item.state == TombstoneState.PENDING for item in self.items)
 
-    def has_fingerprint(self, fingerprint: str) -> bool:
-        """Whether this is the fingerprint of a tombstone's wording, or of one of its claims."""
-        return fingerprint in self._by_fingerprint or fingerprint in self._by_claim
-
     def judge(
         self, texts: Sequence[str], vectors: np.ndarray | None = None, *, said: bool = False
     ) -> list[Restatement | None]:
