@@ -81,8 +81,6 @@ class Fact(Answer):
 class Written(Answer):
     outcome: Literal["stored", "duplicate", "held", "refused"]
     fact: Fact | None
-    # The rule that refused it, if one did.
-    rule_id: str | None = None
 
 
 class Tombstone(Answer):

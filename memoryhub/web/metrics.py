@@ -11,7 +11,7 @@ from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metri
 from memoryhub.jobs.models import Job, Spending
 from memoryhub.jobs.queue import capacity
 from memoryhub.jobs.registry import QUEUES
-from memoryhub.memory.models import Change, Fact
+from memoryhub.memory.models import Change, Fact, Pair
 from memoryhub.web.inbox.kinds import KINDS
 
 
@@ -30,7 +30,7 @@ def _waiting_since(rows: QuerySet[Any]) -> datetime | None:
     if rows.model is Fact:  # A fact may be far older than the change that put it in the inbox.
         change = Change.objects.filter(owner=OuterRef("owner"), number=OuterRef("number"))
         rows = rows.annotate(created_at=Subquery(change.values("at")))
-    return rows.aggregate(since=Min("created_at"))["since"]
+    return rows.aggregate(since=Min("found_at" if rows.model is Pair else "created_at"))["since"]
 
 
 class Installation:

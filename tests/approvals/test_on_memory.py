@@ -151,7 +151,7 @@ def test_a_new_door_cannot_skip_the_rules():
 def test_the_answers_say_what_the_rule_did(alice, doors):
     rule = rules.create(alice, action="fact.*", effect="deny")
     answer = doors.agent.post("/facts", {"topic": "Fish", "text": NEW})
-    assert answer == {"outcome": "refused", "fact": None, "rule_id": rule.id}
+    assert answer == {"outcome": "refused", "fact": None}
     assert "A rule" in tool(doors, "write_memory", topic="Fish", memory=NEW)["message"]
     assert tool(doors, "forget_memory", fact_id=doors.fact.id)["outcome"] == "refused"
     assert doors.agent.call("POST", f"/facts/{doors.fact.id}/forget").status_code == 403

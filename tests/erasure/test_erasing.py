@@ -234,7 +234,7 @@ def test_a_models_reply_about_a_fact_that_was_forgotten_meanwhile_is_not_stored(
         if summary:
             requests.erase_fact(alice, fact.id)
             connection.close()
-        return unchanged(request) | {"summary": summary}
+        return {"facts": unchanged(request)["facts"][:1], "summary": summary}
 
     model = hosted(reply)
     job = api.post("/consolidations")

@@ -122,7 +122,7 @@ def test_todos_keep_their_reasons_and_never_reuse_an_id(bench):
         "reason": "It was short.",
     }
     bench.run(session="s")
-    assert "3 [open] Send" in bench.last.last_text
+    assert "3 [open] Send" in bench.last.text
 
 
 def test_a_bad_batch_of_todos_fails_whole(bench):

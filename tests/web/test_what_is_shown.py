@@ -198,6 +198,12 @@ def test_every_form_that_shows_stored_values_for_editing_sends_a_version(alice, 
         response = admin.get(filled(route, ids))
         if response.get("Content-Type", "").startswith("text/html"):
             editing += [(route, form) for form in Forms(response).found if form.is_prefilled]
+    # The forms that invite or add a member show no stored value. They only suggest a role.
+    editing = [
+        (route, form)
+        for route, form in editing
+        if "invite" not in form.words and form.fields.get("username") != ""
+    ]
     assert len(editing) >= 6
     assert [route for route, form in editing if "version" not in form.fields] == []
 

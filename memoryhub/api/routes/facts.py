@@ -101,7 +101,7 @@ def _written(scope: Scope, results: Sequence[Result]) -> list[types.Written]:
     written = []
     for result in results:
         fact = _answer(result.fact, sources) if result.fact else None
-        written.append(types.Written(outcome=result.outcome.value, fact=fact, rule_id=result.rule_id or None))
+        written.append(types.Written(outcome=result.outcome.value, fact=fact))
     return written
 
 
