@@ -9,10 +9,11 @@ from memoryhub.consolidation.aligning import aligned
 from memoryhub.consolidation.models import Hunk, Proposal, hunk_side, section_for
 from memoryhub.consolidation.snapshot import Rewrite, Snapshot, state_of
 from memoryhub.core import limits
+from memoryhub.core.digests import keyed
 from memoryhub.core.errors import Conflict
 from memoryhub.core.sql import insert
 from memoryhub.core.transactions import writing
-from memoryhub.memory import digests, queries, recency, validation
+from memoryhub.memory import queries, recency, validation
 from memoryhub.memory.forgetting.sieve import Sieve
 from memoryhub.memory.model_loader import local_models
 from memoryhub.memory.models import ChangeKind, Fact, Status, Topic
@@ -65,7 +66,7 @@ def hunk_of(snapshot: Snapshot, rewrite: Rewrite) -> Hunk:
         kind=rewrite.kind or _kind_by_shape(rewrite),
         before=before,
         after=[hunk_side(text, section) for text, section in zip(new, sections, strict=True)],
-        key=digests.keyed(secret, repr(proposed)),
+        key=keyed(secret, repr(proposed)),
     )
 
 

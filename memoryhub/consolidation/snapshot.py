@@ -6,8 +6,9 @@ from functools import cached_property
 import numpy as np
 from django.utils import timezone
 
+from memoryhub.core.digests import keyed
 from memoryhub.meaning.models import Models
-from memoryhub.memory import digests, queries
+from memoryhub.memory import queries
 from memoryhub.memory.model_loader import vectors_of
 from memoryhub.memory.models import RECALLED, Fact, Status, Topic
 from memoryhub.owners.scope import Scope
@@ -68,4 +69,4 @@ def state_of(secret: str, fact: Fact) -> str:
         state.append(fact.section_digest)
     if fact.metadata_digest:
         state.append(fact.metadata_digest)
-    return digests.keyed(secret, repr(state))
+    return keyed(secret, repr(state))

@@ -5,7 +5,7 @@ import json
 from collections.abc import Iterable
 from datetime import UTC, datetime
 
-from memoryhub.memory import digests
+from memoryhub.core.digests import keyed
 from memoryhub.memory.models import Change, FactVersion, TopicVersion, fact_fields
 from memoryhub.memory.models.topics import TopicState
 
@@ -18,7 +18,7 @@ _TOPIC_FIELDS = ("id", "topic_id", "version", "key", "digest", "gone")
 
 
 def topic_digest(secret: str, topic: TopicState) -> str:
-    return digests.keyed(secret, f"{topic.title}\n{topic.summary}")
+    return keyed(secret, f"{topic.title}\n{topic.summary}")
 
 
 def link(

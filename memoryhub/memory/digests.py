@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 
 import regex
 
-from memoryhub.core.digests import keyed as keyed
+from memoryhub.core.digests import keyed
 from memoryhub.normalize import collapse_spaces, fold_case, fold_wording
 
 _SPACE_OUTSIDE_NUMBERS = regex.compile(r"(?<!\d) | (?!\d)")

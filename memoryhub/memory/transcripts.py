@@ -11,12 +11,13 @@ from django.db.models import QuerySet
 from django.utils import timezone
 
 from memoryhub.core import limits, metadata
+from memoryhub.core.digests import keyed
 from memoryhub.core.errors import Invalid, NotFound, TooLarge
 from memoryhub.core.paging import Page, cursor_at
 from memoryhub.core.sql import insert, update
 from memoryhub.core.transactions import writing
 from memoryhub.jobs.queue import enqueue
-from memoryhub.memory import digests, validation
+from memoryhub.memory import validation
 from memoryhub.memory.citations import linking
 from memoryhub.memory.forgetting.messages import MessageSieve
 from memoryhub.memory.forgetting.sieve import WITHHELD, Sieve
@@ -40,7 +41,7 @@ class NewMessage:
         self.at = limits.valid_time(self.at)
 
     def digest(self, secret: str) -> str:
-        return digests.keyed(secret, json.dumps([self.role, self.text, self.calls], sort_keys=True))
+        return keyed(secret, json.dumps([self.role, self.text, self.calls], sort_keys=True))
 
 
 def without_arguments(calls: list[dict[str, Any]]) -> list[dict[str, Any]]:

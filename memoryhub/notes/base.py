@@ -7,8 +7,8 @@ from dataclasses import dataclass, field
 
 from pydantic import TypeAdapter, ValidationError
 
+from memoryhub.core.digests import keyed
 from memoryhub.core.errors import Invalid
-from memoryhub.memory import digests
 from memoryhub.notes.markdown.blocks import Block
 
 
@@ -48,4 +48,4 @@ _BASE = TypeAdapter(Base)
 
 
 def style_of(secret: str, block: Block, after: str, *, is_alone: bool) -> str:
-    return digests.keyed(secret, f"{after} {is_alone}\n{block.spacing.around(block.text)}")[:12]
+    return keyed(secret, f"{after} {is_alone}\n{block.spacing.around(block.text)}")[:12]

@@ -6,9 +6,9 @@ from django.utils import timezone
 
 from memoryhub.consolidation.models import Proposal
 from memoryhub.core import limits
+from memoryhub.core.digests import keyed
 from memoryhub.core.errors import TooLarge
 from memoryhub.core.text import shorten
-from memoryhub.memory import digests
 from memoryhub.memory.models import RECALLED, Fact, Status, Topic
 from memoryhub.notes.layout import PARENTS, Layout, Look, Part, key_of
 from memoryhub.notes.markdown import front_matter
@@ -203,4 +203,4 @@ class Document:
 
     def _derived_id(self, *of: str) -> str:
         """Reading a note saves nothing, so a part that is added then must get the same id each time."""
-        return digests.keyed(self.scope.owner.secret, "\n".join(of))[:18]
+        return keyed(self.scope.owner.secret, "\n".join(of))[:18]

@@ -10,7 +10,7 @@ from dataclasses import dataclass, field, replace
 from pydantic import TypeAdapter
 
 from memoryhub.core import ids
-from memoryhub.memory import digests
+from memoryhub.core.digests import keyed
 from memoryhub.normalize import collapse_spaces
 from memoryhub.notes.markdown.blocks import Kind, Spacing, heading_of
 
@@ -72,7 +72,7 @@ def key_of(secret: str, kind: Kind, section: Sequence[str], text: str) -> str:
     if kind == Kind.FACT:
         text = collapse_spaces(text)
     group = Kind.HEADING if kind in PARENTS else kind
-    return digests.keyed(secret, "\n".join([group, str(len(section)), *section, text]))[:20]
+    return keyed(secret, "\n".join([group, str(len(section)), *section, text]))[:20]
 
 
 class Layout:

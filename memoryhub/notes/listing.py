@@ -7,7 +7,8 @@ from django.db.models import Count, Q, QuerySet
 from django.utils import timezone
 
 from memoryhub.consolidation.models import Hunk, Proposal
-from memoryhub.memory import digests, queries
+from memoryhub.core.digests import keyed
+from memoryhub.memory import queries
 from memoryhub.memory.forgetting.sieve import Sieve
 from memoryhub.memory.model_loader import local_models
 from memoryhub.memory.models import RECALLED, Fact
@@ -58,5 +59,5 @@ def stamped(scope: Scope, notes: QuerySet[Note]) -> list[Listed]:
     found = []
     for row in scope.checked(notes.order_by("path").values_list(*columns, named=True)):
         state = repr((row.revision, row.topic_id, row.topic__version, unversioned[row.topic_id], forgetting))
-        found.append(Listed(row.id, row.path, digests.keyed(scope.owner.secret, state)[:16]))
+        found.append(Listed(row.id, row.path, keyed(scope.owner.secret, state)[:16]))
     return found

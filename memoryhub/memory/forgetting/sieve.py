@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from memoryhub.memory import digests
+from memoryhub.core.digests import keyed
 from memoryhub.memory.forgetting.spellings import spelled_out
 from memoryhub.memory.forgetting.strings import is_prose, strings
 from memoryhub.memory.forgetting.tombstones import Tombstones, tombstones_of
@@ -101,7 +101,7 @@ class Sieve:
     def caught_among(self, texts: set[str]) -> set[str]:
         """Those of the texts that state something forgotten."""
         tombstones = self.tombstones
-        keys = {text: (digests.keyed(tombstones.secret, text), self.said) for text in texts if text.strip()}
+        keys = {text: (keyed(tombstones.secret, text), self.said) for text in texts if text.strip()}
         with tombstones.answers_lock:
             answers = {text: tombstones.answers.get(key) for text, key in keys.items()}
         fresh = {text: self._has_wording(text) for text, answer in answers.items() if answer is None}

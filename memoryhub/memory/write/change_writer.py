@@ -9,6 +9,7 @@ from django.db import connection
 from django.utils import timezone
 
 from memoryhub.core import limits
+from memoryhub.core.digests import keyed
 from memoryhub.core.errors import TooLarge
 from memoryhub.core.sql import insert, update
 from memoryhub.memory import chain, digests
@@ -104,7 +105,7 @@ class ChangeWriter:
             source = Source(
                 owner_id=self.owner.id,
                 fact_id=fact.id,
-                key=digests.keyed(self.owner.secret, place),
+                key=keyed(self.owner.secret, place),
                 kind=self.draft.kind.value,
                 actor=actor,
                 at=self.now,

@@ -8,7 +8,7 @@ from django.http import QueryDict
 
 from memoryhub.consolidation import reading
 from memoryhub.consolidation.models import Hunk, Proposal
-from memoryhub.memory.digests import keyed
+from memoryhub.core.digests import keyed
 from memoryhub.memory.forgetting.sieve import ERASED
 from memoryhub.memory.models import Fact, Source
 from memoryhub.normalize import collapse_spaces
