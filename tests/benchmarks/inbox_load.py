@@ -1,7 +1,8 @@
 """How many inbox items LoCoMo causes for each 100 facts: python -m tests.benchmarks.inbox_load PATH [--skip N]
 
 The first speaker is the user. A scripted model extracts LoCoMo's own facts about them, each quoting the message that it
-cites. When it consolidates, it repeats the facts and rewords the summary. Three secrets are planted at the end.
+cites. When it consolidates, it repeats the facts and rewords the summary. It confirms no possible update.
+Three secrets are planted at the end.
 """
 
 import argparse
@@ -39,7 +40,9 @@ class Script:
             return {"facts": found}
         facts = [{"text": fact["text"], "from": [fact["id"]]} for fact in asked.get("facts", [])]
         if "pairs" in asked:
-            return {"outdated": []}
+            return {
+                "pairs": [{"pair": number, "outdated": False} for number, _ in enumerate(asked["pairs"], 1)]
+            }
         return {"facts": facts, "summary": f"What is known so far, in {len(facts)} facts."}
 
 
