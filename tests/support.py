@@ -10,6 +10,7 @@ from pathlib import Path
 from urllib.parse import urlencode
 
 import pytest
+from django.db import connection
 from django.test import Client
 from django.utils import timezone
 
@@ -78,6 +79,8 @@ def run_jobs(most=200, *, patient=True):
 
     On PostgreSQL an erasure waits for the transactions of tests that run beside this one. `patient` waits with it.
     """
+    # Within a test's own transaction an erasure would wait for that one.
+    patient = patient and not connection.in_atomic_block
     for _ in range(most):
         queued = Job.objects.filter(status="queued").order_by("run_after", "id")
         job = queued.filter(run_after__lte=timezone.now()).first()

@@ -114,6 +114,7 @@ def test_an_undated_import_does_not_outdate_what_is_known(alice):
     assert not Pair.objects.exists()
 
 
+@pytest.mark.django_db(transaction=True)
 def test_a_label_follows_rewording_forgetting_and_undo(alice, reviewer):
     _, new = dated(alice)
     assert (LEEDS, new.id) in found(alice)
@@ -222,6 +223,7 @@ def test_facts_wait_for_the_models(alice, without_models):
     assert Fact.objects.get().uncompared
 
 
+@pytest.mark.django_db(transaction=True)
 def test_a_pair_goes_with_its_owner_and_comes_back_with_an_export(alice, tmp_path):
     _, new = dated(alice)
     path = tmp_path / "alice.json"
