@@ -23,6 +23,8 @@ from tests.harness.scripts import (
 from tests.live import Installation, eventually, sign_in
 from tests.scripted_model import ScriptedModel
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture(scope="module")
 def live(tmp_path_factory, models):

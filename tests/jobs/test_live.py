@@ -1,9 +1,12 @@
 import signal
 
 import httpx
+import pytest
 
 from tests.live import Installation, eventually
 from tests.scripted_model import Reply, ScriptedModel
+
+pytestmark = pytest.mark.slow
 
 SAID = {"session": "chat", "messages": [{"role": "user", "text": "I keep bees."}]}
 FOUND = {"facts": [{"message": 1, "topic": "Hobbies", "text": "Keeps bees.", "quote": "I keep bees."}]}

@@ -16,6 +16,8 @@ from tests.live import PASSWORD, Installation
 from tests.servers import free_port
 from tests.support import write
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture
 def command(db, monkeypatch):

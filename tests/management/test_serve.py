@@ -13,6 +13,8 @@ import pytest
 from tests.live import PASSWORD, Installation, eventually, post_form
 from tests.servers import free_port
 
+pytestmark = pytest.mark.slow
+
 on_linux = pytest.mark.skipif(not Path("/proc/self/task").exists(), reason="This needs Linux.")
 
 

@@ -15,6 +15,8 @@ from tests.scripted_model import Reply, ScriptedModel
 from tests.servers import free_port
 from tests.support import missing
 
+pytestmark = pytest.mark.slow
+
 SAMPLES = Path(__file__).parents[2] / "docs/samples"
 VENDOR_KEY = "sk-zebra-0123456789abcdef"
 

@@ -13,6 +13,8 @@ from tests.live import PASSWORD, Installation
 from tests.operations.provider import CLIENT_ID, CLIENT_SECRET, Provider
 from tests.support import scope_of
 
+pytestmark = pytest.mark.slow
+
 DANA = {"sub": "u-1", "preferred_username": "dana", "email": "dana@example.com", "email_verified": True}
 
 

@@ -11,6 +11,8 @@ import pytest
 from tests.live import PASSWORD, Installation, eventually, post_form
 from tests.operations.releases import ERASED, FOLDER, FORGOTTEN, OWNER, answers
 
+pytestmark = pytest.mark.slow
+
 each_release = pytest.mark.parametrize("release", sorted(FOLDER.iterdir()), ids=lambda folder: folder.name)
 
 
