@@ -13,7 +13,14 @@ from tests.sweep import database, filled
 from tests.web.test_guards import CASES, clients  # noqa: F401
 
 # These are sent as someone types, or by a form that only another form's answer shows.
-ON_NO_PAGE = ("/preview", "/accept/<change_id>/undo", "/import/<import_id>/owner", "/samples/load")
+ON_NO_PAGE = (
+    "/preview",
+    "/accept/<change_id>/undo",
+    "/import/<import_id>/owner",
+    "/pairs/<pair_id>/reopen",
+    "/samples/load",
+    "/settings/defaults",
+)
 
 # Gives the form the values of a valid request, and returns its button.
 FILL = """([action, body]) => {
@@ -53,7 +60,12 @@ def page_with_form(client, action, ids):
 
 
 def wait_for_the_answer(page):
-    eventually(lambda: Submission.objects.exclude(answer=None) or page.locator(".toast.bad").count(), 20)
+    def is_answered():
+        # Playwright handles the page's events only while it is called.
+        page.wait_for_timeout(10)
+        return Submission.objects.exclude(answer=None).exists()
+
+    eventually(is_answered, 20)
     expect(page.locator(".sending")).to_have_count(0, timeout=20_000)
 
 
@@ -77,7 +89,9 @@ def test_a_double_click_sends_each_form_once(alice, clients, hosted, visit, page
             page.locator("[type=file]").set_input_files(upload)
         page.evaluate_handle(FILL, [action, body]).as_element().dblclick(delay=40)
         wait_for_the_answer(page)
-        assert (Submission.objects.count(), page.locator(".toast.bad").all_inner_texts()) == (1, []), route
+        # The page may be navigating, which `expect` waits out.
+        expect(page.locator(".toast.bad"), route).to_have_count(0)
+        assert Submission.objects.count() == 1, route
         page.close()
         restore(start)
 
