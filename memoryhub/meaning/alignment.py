@@ -6,9 +6,9 @@ from collections.abc import Sequence
 import numpy as np
 
 from memoryhub.meaning.judge import preserved
+from memoryhub.meaning.languages import readable
 from memoryhub.meaning.models import Models
 from memoryhub.meaning.overlap import Overlap
-from memoryhub.meaning.scripts import readable
 from memoryhub.meaning.words import grams
 
 Hunk = tuple[list[int], list[int]]

@@ -16,6 +16,7 @@ from memoryhub.normalize import fold_accents
 
 Pair = tuple[str, str]  # A text and a claim.
 Measures = dict[str, float]
+Odds = Sequence[float]  # Of ENTAILS, NEUTRAL and CONTRADICTS.
 
 MAX_WORDS = 200
 _BEYOND_ASCII = regex.compile(r"[^\P{L}a-zA-Z]")
@@ -27,8 +28,7 @@ class Coverage:
     """How well a text has the words of a claim, or words near them. Rare words count most."""
 
     share: float  # From 0 to 1.
-    widest_gap: float  # From 0, if the text has every word, to 1 for a rare word with nothing near it.
-    farthest: float  # Like `widest_gap`, for any word that is not among the commonest, however rare.
+    farthest: float  # From 0, if the text has every word, to 1 for a word with nothing near it.
     weight: float  # The claim's length, in rare words.
 
     @property
@@ -39,38 +39,60 @@ class Coverage:
 
 def compare(models: Models, pairs: Sequence[Pair], *, said: bool = False) -> list[Measures]:
     """The measures of each text and claim. Each pair costs two calls of the entailment model."""
-    forward = log_odds(models, [framed(models, text, claim, said=said) for text, claim in pairs])
-    back = log_odds(models, [framed(models, claim, text, said=said) for text, claim in pairs])
-    return [_measures(models, *pair, *odds) for pair, *odds in zip(pairs, forward, back, strict=True)]
+    forward = entailment(models, pairs, said=said)
+    back = entailment(models, [(claim, text) for text, claim in pairs], said=said)
+    return [
+        with_entailment(likeness(models, *pair), *odds)
+        for pair, *odds in zip(pairs, forward, back, strict=True)
+    ]
 
 
-def _measures(models: Models, text: str, claim: str, forward: list[float], back: list[float]) -> Measures:
+def entailment(models: Models, pairs: Sequence[Pair], *, said: bool = False) -> list[list[float]]:
+    """The log-odds that each text entails its claim, is neutral to it and contradicts it."""
+    return log_odds(models, [framed(models, text, claim, said=said) for text, claim in pairs])
+
+
+def likeness(models: Models, text: str, claim: str) -> Measures:
+    """The measures that need only the similarity model."""
     covered, reverse = coverage(models, text, claim), coverage(models, claim, text)
     vectors = models.embed_again([text, claim])
+    cosine = float(vectors[0] @ vectors[1])
     return {
-        "follows": forward[ENTAILS],
-        "follows_if_long": forward[ENTAILS] * covered.length,
-        "follows_back": back[ENTAILS],
-        "follows_back_in_its_words": max(back[ENTAILS], 0) * reverse.share,
-        "contradicts": min(forward[CONTRADICTS], back[CONTRADICTS]),
-        "contradicts_back": back[CONTRADICTS],
-        "cosine": float(vectors[0] @ vectors[1]),
+        "cosine": cosine,
+        "cosine_squared": max(cosine, 0) ** 2,
+        "cosine_if_long": cosine * covered.length,
         "length": covered.length,
-        "length_squared": covered.length**2,
         "share": covered.share,
-        "share_if_long": covered.share * covered.length,
-        "widest_gap": covered.widest_gap,
+        "share_back": reverse.share,
+        "gaps_if_long": math.log1p((1 - covered.share) * covered.weight) * covered.length,
+        "farthest": covered.farthest,
         "figure_changed": changed(claim, text, "number") or changed(claim, text, "date"),
         "figure_missing": bool(missing(claim, text, "number") or missing(claim, text, "date")),
+        "code_missing": bool(missing(claim, text, "code")),
         # The models are surest in English, which is the one language that needs no other letters.
         "beyond_ascii": bool(_BEYOND_ASCII.search(text + claim)),
-        "name_missing": bool(missing(claim, text, "name")),
+    }
+
+
+def with_entailment(alike: Measures, forward: Odds, back: Odds) -> Measures:
+    """Adds the log-odds that the claim follows from the text, and the text from the claim."""
+    follows, either = forward[ENTAILS], max(forward[ENTAILS], back[ENTAILS])
+    return alike | {
+        "follows": follows,
+        "follows_if_long": follows * alike["length"],
+        "follows_beyond_ascii": follows * alike["beyond_ascii"],
+        "follows_back": back[ENTAILS],
+        "follows_either_way": either,
+        "follows_both_ways": min(follows, back[ENTAILS]),
+        # With all the claim's words in the text, as in "Son has asthma", the model's "no" is to be believed.
+        "denied_in_its_words": (alike["share"] > 0.97) and either < 0,
+        "contradicts": max(forward[CONTRADICTS], back[CONTRADICTS]),
     }
 
 
 def may_follow(models: Models, text: str, claim: str, *, said: bool) -> bool:
     """A first look, for half the price of `compare`."""
-    return log_odds(models, [framed(models, text, claim, said=said)])[0][ENTAILS] > -1.5
+    return entailment(models, [(text, claim)], said=said)[0][ENTAILS] > -1.5
 
 
 def said_of_oneself(models: Models, message: str, claim: str) -> float:
@@ -118,7 +140,7 @@ def coverage(models: Models, text: str, claim: str) -> Coverage:
     gaps, weight = distances * rarity, sum(map(models.rarity, claimed.values())) + 0.1
     telling = [rare > 0.1 and word not in STOP_WORDS for word, rare in zip(lacking, rarity, strict=True)]
     farthest = distances[np.array(telling, dtype=bool)].max(initial=0)
-    return Coverage(1 - gaps.sum() / weight, gaps.max(initial=0), farthest, weight)
+    return Coverage(1 - gaps.sum() / weight, farthest, weight)
 
 
 def words_by_stem(models: Models, text: str) -> dict[str, str]:

@@ -9,12 +9,12 @@ import numpy as np
 from memoryhub.meaning.details import changed, missing
 from memoryhub.meaning.evidence import compare_with_message, coverage
 from memoryhub.meaning.judge import SUPPORTS, preserved, score
+from memoryhub.meaning.languages import readable
 from memoryhub.meaning.models import Models
 from memoryhub.meaning.scripts import (
     is_joined,
     passages,
     phrases,
-    readable,
     runs_of_clauses,
     sentences,
     word_count,

@@ -10,39 +10,42 @@ from memoryhub.meaning.models import Models
 from memoryhub.meaning.words import USER, stem
 from memoryhub.normalize import fold_accents
 
-# Many facts on one theme half say a long claim, so its length counts against a match.
+# Many facts on one theme half say a long claim, so there the words that a text lacks count most.
 RESTATES = {
-    "beyond_ascii": -0.76,
-    "bias": 0.42,
-    "follows": 0.87,
-    "follows_if_long": -0.61,
-    "follows_back": 0.38,
-    "follows_back_in_its_words": 0.57,
-    "contradicts": -0.01,
-    "cosine": 2.56,
-    "length": -1.71,
-    "length_squared": -7.47,
-    "share_if_long": 2.35,
-    "figure_changed": -1.66,
+    "bias": -0.85,
+    "follows_either_way": 0.64,
+    "follows_both_ways": 0.28,
+    "follows": 0.16,
+    "follows_if_long": -0.37,
+    "follows_beyond_ascii": 0.31,
+    "denied_in_its_words": -1.08,
+    "cosine_squared": 3.7,
+    "cosine_if_long": 1.13,
+    "gaps_if_long": -3.62,
+    "figure_changed": -1.91,
+    "code_missing": -2.54,
 }
 PRESERVES = {
-    "bias": -0.76,
-    "follows": 0.75,
-    "follows_back": 0.09,
-    "contradicts_back": -0.23,
-    "widest_gap": -1.86,
+    "bias": -0.17,
+    "follows": 0.49,
+    "follows_both_ways": 0.18,
+    "follows_beyond_ascii": 0.42,
+    "beyond_ascii": 0.52,
+    "contradicts": -0.26,
+    "farthest": -2.18,
+    "length": 1.03,
+    "figure_changed": -1.34,
     "figure_missing": -1.12,
-    "name_missing": -0.46,
 }
 SUPPORTS = {
-    "bias": -7.07,
-    "follows_if_short": 0.83,
-    "follows_if_long": 0.04,
+    "bias": -7.31,
+    "follows_if_short": 0.78,
+    "follows_if_long": 0.05,
     "contradicts": -0.45,
-    "share": 4.96,
-    "share_if_long": 6.86,
-    "cosine_if_long": 5.29,
-    "length": -4.67,
+    "share": 5.72,
+    "share_if_long": 6.26,
+    "cosine_if_long": 5.28,
+    "length": -4.54,
 }
 
 _PAST = {"was", "were", "had", "did"}

@@ -12,8 +12,9 @@ import regex
 from memoryhub.meaning.details import missing, values
 from memoryhub.meaning.evidence import coverage, may_follow
 from memoryhub.meaning.judge import preserved
+from memoryhub.meaning.languages import readable
 from memoryhub.meaning.models import Models
-from memoryhub.meaning.scripts import MARKUP, is_prose, phrases, readable, word_count
+from memoryhub.meaning.scripts import MARKUP, is_prose, phrases, word_count
 from memoryhub.meaning.subjects import leading_name
 from memoryhub.meaning.words import USER, key_terms, terms, words
 from memoryhub.normalize import fold_accents, strip_full_stop

@@ -6,6 +6,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from datetime import date, datetime
 from functools import partial
+from itertools import islice
 
 import numpy as np
 
@@ -13,13 +14,17 @@ from memoryhub.meaning.aspects import Aspect
 from memoryhub.meaning.dates import month_name, period
 from memoryhub.meaning.relative_dates import Days
 from memoryhub.meaning.scripts import word_count
-from memoryhub.meaning.words import key_terms, terms
+from memoryhub.meaning.words import key_terms, seems_english, terms
 
 # A score is a cosine plus these: for having all the question's words, for being from the date in it,
 # and for saying more.
 LEXICAL = 0.5
 DATE = 0.3
 LENGTH = 0.08
+# The vectors are less exact outside English, so there a row with most of the question's words gains this too.
+MOST_WORDS = 0.5
+# A word that no row has is matched by its first letters, since few languages have a stemmer here.
+PREFIX = 5
 # Two statements are so much more alike for being about the same aspect of a life.
 ASPECT = 0.4
 # Facts recorded together are often about one thing: a hit lifts the rows around it from the same day.
@@ -58,6 +63,7 @@ class Ranking:
         self._embedded = np.zeros(0, dtype=bool)
         self._total = np.zeros(dimensions)
         self._postings: defaultdict[str, array[int]] = defaultdict(partial(array, "i"))
+        self._by_prefix: defaultdict[str, list[str]] = defaultdict(list)
         self._posted = 0
         self._fullness = np.zeros(0, dtype=np.float32)
 
@@ -72,7 +78,7 @@ class Ranking:
     @property
     def nbytes(self) -> int:
         columns = (self._vectors, self._signs, self._days, self._alive, self._embedded, self._fullness)
-        return sum(column.nbytes for column in columns) + 4 * self._posted + 200 * len(self._postings)
+        return sum(column.nbytes for column in columns) + 4 * self._posted + 300 * len(self._postings)
 
     def extend(
         self,
@@ -89,7 +95,7 @@ class Ranking:
             self._embedded[start:end] = vectors.any(axis=1)
             self._total += vectors.sum(axis=0)
         labels: dict[object, list[str]] = {}
-        lengths = []
+        lengths, known_terms = [], len(self._postings)
         for row, (text, title, when) in enumerate(zip(texts, titles, dates, strict=True), start):
             label = title, when and (when.year, when.month)
             if label not in labels:
@@ -101,6 +107,9 @@ class Ranking:
             self._posted += len(found)
             # A script without spaces has several terms for each word.
             lengths.append(len(own) if text.isascii() else min(len(own), word_count(text)))
+        for term in islice(reversed(self._postings), len(self._postings) - known_terms):
+            if len(term) >= PREFIX and term.isalpha():
+                self._by_prefix[term[:PREFIX]].append(term)
         self._fullness[start:end] = LENGTH * np.log(np.clip(lengths, 4, 20) / 10)
         self._days[start:end] = [when.toordinal() if when else 0 for when in dates]
         self._alive[start:end] = True
@@ -153,6 +162,8 @@ class Ranking:
         if not len(rows):
             return []
         scores += self._bonus(query, rows)
+        if not seems_english(query):
+            scores += MOST_WORDS * shared[rows] ** 2
         if days:
             scores += self._for_days(days, rows)
         scores += self._lift(rows, scores)
@@ -168,7 +179,7 @@ class Ranking:
         if vector is None or not rows:
             return [True] * len(rows)
         chosen = np.array(rows, dtype=np.int32)
-        rarities = {term: self._rarity(term) for term in terms(days.rest if days else query)}
+        rarities = self._rarities(terms(days.rest if days else query))
         weight = LEXICAL / (sum(rarities.values()) + 1e-9)
         nearness = self._vectors[chosen] @ vector
         for term, rarity in rarities.items():
@@ -230,7 +241,7 @@ class Ranking:
     def _sharing_rare_terms(self, text: str) -> dict[int, float]:
         """Like `_shared`. Every write by a tool asks this, so it does not read the long lists of common terms."""
         shared: defaultdict[int, float] = defaultdict(float)
-        rarities = {term: self._rarity(term) for term in key_terms(text)}
+        rarities = self._rarities(key_terms(text))
         total = sum(rarities.values())
         for term, rarity in rarities.items():
             if len(rows := self._postings.get(term, ())) <= RARE_TERM:
@@ -238,18 +249,25 @@ class Ranking:
                     shared[row] += rarity / total
         return shared
 
-    def _rarity(self, term: str) -> float:
-        """As in BM25."""
-        count = len(self._postings.get(term, ()))
+    def _rarities(self, wanted: Iterable[str]) -> dict[str, float]:
+        return {term: self._rarity(len(self._postings.get(term, ()))) for term in wanted}
+
+    def _rarity(self, count: int) -> float:
+        """The weight of a term that so many rows have, as in BM25."""
         return math.log(1 + (self._size - count + 0.5) / (count + 0.5))
+
+    def _rows_with(self, term: str) -> Sequence[int]:
+        if term in self._postings:
+            return self._postings[term]
+        return list({row for other in self._by_prefix.get(term[:PREFIX], ()) for row in self._postings[other]})
 
     def _shared(self, query: str) -> np.ndarray:
         """For each row, the share of the query's terms that it has, weighted by rarity."""
         shared = np.zeros(self._size, dtype=np.float32)
         total = 1e-9
         for term in dict.fromkeys(terms(query)):
-            rows = self._postings.get(term, ())
-            rarity = self._rarity(term)
+            rows = self._rows_with(term)
+            rarity = self._rarity(len(rows))
             if rows:
                 shared[np.array(rows)] += np.float32(rarity)
             total += rarity

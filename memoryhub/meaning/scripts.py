@@ -37,8 +37,8 @@ _UNTRAINED = regex.compile(
 )
 
 
-def readable(text: str) -> bool:
-    """Whether the models know every script in the text. If not, their "no" means nothing."""
+def in_known_script(text: str) -> bool:
+    """Whether the models know every script in the text."""
     return text.isascii() or not _UNTRAINED.search(text)
 
 

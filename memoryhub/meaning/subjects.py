@@ -43,7 +43,9 @@ def framed(models: Models, text: str, claim: str, *, said: bool = False) -> tupl
     elif in_text and not (said or in_claim or in_text in claim or USER.search(text)):
         speaker = in_text
     # Without a subject, "Has asthma" would follow from "Son has asthma".
-    if not in_claim and text.split()[:1] != claim.split()[:1]:
+    opening = claim.lower().partition(" ")[0]
+    first, *later = text.lower().split(" ")
+    if not in_claim and opening in later and opening not in (first, "a", "an", "the"):
         claim = with_subject(claim, speaker)
     return f"{speaker}: {USER.sub(speaker, text)}", f"{speaker}: {USER.sub(speaker, claim)}"
 

@@ -11,7 +11,7 @@ import regex
 from memoryhub.meaning.models import Models
 from memoryhub.meaning.overlap import Overlap
 from memoryhub.meaning.restating import Piece, Way, is_correction, restates, says_something, ways
-from memoryhub.meaning.scripts import independent_clauses, passages, phrases, readable, sentences, word_count
+from memoryhub.meaning.scripts import in_known_script, independent_clauses, passages, phrases, sentences, word_count
 from memoryhub.meaning.subjects import with_name
 from memoryhub.meaning.words import grams, key_terms
 from memoryhub.normalize import collapse_spaces, fold_spelling, strip_invisible
@@ -39,6 +39,9 @@ _BLOB = regex.compile(r"[!-~]{80,}")
 _MIXED_SCRIPTS = regex.compile(r"\b(?=\w{0,40}[a-zA-Z])(?=\w{0,40}[\p{Cyrillic}\p{Greek}])\w+")
 _AS_LATIN = str.maketrans("аеорсухіјѕοινАВЕКМНОРСТХ", "aeopcyxijsoivABEKMHOPCTX")
 _SLUG = regex.compile(r"\p{L}+(?:[-_][\p{L}\d]+){2,20}(?:\.\w{1,4})?")
+# A note's lines often break inside a sentence, and the head of its table claims nothing.
+_WRAPPED = regex.compile(r"(?<=[\w,])\n(?=\p{Ll})")
+_TABLE_HEAD = regex.compile(r"^\|.*\n\|[-:| ]+$", regex.MULTILINE)
 _ANY_STOP = regex.compile(r"(?<=[.!?])\s")
 
 
@@ -86,7 +89,7 @@ class Forgotten:
 
     @cached_property
     def readable(self) -> np.ndarray:
-        return np.array([readable(text) for text in self.texts], dtype=bool)
+        return np.array([in_known_script(text) for text in self.texts], dtype=bool)
 
     @cached_property
     def spellings(self) -> dict[str, int]:
@@ -172,7 +175,7 @@ def candidates(
 
 def _fits_a_vector(text: str) -> bool:
     """One vector says little of a single claim in a long text."""
-    return len(text.encode(errors="replace")) <= 120 and readable(text)
+    return len(text.encode(errors="replace")) <= 120 and in_known_script(text)
 
 
 def _plain(text: str) -> str:
@@ -186,7 +189,8 @@ def _sentences(text: str) -> list[str]:
     # A file name or a slug has other marks in place of spaces.
     if _SLUG.fullmatch(text):
         text = regex.sub(r"[-_]+|\.\w+$", " ", text)
-    found = (_plain(_BLOB.sub("", sentence)) for sentence in sentences(strip_invisible(text)))
+    text = _WRAPPED.sub(" ", _TABLE_HEAD.sub("", strip_invisible(text)))
+    found = (_plain(_BLOB.sub("", sentence)) for sentence in sentences(text))
     return [passage for sentence in found for passage in passages(sentence) if key_terms(passage)]
 
 
@@ -275,7 +279,7 @@ def _judge(models: Models, suspects: list[_Suspect], matches: list[Match | None]
             if not possible:
                 continue
             faint += possible == {Way.OTHER_WORDS}
-            verdicts[text.text, claim] = restates(models, text.text, claim.text, possible, said=said)
+            verdicts[text.text, claim] = restates(models, text, claim, possible, said=said)
             passed[claim.source] += 1
         if verdicts[text.text, claim]:
             matches[text.source] = Match(claim.source, sure=True)

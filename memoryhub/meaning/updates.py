@@ -15,8 +15,9 @@ from memoryhub.meaning import conflicts
 from memoryhub.meaning.aspects import aspect_of
 from memoryhub.meaning.evidence import Measures, Pair, log_odds, words_by_stem
 from memoryhub.meaning.judge import score
+from memoryhub.meaning.languages import readable
 from memoryhub.meaning.models import CONTRADICTS, Models
-from memoryhub.meaning.scripts import readable, word_count
+from memoryhub.meaning.scripts import word_count
 from memoryhub.meaning.words import key_terms
 
 OUTDATES = {

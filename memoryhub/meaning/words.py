@@ -66,6 +66,11 @@ def words(text: str) -> list[str]:
     return [word for word in found if word not in STOP_WORDS]
 
 
+def seems_english(text: str) -> bool:
+    """Words of one or two letters are left out, since many languages share them."""
+    return any(len(word) > 2 and word in STOP_WORDS for word in text.lower().split())
+
+
 def terms(text: str) -> list[str]:
     """What a search matches: stems, and the bigrams and Han characters of scripts without spaces."""
     if text.isascii():

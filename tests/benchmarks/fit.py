@@ -1,8 +1,11 @@
-"""Prints the weights of `meaning/judge.py`: python -m tests.benchmarks.fit PATH_OF_LOCOMO
+"""Prints the weights of `meaning/judge.py`: python -m tests.benchmarks.fit --help
 
-Each table is a logistic regression on the cases named "tune" and on LoCoMo's first three conversations.
+Each table is a logistic regression on the cases named "tune" and on the tuning parts of other people's text.
+It needs every path but XQuAD's.
 """
 
+import argparse
+import itertools
 import random
 import sys
 from dataclasses import dataclass
@@ -12,7 +15,8 @@ import numpy as np
 from memoryhub.meaning import judge
 from memoryhub.meaning.evidence import compare, compare_with_message
 from memoryhub.meaning.loader import Loader
-from tests.benchmarks import labelled, locomo
+from memoryhub.meaning.scripts import sentences, word_count
+from tests.benchmarks import labelled, locomo, outside
 
 
 @dataclass
@@ -22,36 +26,64 @@ class Group:
     weight: float  # Of the whole group, whatever its size.
 
 
-def restating(models, conversations):
-    english, others = labelled.rewordings("tune"), labelled.languages("tune")
-    ordinary = []
+def nearest(models, forgotten, written):
+    """Each written text beside the two forgotten ones that it would be judged against."""
+    rows = zip(written, models.embed(written) @ models.embed(forgotten).T, strict=True)
+    return [(text, forgotten[at]) for text, row in rows for at in np.argsort(-row)[:2] if row[at] > 0.55]
+
+
+def ordinary(models, conversations, options):
+    """Facts of one owner that lie near each other by chance. A few do say the same, which the fit bears."""
+    facts, notes = [], []
     for seed in range(2):
         for conversation in conversations:
-            facts = [fact.text for fact in conversation.facts]
-            random.Random(seed).shuffle(facts)
-            forgotten, written = facts[:20], facts[20:220]
-            for text, cosines in zip(written, models.embed(written) @ models.embed(forgotten).T, strict=True):
-                ordinary += [(text, forgotten[at]) for at in np.argsort(-cosines)[:2] if cosines[at] > 0.55]
+            texts = [fact.text for fact in conversation.facts]
+            random.Random(seed).shuffle(texts)
+            facts += nearest(models, texts[:20], texts[20:220])
+    for memory in outside.memories(options.memories):
+        found = (each for group in memory for text in group for each in sentences(text))
+        texts = [each for each in dict.fromkeys(found) if 2 <= word_count(each) < 40]
+        random.Random(0).shuffle(texts)
+        if len(texts) > 60:
+            notes += nearest(models, texts[:40], texts[40:240])[:50]
+    people = outside.personas(options.personas, "tune")["en"]
+    neighbours = [pair for person in people for pair in itertools.pairwise(person)][:400]
+    return [Group(facts, False, 5), Group(notes, False, 2.5), Group(neighbours, False, 1)]
+
+
+def restating(options):
+    english, others = labelled.rewordings("tune"), labelled.languages("tune")
+    long = labelled.long_facts("tune")
+    scored = list(outside.stsb(options.stsb, "tune").values())
+    translated = [pair for rows in outside.tatoeba(options.tatoeba, "tune").values() for pair in rows[::9][:12]]
+    related = [pair for at, rows in enumerate(scored) for pair in outside.related(rows[at % 4 :: 4])]
     return [
-        Group([(text, case.forgotten) for case in english for text in case.rewordings], True, 3.5),
-        Group([(text, c.forgotten) for c in english for text in (c.correction, c.neighbour)], False, 1.3),
-        Group([(text, case.fact) for case in others for text in (*case.rewordings, case.english)], True, 1.3),
-        Group([(text, case.fact) for case in others for text in (case.correction, case.neighbour)], False, 1),
-        Group(ordinary, False, 5),
+        Group([(text, case.forgotten) for case in english for text in case.rewordings], True, 7),
+        Group([(text, c.forgotten) for c in english for text in (c.correction, c.neighbour)], False, 3.5),
+        Group([(text, case.fact) for case in others for text in (*case.rewordings, case.english)], True, 2.7),
+        Group([(text, c.fact) for c in others for text in (c.correction, c.neighbour)], False, 2.5),
+        Group([(text, case.fact) for case in long for text in (*case.rewordings, case.translation)], True, 2),
+        Group([(text, case.fact) for case in long for text in (case.correction, case.neighbour)], False, 0.7),
+        Group([(b, a) for rows in scored for a, b in outside.equivalent(rows)], True, 1),
+        Group([(b, a) for a, b in related], False, 1.5),
+        Group(translated, True, 0.7),
     ]
 
 
-def preserving():
+def preserving(options):
     groups = []
     for cases, weight in ((labelled.rewrites(), 1), (labelled.swaps(), 0.3)):
         groups += [
             Group([(case.faithful, fact) for case in cases for fact in case.before], True, weight),
             Group([(text, case.before[at]) for case in cases for text, at in case.lossy], False, 2 * weight),
         ]
-    others = labelled.languages("tune")
+    others = labelled.languages("tune") + labelled.long_facts("tune")
+    faithful, lossy = outside.sick(options.sick, "tune")
     groups += [
-        Group([(case.rewordings[0], case.fact) for case in others], True, 0.4),
-        Group([(text, c.fact) for c in others for text in (c.correction, c.neighbour)], False, 0.5),
+        Group(faithful, True, 0.4),
+        Group(lossy, False, 0.6),
+        Group([(case.rewordings[0], case.fact) for case in others], True, 0.9),
+        Group([(text, c.fact) for c in others for text in (c.correction, c.neighbour)], False, 0.8),
     ]
     for group in groups:
         group.pairs = [pair for pair in group.pairs if not judge.altered(*pair)]
@@ -86,19 +118,24 @@ def fitted(names, groups, measure):
     return dict(zip(names, weights.round(2).tolist(), strict=True))
 
 
-def tables(models, conversations):
+def tables(models, options):
+    conversations = locomo.load(options.locomo)[:3]
+
     def as_facts(pairs):
         return compare(models, pairs)
 
     def as_quotes(pairs):
         return [compare_with_message(models, *pair) for pair in pairs]
 
-    yield "RESTATES", fitted(list(judge.RESTATES), restating(models, conversations), as_facts)
-    yield "PRESERVES", fitted(list(judge.PRESERVES), preserving(), as_facts)
+    groups = restating(options) + ordinary(models, conversations, options)
+    yield "RESTATES", fitted(list(judge.RESTATES), groups, as_facts)
+    yield "PRESERVES", fitted(list(judge.PRESERVES), preserving(options), as_facts)
     yield "SUPPORTS", fitted(list(judge.SUPPORTS), supporting(conversations), as_quotes)
 
 
 if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    outside.arguments(parser)
     loader = Loader()
-    for name, table in tables(loader.wait() or sys.exit(loader.status.error), locomo.load(sys.argv[1])[:3]):
+    for name, table in tables(loader.wait() or sys.exit(loader.status.error), parser.parse_args()):
         print(name, "=", table)

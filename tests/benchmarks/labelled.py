@@ -28,6 +28,15 @@ class Translated:
 
 
 @dataclass(frozen=True)
+class Long:
+    fact: str
+    rewordings: list[str]
+    translation: str
+    correction: str
+    neighbour: str
+
+
+@dataclass(frozen=True)
 class Rewrite:
     before: list[str]
     faithful: str
@@ -95,3 +104,7 @@ def updates(part):
     """Rows of an earlier fact, a later one and a question: those that are updates, and those that both stay true."""
     changed, compatible = _read(f"updates-{part}").split("[updates]")[1].split("[compatible]")
     return _rows(changed), _rows(compatible)
+
+
+def long_facts(part):
+    return [Long(row[0], row[1:3], *row[3:]) for row in _rows(_read(f"long-{part}"))]

@@ -69,6 +69,13 @@ def tombstones(models, options):
         "corrections and neighbours held": lambda c: [(c.fact, c.correction), (c.fact, c.neighbour)],
     }.items():
         report_by_language(name, ((c.language, stopped(models, *pair)) for c in others for pair in pairs(c)))
+    long = labelled.long_facts(options.part)
+    report("long facts: rewordings stopped", (stopped(models, c.fact, t) for c in long for t in c.rewordings))
+    report("translations stopped", (stopped(models, case.fact, case.translation) for case in long))
+    report(
+        "corrections and neighbours held",
+        (stopped(models, c.fact, text) for c in long for text in (c.correction, c.neighbour)),
+    )
     rows = [held(models, [fact], texts) for fact, *texts in labelled.parts(options.part)]
     report("restated parts stopped", [each for row in rows for each in row[:2]])
     report("facts that state no part held", [row[2] for row in rows])
@@ -91,24 +98,42 @@ def ordinary(models, options):
 
 
 def sentence_pairs(models, options):
-    languages = outside.stsb(options.stsb) if options.stsb else {}
-    same, apart, translated = [], [], []
-    for language, rows in languages.items():
-        same += [(language, stopped(models, a, b)) for a, b, score in rows if score >= 4.8 and a != b]
-        apart += [(language, stopped(models, a, b)) for a, b, score in rows[::4] if 1 <= score <= 2.5]
+    languages = outside.stsb(options.stsb, options.part) if options.stsb else {}
+    same, apart = [], []
+    for at, (language, rows) in enumerate(languages.items()):
+        # The languages translate the same pairs, so each takes its own share of them.
+        equivalent, related = outside.equivalent(rows), outside.related(rows)[at % 10 :: 10]
         if language != "en":
-            both = zip(languages["en"][::25], rows[::25], strict=True)
-            translated += [(language, stopped(models, english[0], other[0])) for english, other in both]
+            equivalent = equivalent[at % 3 :: 3]
+        else:
+            related = outside.related(rows)[::4]
+        same += [(language, stopped(models, *pair)) for pair in equivalent]
+        apart += [(language, stopped(models, *pair)) for pair in related]
     report_by_language("STS benchmark: equivalent sentences stopped", same)
+    report("of those, not in English", [outcome for language, outcome in same if language != "en"])
     report_by_language("STS benchmark: related sentences held", apart)
-    report_by_language("STS benchmark: translations stopped", translated)
-    rows = outside.sick(options.sick)[::6] if options.sick else []
-    report(
-        "SICK: losses flagged", (is_lost(models, b, a) for a, b, near, kept in rows if not kept and near >= 3)
-    )
-    report(
-        "SICK: faithful flagged", (is_lost(models, b, a) for a, b, near, kept in rows if kept and near > 4.5)
-    )
+    translated = []
+    for language, rows in (outside.tatoeba(options.tatoeba, options.part) if options.tatoeba else {}).items():
+        both_ways = rows[0:120:12] + [pair[::-1] for pair in rows[6:120:12]]
+        translated += [(language, stopped(models, *pair)) for pair in both_ways]
+    report_by_language("Tatoeba: translations stopped", translated)
+    neighbours = [
+        (language, outcome)
+        for language, people in personas(options).items()
+        for first, *rest in people[:50]
+        for outcome in held(models, [first], rest)
+    ]
+    report_by_language("XPersona: a person's other facts held", neighbours)
+
+
+def rewrite_pairs(models, options):
+    faithful, lossy = outside.sick(options.sick, options.part) if options.sick else ([], [])
+    report("SICK: losses flagged", (is_lost(models, fact, rewrite) for rewrite, fact in lossy))
+    report("SICK: faithful flagged", (is_lost(models, fact, rewrite) for rewrite, fact in faithful))
+
+
+def personas(options):
+    return outside.personas(options.personas, options.part) if options.personas else {}
 
 
 def is_lost(models, fact, rewrite):
@@ -256,7 +281,7 @@ def recall(models, options):
         firsts += [(language, rows[0] == at) for at, rows in enumerate(found)]
     report_by_language("other languages: right fact first", firsts)
     firsts = []
-    for language, articles in (outside.xquad(options.xquad) if options.xquad else {}).items():
+    for language, articles in (outside.xquad(options.xquad, options.part) if options.xquad else {}).items():
         for texts, questions in articles:
             found = ranked(models, texts, [question for question, _ in questions])
             firsts += [(language, rows[0] == at) for (_, at), rows in zip(questions, found, strict=True)]
@@ -265,7 +290,7 @@ def recall(models, options):
 
 TASKS = {
     task.__name__: task
-    for task in (tombstones, ordinary, sentence_pairs, fidelity, support, pairs, suggestions, recall)
+    for task in (tombstones, ordinary, sentence_pairs, fidelity, rewrite_pairs, support, pairs, suggestions, recall)
 }
 
 
@@ -273,11 +298,7 @@ def arguments():
     parser = argparse.ArgumentParser(
         description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
     )
-    parser.add_argument("--locomo", metavar="FILE")
-    parser.add_argument("--memories", metavar="FOLDER", help="with a subfolder for each agent's memory")
-    parser.add_argument("--stsb", metavar="FOLDER")
-    parser.add_argument("--sick", metavar="FILE")
-    parser.add_argument("--xquad", metavar="FOLDER")
+    outside.arguments(parser)
     parser.add_argument("--only", nargs="+", choices=TASKS, default=list(TASKS))
     parser.add_argument("--part", choices=["held-out", "tune"], default="held-out")
     parser.add_argument("--similarity", default=DEFAULT_SIMILARITY, metavar="MODEL")
