@@ -24,8 +24,8 @@ from memoryhub.api import shares
 from memoryhub.api.middleware import is_api_call
 from memoryhub.core.errors import TooLarge
 from memoryhub.mcp import server as mcp
+from memoryhub.memory import flushing
 from memoryhub.memory.model_loader import loader
-from memoryhub.memory.traces import recording
 
 MCP_PATHS = ("/mcp", "/mcp/")
 
@@ -42,7 +42,7 @@ async def application(scope: Scope, receive: Receive, send: Send) -> None:
 async def _live(receive: Receive, send: Send) -> None:
     gc.freeze()  # Otherwise a full collection walks every imported module, in the middle of a request.
     loader.start()
-    recording.keep_flushing()
+    flushing.keep_flushing()
     await receive()
     async with mcp.manager.run():
         await send({"type": "lifespan.startup.complete"})
@@ -68,6 +68,8 @@ async def _answer(scope: Scope, receive: Receive, send: Send) -> None:
     try:
         if max(size, len(body)) > limit:
             raise TooLarge(f"The request is past the limit of {limit:,} bytes.")
+        if len(scope["query_string"]) > limits.QUERY_STRING_BYTES:
+            raise TooLarge(f"The query string is past the limit of {limits.QUERY_STRING_BYTES:,} bytes.")
         if path in MCP_PATHS:
             limits.require_few_values(body)
     except TooLarge as error:

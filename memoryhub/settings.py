@@ -51,6 +51,8 @@ if not re.fullmatch(r"/?\d*", urlsplit(REDIS_URL).path):
 WORKER_SLOTS = env.number("WORKER_SLOTS", 16, least=2, most=1000)
 REQUESTS_PER_MINUTE = env.number("REQUESTS_PER_MINUTE", 120_000, least=1)
 INDEX_MEGABYTES = env.number("INDEX_MEGABYTES", 512, least=1)
+REWRITE_AT_ONCE_MEGABYTES = env.number("REWRITE_AT_ONCE_MEGABYTES", 30)
+REWRITE_HOUR = env.number("REWRITE_HOUR", 3, most=23)
 KEEP_APPROVALS_DAYS = env.number("KEEP_APPROVALS_DAYS", 30, most=36_500)
 KEEP_JOBS_DAYS = env.number("KEEP_JOBS_DAYS", 30, most=36_500)
 KEEP_RECALLS_DAYS = env.number("KEEP_RECALLS_DAYS", 30, most=36_500)

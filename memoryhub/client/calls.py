@@ -171,7 +171,8 @@ def erase(fact_id: str, *, reason: str = "", also: Sequence[str] = ()) -> Call[t
 def search(
     query: str, *, limit: int = 10, session: str | None = None, metadata: Mapping[str, str] | None = None
 ) -> Call[Page[types.Hit]]:
-    return filtered("/search", Page[types.Hit], metadata, q=query, limit=limit, session=session)
+    body = {"q": query, "limit": limit, **_given(session=session, metadata=metadata)}
+    return Call("POST", "/search", Page[types.Hit], body, writes=False, metadata_in="body")
 
 
 def context(

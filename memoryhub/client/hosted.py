@@ -37,8 +37,8 @@ def files(**paging: Unpack[Paging]) -> Call[Page[types.File]]:
     return get("/files", Page[types.File], **paging)
 
 
-def file_children(directory: str = "") -> Call[Page[types.FileEntry]]:
-    return get("/files/children", Page[types.FileEntry], directory=directory)
+def file_children(directory: str = "", *, cursor: str | None = None) -> Call[Page[types.FileEntry]]:
+    return get("/files/children", Page[types.FileEntry], directory=directory, cursor=cursor)
 
 
 def read_file(path: str) -> Call[types.FileContent]:

@@ -50,7 +50,11 @@ class MemoryHubFileStore(AgentFileStore):
     async def list_children(self, directory: str = "") -> list[FileStoreEntry]:
         with _as_file_errors():
             page = await self.client.file_children(directory)
-        return [FileStoreEntry(entry.name, entry.type) for entry in page.items]
+            entries = list(page.items)
+            while page.next:
+                page = await self.client.file_children(directory, cursor=page.next)
+                entries += page.items
+        return [FileStoreEntry(entry.name, entry.type) for entry in entries]
 
     async def file_exists(self, path: str) -> bool:
         return await self.read(path) is not None

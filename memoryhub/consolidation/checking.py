@@ -10,10 +10,17 @@ from memoryhub.consolidation import reading
 from memoryhub.consolidation.models import Hunk, Proposal
 from memoryhub.consolidation.snapshot import Snapshot
 from memoryhub.core.transactions import writing
+from memoryhub.jobs.models import Job
+from memoryhub.jobs.queue import enqueue, report
 from memoryhub.meaning import fidelity
 from memoryhub.memory import sections
-from memoryhub.memory.model_loader import local_models
-from memoryhub.owners.scope import Scope
+from memoryhub.memory.model_loader import local_models, models_for_job
+from memoryhub.owners.models import Role
+from memoryhub.owners.scope import Actor, Scope
+
+JOB = "consolidation.check"
+TEXTS_IN_A_REQUEST = 100
+HUNKS_AT_ONCE = 25
 
 
 def flag(snapshot: Snapshot, hunks: Sequence[Hunk], *, among: Sequence[Hunk]) -> None:
@@ -82,6 +89,9 @@ def refresh_flags(scope: Scope, proposal: Proposal, *, accepting: Collection[str
     outdated = proposal.checked_version != proposal.topic.version
     waiting = reading.waiting(proposal)
     hunks = [hunk for hunk in waiting if not hunk.stale and (outdated or "unsure" in hunk.flags)]
+    if is_long(unchecked := [hunk for hunk in hunks if "unsure" in hunk.flags]):
+        check_later(scope, proposal)
+        hunks = [hunk for hunk in hunks if hunk not in unchecked]
     earlier = deepcopy(hunks)
     recheck(scope, proposal, hunks)
     changed = [
@@ -99,6 +109,29 @@ def refresh_flags(scope: Scope, proposal: Proposal, *, accepting: Collection[str
     if worse or (not accepting and (changed or (hunks and version != proposal.checked_version))):
         _store(proposal, version, changed)
     return worse
+
+
+def is_long(hunks: Sequence[Hunk]) -> bool:
+    """Whether checking these would keep a request waiting for more than a few seconds."""
+    return sum(len(hunk.old) + len(hunk.after) for hunk in hunks) > TEXTS_IN_A_REQUEST
+
+
+def check_later(scope: Scope, proposal: Proposal) -> Job:
+    checker = Scope(Actor("job", "checking"), scope.owner, Role.REVIEWER)
+    return enqueue(checker, JOB, {"proposal": proposal.id}, key=f"check:{proposal.id}")
+
+
+def check_unsure(job: Job, proposal: Proposal) -> None:
+    """Flags are stored as they are found, so a reviewer can begin, and an interrupted job goes on from there."""
+    snapshot = Snapshot.of(job.scope, proposal.topic, models_for_job())
+    waiting = reading.waiting(proposal)
+    hunks = [hunk for hunk in waiting if not hunk.stale and "unsure" in hunk.flags]
+    for start in range(0, len(hunks), HUNKS_AT_ONCE):
+        report(job, progress=start / len(hunks))
+        some = hunks[start : start + HUNKS_AT_ONCE]
+        earlier = deepcopy(some)
+        flag(snapshot, some, among=waiting)
+        _store(proposal, proposal.checked_version, list(zip(earlier, some, strict=True)))
 
 
 def _store(proposal: Proposal, version: int, changed: list[tuple[Hunk, Hunk]]) -> None:

@@ -15,6 +15,7 @@ from memoryhub.core.errors import Invalid, TooLarge
 from memoryhub.core.text import shorten
 from memoryhub.jobs.models import Job
 from memoryhub.memory import queries, validation
+from memoryhub.memory.forgetting import sweeping
 from memoryhub.memory.forgetting.sieve import Sieve
 from memoryhub.memory.models import Fact
 
@@ -59,6 +60,7 @@ def rewrites(job: Job, snapshot: Snapshot) -> list[Rewrite]:
     try:
         for part in _parts(snapshot):
             # An earlier part's call took a while, and a fact may have been forgotten meanwhile.
+            sweeping.hold_copies_among(snapshot.scope, (fact.id for fact in part))
             still = set(
                 Fact.objects.filter(pk__in=[f.id for f in part], status="active").values_list("id", flat=True)
             )

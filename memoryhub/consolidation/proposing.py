@@ -91,7 +91,14 @@ def waiting_hunks(scope: Scope, topic: Topic) -> list[Hunk]:
 
 
 def checked(snapshot: Snapshot, rewrites: Iterable[Rewrite], *, beside: Sequence[Hunk] = ()) -> list[Hunk]:
-    """Flagged hunks, without those that a person has rejected or that overlap an earlier one or one `beside`."""
+    """The new hunks among these rewrites, with their flags."""
+    hunks = _new_hunks(snapshot, rewrites, beside)
+    checking.flag(snapshot, hunks, among=[*hunks, *beside])
+    return hunks
+
+
+def _new_hunks(snapshot: Snapshot, rewrites: Iterable[Rewrite], beside: Sequence[Hunk]) -> list[Hunk]:
+    """Without those that a person has rejected, or that overlap an earlier one or one `beside`."""
     scope = snapshot.scope
     hunks = [hunk_of(snapshot, part) for rewrite in rewrites for part in _by_metadata(rewrite)]
     rejected = scope.rows(Hunk).filter(key__in=[hunk.key for hunk in hunks], decision=Hunk.Decision.REJECTED)
@@ -107,11 +114,10 @@ def checked(snapshot: Snapshot, rewrites: Iterable[Rewrite], *, beside: Sequence
         if taken.isdisjoint(_parts_taken(hunk)):
             taken |= _parts_taken(hunk)
             kept.append(hunk)
-    checking.flag(snapshot, kept, among=[*kept, *beside])
     return kept
 
 
-def _stake_of(hunks: list[Hunk]) -> str:
+def stake_of(hunks: list[Hunk]) -> str:
     # In a conflict a person chooses which fact stands, so nothing is lost unseen.
     if any("lost" in hunk.flags for hunk in hunks if hunk.kind != Hunk.Kind.SUPERSEDE):
         return Proposal.Stake.LOSS
@@ -128,7 +134,7 @@ def store(snapshot: Snapshot, hunks: list[Hunk], *, author: str) -> Proposal:
         checked_version=topic.version,
         status=Proposal.Status.OPEN if hunks else Proposal.Status.EMPTY,
         author=author,
-        stake=_stake_of(hunks),
+        stake=stake_of(hunks),
         actor=str(snapshot.scope.actor),
         facts=len(snapshot.facts),
         characters=sum(len(fact.text) for fact in snapshot.facts),
@@ -166,8 +172,15 @@ def from_outside(
     summarised = Rewrite([], [validation.valid_summary(summary or "")], Hunk.Kind.SUMMARY)
     snapshot = Snapshot.of(scope, topic, local_models())
     _refuse_what_rules_deny(snapshot, [text for text, _ in bullets])
-    hunks = checked(snapshot, [*aligned(snapshot, snapshot.facts, bullets), summarised])
-    return store(snapshot, hunks, author=Proposal.Author.OUTSIDE)
+    hunks = _new_hunks(snapshot, [*aligned(snapshot, snapshot.facts, bullets), summarised], ())
+    is_long = checking.is_long(hunks)
+    # Without the models every changed text is flagged "unsure", until the job has checked it.
+    checking.flag(replace(snapshot, models=None) if is_long else snapshot, hunks, among=hunks)
+    with writing():
+        proposal = store(snapshot, hunks, author=Proposal.Author.OUTSIDE)
+        if is_long:
+            checking.check_later(scope, proposal)
+    return proposal
 
 
 def _refuse_what_rules_deny(snapshot: Snapshot, texts: list[str]) -> None:

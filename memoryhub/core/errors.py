@@ -33,6 +33,12 @@ class Throttled(HubError):
     status = 429
 
 
+class CallerLeft(HubError):
+    """Nobody reads this answer. The status is the one that nginx logs for such a call."""
+
+    status = 499
+
+
 class Unavailable(HubError):
     status = 503
 

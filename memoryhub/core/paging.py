@@ -11,6 +11,9 @@ from memoryhub.core.errors import Invalid
 
 T = TypeVar("T")
 
+# A filter that no index serves reads this many rows a request.
+SCANNED = 10_000
+
 
 @dataclass
 class Page(Generic[T]):
@@ -45,3 +48,12 @@ def paged(rows: QuerySet[Any], *, order: str = "id", cursor: str | None = None, 
     if len(items) <= limit:
         return Page(items)
     return Page(items[:limit], cursor_at(getattr(items[limit - 1], field), order))
+
+
+def oldest_scanned(rows: QuerySet[Any], cursor: str | None = None, scanned: int = 0) -> str:
+    """The oldest id that one request reads of these rows, newest first. Empty if that is all of them."""
+    scanned = scanned or SCANNED
+    ids = rows.order_by("-id").values_list("id", flat=True)
+    if cursor:
+        ids = ids.filter(id__lt=position_of(cursor, "-id"))
+    return next(iter(ids[scanned : scanned + 1]), "")

@@ -80,6 +80,16 @@ def one_transaction() -> Iterator[None]:
             outer.append(own.pop_all())
 
 
+@contextmanager
+def apart() -> Iterator[None]:
+    """Commit this block's writes by themselves, within a `one_transaction()` that has not begun."""
+    token = _joined.set(_joined.get() or None)
+    try:
+        yield
+    finally:
+        _joined.reset(token)
+
+
 def has_written() -> bool:
     """Whether the enclosing `one_transaction()` has begun."""
     return bool(_joined.get())

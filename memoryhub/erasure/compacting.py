@@ -1,5 +1,6 @@
 """Deleted text stays readable in a database's free space until its files are rewritten."""
 
+from django.conf import settings
 import shutil
 from pathlib import Path
 
@@ -15,6 +16,21 @@ from memoryhub.jobs.registry import RetryLater
 CHECKPOINT_PATIENCE = 100
 SECONDS_UNTIL_SPACE_IS_TRIED = 60
 NO_SPACE = "The disk has no room to rewrite the database. Free some space, and the erasure goes on by itself."
+
+
+def is_quick() -> bool:
+    """Whether a rewrite would keep others waiting for about a second at most."""
+    if connection.vendor == "sqlite":
+        size = Path(connection.settings_dict["NAME"]).stat().st_size
+    else:
+        size = postgres.largest_table_bytes()
+    return bool(size <= settings.REWRITE_AT_ONCE_MEGABYTES * 2**20)
+
+
+def empty_log() -> None:
+    """SQLite overwrites what is deleted, but its log has the old pages. Emptying that keeps nobody waiting."""
+    if connection.vendor == "sqlite":
+        _checkpoint()
 
 
 def compact(receipt: Receipt) -> None:
@@ -41,7 +57,7 @@ def _compact_sqlite(receipt: Receipt) -> None:
             cursor.execute("VACUUM")
         with writing():
             Receipt.objects.filter(pk__in=served).update(rewritten=True)
-    if not _empty_log():
+    if not _checkpoint():
         raise RetryLater(2, "A long read, such as an export, still needs the database's old pages.")
 
 
@@ -51,7 +67,7 @@ def _has_room() -> bool:
     return shutil.disk_usage(file.parent).free > 2 * file.stat().st_size
 
 
-def _empty_log() -> bool:
+def _checkpoint() -> bool:
     with connection.cursor() as cursor:
         (usual,) = cursor.execute("PRAGMA busy_timeout").fetchone()
         cursor.execute(f"PRAGMA busy_timeout = {CHECKPOINT_PATIENCE}")

@@ -28,7 +28,7 @@ from memoryhub.erasure.trimming import trim
 from memoryhub.harness.contract import Erasing
 from memoryhub.jobs.models import Job
 from memoryhub.meaning.models import Models
-from memoryhub.memory import merges
+from memoryhub.memory import judged, merges
 from memoryhub.memory.forgetting.claims import claim_fingerprints
 from memoryhub.memory.models import (
     ChangeKind,
@@ -217,7 +217,7 @@ class Erasure:
                 suspects.store(self.scope, suspects.of_guesses(self.scope.owner.id, receipt.id, guessed))
                 self._delete_words(receipt)
                 self._step_records().delete()
-                invalidate_caches(self.scope)
+                judged.erase([self.scope.owner.id])
 
     def _scrub_current_sections(self, draft: Draft, history: list[Edit]) -> None:
         scrubbed = {edit.row_id: edit.columns for edit in history if edit.place is SECTIONS}

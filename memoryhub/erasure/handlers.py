@@ -6,7 +6,7 @@ from django.utils import timezone
 from memoryhub.core.errors import Conflict
 from memoryhub.core.transactions import drop, writing
 from memoryhub.erasure import harness_places, readers, receipts, requests, uploads
-from memoryhub.erasure.compacting import compact
+from memoryhub.erasure import compacting, rewriting
 from memoryhub.erasure.erasing import Erasure
 from memoryhub.erasure.models import ExtraWord, Receipt
 from memoryhub.erasure.order import Order
@@ -16,6 +16,7 @@ from memoryhub.harness.contract import Erasing
 from memoryhub.jobs.models import Job
 from memoryhub.jobs.registry import RetryLater, every, job
 from memoryhub.meaning.models import Models
+from memoryhub.memory.forgetting import sweeping
 from memoryhub.memory.forgetting.sieve import Sieve
 from memoryhub.memory.forgetting.tombstones import Tombstones
 from memoryhub.memory.model_loader import local_models
@@ -30,6 +31,8 @@ PREVIEW_LIFE = timedelta(hours=1)
 
 
 def _erasure(job: Job) -> Erasure:
+    # A sweep needs the forgotten text, so it cannot come later.
+    sweeping.finish(job.scope)
     order = Order.of(job)
     models: Models | None = None
     if any(fact.text for fact in order.facts):
@@ -53,28 +56,36 @@ def _receipt(job: Job) -> Receipt:
     return Receipt.objects.filter(pk=job.id).first() or fresh
 
 
-def _result(receipt: Receipt) -> dict[str, object]:
-    return receipts.describe(receipt).model_dump(mode="json")
 
 
 def _end_first_stage(job: Job, receipt: Receipt) -> None:
     """Show the receipt so far, and let erasures that were asked for together share one rewrite."""
     with writing():
-        Job.objects.filter(pk=job.pk).update(result=_result(receipt))
+        Job.objects.filter(pk=job.pk).update(result=receipts.as_result(receipt))
     if Job.objects.filter(status=Job.Status.QUEUED, name__in=[requests.ERASE, requests.ERASE_OWNER]).exists():
         raise RetryLater
 
 
 def _finish(job: Job, receipt: Receipt) -> dict[str, object]:
-    compact(receipt)
-    if receipt.finished_at is None:
-        receipt.finished_at = timezone.now()
+    """Rewrite the database, or leave that for the night."""
+    receipt.refresh_from_db()
+    if receipt.finished_at is None and receipt.rewrite_at is None:
+        is_put_off = not receipt.rewritten and not compacting.is_quick()
+        if is_put_off:
+            compacting.empty_log()
+        else:
+            compacting.compact(receipt)
         # The jobs of an erased owner's earlier erasures have gone with it, so its own job ends those too.
         orphans = Q(owner_digest=receipt.owner_digest, owner_digest__gt="", finished_at=None)
+        ended = Receipt.objects.filter(Q(pk=receipt.pk) | orphans)
         with writing():
-            Receipt.objects.filter(Q(pk=receipt.pk) | orphans).update(finished_at=receipt.finished_at)
+            if is_put_off:
+                rewriting.put_off(ended)
+            else:
+                ended.update(finished_at=timezone.now())
             record(Actor.parse(job.actor), f"erasure.{receipt.subject}", owner=job.owner, receipt=receipt.id)
-    return _result(receipt)
+        receipt.refresh_from_db()
+    return receipts.as_result(receipt)
 
 
 @job(requests.PREVIEW)
@@ -125,6 +136,9 @@ def _remove(owner: Owner, receipt: Receipt) -> None:
     copies = readers.scrub_everything_of(owner)
     receipt.counts = remove_owner(owner) | ({readers.LABEL: copies} if copies else {})
     receipt.checked = ["every table", "uploads"]
+
+
+job(rewriting.JOB)(rewriting.run)
 
 
 @every(600)

@@ -46,6 +46,8 @@ class Receipt(Row):
     # What is still to do once the text is removed: facts to put back, and the database to rewrite.
     returning = models.JSONField(default=list)
     rewritten = models.BooleanField(default=False)
+    # When the rewrite is due, if it would keep others waiting too long to be done at once.
+    rewrite_at = models.DateTimeField(null=True)
     # On PostgreSQL: a transaction from after the removal, and the tables that have been rewritten since.
     horizon = models.BigIntegerField(null=True)
     rewritten_tables = models.JSONField(default=list)
@@ -53,6 +55,10 @@ class Receipt(Row):
     @classmethod
     def awaiting_rewrite(cls) -> "models.QuerySet[Receipt]":
         return cls.objects.filter(rewritten=False).exclude(remaining=None)
+
+    @classmethod
+    def put_off(cls) -> "models.QuerySet[Receipt]":
+        return cls.objects.filter(finished_at=None, rewrite_at__isnull=False)
 
     @property
     def stage(self) -> Stage:

@@ -136,7 +136,9 @@ CHAINED = (
 CURRENT = {"memory.Fact": fact_fields.holding(Content.TEXT), "memory.Topic": ("title", "summary")}
 
 # An erasure deletes these rows.
-DELETED = {"erasure.ExtraWord": ("text",), **harness_places.DELETED}
+DELETED = {"erasure.ExtraWord": ("text",), "memory.TextVector": ("vector",), **harness_places.DELETED}
+
+WITH_TEXT = {*(place.model._meta.label for place in (*PLACES, *CHAINED)), *CURRENT, *DELETED}
 
 # Ids, keys, names that people or programs chose for themselves, digests and counts. All go with their owner.
 HARMLESS = {

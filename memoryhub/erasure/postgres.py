@@ -1,5 +1,6 @@
 """Rewriting PostgreSQL's tables, so that removed text leaves their files."""
 
+from memoryhub.erasure import places
 from django.apps import apps
 from django.db import OperationalError, connection
 from django.db.backends.utils import CursorWrapper
@@ -67,8 +68,21 @@ def rewrite(receipt: Receipt) -> None:
 
 
 def _tables() -> list[str]:
-    """All of memoryhub's, since rows that were deleted earlier may have held the text too."""
-    return [model._meta.db_table for model in apps.get_models() if model.__module__.startswith("memoryhub.")]
+    """Every table that can hold text, since rows that were deleted earlier may have had it too.
+
+    An erased owner's keys and names are in the other tables as well.
+    """
+    ours = [model for model in apps.get_models() if model.__module__.startswith("memoryhub.")]
+    if not Receipt.awaiting_rewrite().filter(subject=Receipt.Subject.OWNER).exists():
+        ours = [model for model in ours if model._meta.label in places.WITH_TEXT]
+    return [model._meta.db_table for model in ours]
+
+
+def largest_table_bytes() -> int:
+    """Tables are rewritten one at a time, so the longest wait is that for the largest."""
+    with connection.cursor() as cursor:
+        cursor.execute("SELECT max(pg_total_relation_size(name::regclass)) FROM unnest(%s::text[]) AS name", [_tables()])
+        return int(cursor.fetchone()[0])
 
 
 def _run_impatiently(cursor: CursorWrapper, statement: str, table: str) -> None:

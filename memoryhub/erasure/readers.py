@@ -7,7 +7,7 @@ from django.db.models import Model, QuerySet
 
 from memoryhub.core.transactions import writing
 from memoryhub.harness.models import StepRecord
-from memoryhub.memory import layout, shared
+from memoryhub.memory import judged, layout, shared
 from memoryhub.memory.forgetting.sieve import ERASED
 from memoryhub.memory.models import Fact, Message
 from memoryhub.normalize import fold_case
@@ -25,7 +25,7 @@ def _of_readers(owner: Owner, model: type[M]) -> QuerySet[M]:
 
 def _messages(owner: Owner, fact_ids: Collection[str]) -> Iterator[Message]:
     rows = _of_readers(owner, Message).filter(role=Message.Role.TOOL, text__contains=layout.SHARED)
-    for message in rows.only("text", "session").iterator():
+    for message in rows.only("text", "session", "owner").iterator():
         text = shared.without_entries(message.text, fact_ids, ERASED)
         if text != message.text:
             message.text, message.folded = text, fold_case(text)
@@ -54,6 +54,7 @@ def scrub(owner: Owner, fact_ids: Collection[str]) -> int:
     messages, replies = list(_messages(owner, fact_ids)), list(_replies(owner, fact_ids))
     sessions = _sessions_briefed_on(owner, fact_ids) | {message.session_id for message in messages}
     with writing():
+        judged.erase({message.owner_id for message in messages})
         # A hosted run's reasoning may repeat what it was shown, so those sessions' records go whole.
         StepRecord.objects.filter(message__session_id__in=sessions).delete()
         Message.objects.filter(erased=False).bulk_update(messages, ["text", "folded"], batch_size=200)

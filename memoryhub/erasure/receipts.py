@@ -41,4 +41,10 @@ def describe(receipt: Receipt) -> types.Receipt:
         suspected_texts=list(undecided_texts(receipt).values_list("id", flat=True)),
     )
     derived = {"stage": receipt.stage.value, "at": receipt.finished_at, "left": left}
+    derived["pending_until"] = None if receipt.finished_at else receipt.rewrite_at
     return types.Receipt.model_validate(vars(receipt) | derived)
+
+
+def as_result(receipt: Receipt) -> dict[str, object]:
+    """The receipt as its job's result."""
+    return describe(receipt).model_dump(mode="json")

@@ -17,13 +17,13 @@ from memoryhub.approvals.presets import HOLD_AGENT_FACTS
 from memoryhub.approvals.rulebook import restamp
 from memoryhub.core.errors import Conflict, HubError, Invalid
 from memoryhub.core.sql import insert
-from memoryhub.core.transactions import writing
 from memoryhub.exchange import tables
 from memoryhub.exchange.files import File
 from memoryhub.exchange.items import Skipped
 from memoryhub.exchange.models import Import, OwnerImport
 from memoryhub.exchange.parsing import json_input
 from memoryhub.exchange.previewing import OwnerPreview, Preview
+from memoryhub.exchange.staging import staged
 from memoryhub.memory.model_loader import ask_for_recheck
 from memoryhub.memory.models import RECALLED, Status
 from memoryhub.memory.verifying import problems
@@ -121,13 +121,10 @@ class Restore:
         """Restore in one transaction, so that a failure or a kill leaves nothing."""
         record.skipped = [[item.place, item.cause] for item in self.skipped]
         try:
-            with writing():
-                insert(list(self.owners.values()))
-                kinds = groupby(self._rows(), lambda row: (type(row), getattr(row, "owner_id", None)))
-                for (_, owner_id), rows in kinds:
-                    while batch := list(islice(rows, STEP)):
-                        # The installation's own rules and agents stay as they are.
-                        insert(batch, skip_existing=owner_id is None)
+            with staged([Owner, *filter(is_owned, tables.carried().values())], self._fill):
+                for row in self._of_the_installation:
+                    # The installation's own rules and agents stay as they are.
+                    insert([row], skip_existing=True)
                 self._check_references()
                 restamp(None)
                 for key, owner in self.owners.items():
@@ -138,6 +135,22 @@ class Restore:
                 f"{self.file} has rows that this installation has already, perhaps under another owner's key, "
                 "or that do not fit together. Nothing was restored."
             ) from None
+
+    def _fill(self) -> None:
+        """Insert the owners with their rows, and verify their histories."""
+        insert(list(self.owners.values()))
+        self._of_the_installation: list[Model] = []
+        kinds = groupby(self._rows(), lambda row: (type(row), getattr(row, "owner_id", None)))
+        for (_, owner_id), rows in kinds:
+            if owner_id is None:
+                self._of_the_installation += rows
+            while batch := list(islice(rows, STEP)):
+                insert(batch)
+        for key, owner in self.owners.items():
+            if problem := next(problems(owner), None):
+                raise Invalid(
+                    f"{self.file}: the history of {key!r} does not verify. {problem} Nothing was restored."
+                )
 
     def _check_references(self) -> None:
         """A row may point only to its own owner's rows or the installation's. Other pointers are cleared."""
@@ -163,10 +176,6 @@ class Restore:
                         )
 
     def _finish(self, record: Import, key: str, owner: Owner) -> None:
-        if problem := next(problems(owner), None):
-            raise Invalid(
-                f"{self.file}: the history of {key!r} does not verify. {problem} Nothing was restored."
-            )
         restamp(owner.id)
         scope = Scope(Actor.parse(record.actor), owner, Role.ADMIN)
         if key in self.holding:

@@ -14,10 +14,9 @@ from memoryhub.exchange.models import Import, OwnerImport
 from memoryhub.jobs.models import LastRun
 from memoryhub.jobs.queue import enqueue
 from memoryhub.jobs.registry import RetryLater
-from memoryhub.memory import facts, recall, topics, transcripts
+from memoryhub.memory import contexts, facts, flushing, topics, transcripts
 from memoryhub.memory.model_loader import local_models
 from memoryhub.memory.models import Fact, Message, Session, Status
-from memoryhub.memory.traces import recording
 from memoryhub.memory.transcripts import NewMessage
 from memoryhub.memory.write import NewFact, NewSource
 from memoryhub.owners.models import Defaults, Owner, Role
@@ -151,12 +150,12 @@ def _answer_wrongly(scope: Scope, wrong: WrongAnswer) -> None:
     )
     source = NewSource(wrong.learned_in, message.id, quote=wrong.said)
     facts.add(agent, [NewFact(topic=wrong.topic, text=wrong.outdated, sources=[source])])
-    recall.context(agent, wrong.asked, session=wrong.session)
+    contexts.build(agent, wrong.asked, session=wrong.session)
     said = [("user", wrong.asked), ("assistant", wrong.answered), ("user", wrong.objection)]
     transcripts.append(
         agent, wrong.session, [NewMessage(role=role, text=text) for role, text in said], imported=True
     )
-    recording.flush_all()
+    flushing.flush_all()
 
 
 def _propose(scope: Scope, title: str, texts: list[str]) -> None:

@@ -24,6 +24,8 @@ LEFT_OUT = {
     "jobs.worker",
     "memory.delivery",
     "memory.recall",
+    "memory.textvector",
+    "memory.verdict",
     "owners.defaults",
     "owners.enduserlink",
     "owners.event",

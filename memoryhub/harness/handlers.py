@@ -100,6 +100,14 @@ def _fail_family(top: HostedSession, jobless: QuerySet[Run]) -> None:
                 Run.objects.filter(pk=lost.pk).update(closed=True)
 
 
+@every(60)
+def end_long_waits() -> None:
+    """A run that has waited too long for its sub-agents is told so, and decides what to do."""
+    for run in runs.idle_too_long().filter(status=Run.Status.WAITING, approval=None):
+        with owner_transaction(run.owner_id):
+            runs.wake_current(run.hosted_id)
+
+
 @every(3600)
 def drop_old_runs() -> None:
     """Inputs, outputs and summaries are copies of the transcript, so they go when it does."""

@@ -1,6 +1,7 @@
 """Starting, ending and reading runs. Whatever changes one holds its owner's lock, so a session has one order."""
 
 from dataclasses import dataclass
+from datetime import timedelta
 
 from django.db.models import F, Q, QuerySet
 from django.utils import timezone
@@ -23,6 +24,7 @@ CLOSE = "harness.close"
 MAX_QUEUED = 100
 # A run that has begun comes before those that have not.
 IN_TURN = (F("number").asc(nulls_last=True), "id")
+LONGEST_WAIT = timedelta(days=1)
 
 
 def rows(scope: Scope) -> QuerySet[Run]:
@@ -62,13 +64,18 @@ def wake_next(hosted_id: str) -> None:
         wake(run)
 
 
-def _wake_current(hosted_id: str) -> None:
+def wake_current(hosted_id: str) -> None:
     """Make a run that waits for its sub-agents check again. A running one is woken too, as it may be about to park."""
     if (run := head(hosted_id)) and run.live:
         Run.objects.filter(pk=run.pk, status=Run.Status.WAITING, approval=None).update(
             status=Run.Status.QUEUED
         )
         wake(run)
+
+
+def idle_too_long() -> QuerySet[Run]:
+    """Return the open runs whose last message is older than the longest wait for sub-agents."""
+    return Run.objects.filter(closed=False, hosted__session__updated_at__lt=timezone.now() - LONGEST_WAIT)
 
 
 def joining(hosted: HostedSession) -> QuerySet[Run]:
@@ -104,7 +111,7 @@ def add(scope: Scope, hosted: HostedSession, text: str, **fields: object) -> Run
             owner=scope.owner, hosted=hosted, actor=str(scope.actor), input=text, **fields
         )
         if run.joins:
-            _wake_current(hosted.id)
+            wake_current(hosted.id)
         else:
             wake_next(hosted.id)
     return run
@@ -167,7 +174,7 @@ def end(run_id: str, status: str, **fields: object) -> bool:
         resolving.withdraw(Approval.objects.filter(pk=run.approval_id), message="Its run has ended.")
     enqueue(agent_scope(run), CLOSE, {"run": run.id}, key=close_key(run.id))
     if run.hosted.parent_id:
-        _wake_current(run.hosted.parent_id)
+        wake_current(run.hosted.parent_id)
     return True
 
 

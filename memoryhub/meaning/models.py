@@ -3,7 +3,9 @@
 import hashlib
 import math
 import threading
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from copy import copy
+from typing import Protocol, Self
 
 import numpy as np
 from cachetools import LRUCache
@@ -25,6 +27,13 @@ def unit(vectors: np.ndarray) -> np.ndarray:
     return vectors / np.maximum(np.linalg.norm(vectors, axis=-1, keepdims=True), 1e-9)
 
 
+class VectorStore(Protocol):
+    """Packed vectors, by their texts."""
+
+    def vectors(self, texts: Sequence[str]) -> list[bytes | None]: ...
+    def keep_vectors(self, vectors: Mapping[str, bytes]) -> None: ...
+
+
 class Embedder:
     """The similarity model. It is safe to share between threads. Vectors are float32 and of length one."""
 
@@ -38,6 +47,7 @@ class Embedder:
         self._rarities: LRUCache[int, float] = LRUCache(VECTORS_REMEMBERED)
         self._recent_lock = threading.Lock()
         self._directions: dict[tuple[str, str], np.ndarray] = {}
+        self._store: VectorStore | None = None
         self.dimensions = self._similarity.width
 
     def embed(self, texts: Sequence[str]) -> np.ndarray:
@@ -63,10 +73,26 @@ class Embedder:
         with self._recent_lock:
             known = {text: self._recent[hash(text)] for text in texts if hash(text) in self._recent}
         if new := [text for text in dict.fromkeys(texts) if text not in known]:
-            known |= {text: vector.copy() for text, vector in zip(new, self.embed(new), strict=True)}
+            known |= {
+                text: vector.copy() for text, vector in zip(new, self._stored_or_made(new), strict=True)
+            }
             with self._recent_lock:
                 self._recent.update({hash(text): known[text] for text in new})
         return np.array([known[text] for text in texts], dtype=np.float32).reshape(-1, self.dimensions)
+
+    def storing_in(self, store: VectorStore) -> Self:
+        """These same models, but `embed_again` also keeps its vectors in the store, for other processes."""
+        storing = copy(self)
+        storing._store = store
+        return storing
+
+    def _stored_or_made(self, texts: list[str]) -> np.ndarray:
+        if self._store is None:
+            return self.embed(texts)
+        stored, present = self.unpack(self._store.vectors(texts))
+        vectors = self.complete(texts, stored)
+        self._store.keep_vectors({texts[at]: self.pack(vectors[at]) for at in np.flatnonzero(~present)})
+        return vectors
 
     def direction(self, towards: str, away_from: str) -> np.ndarray:
         """The way from one comma-separated list of examples to another. It holds in other languages too."""

@@ -1,6 +1,6 @@
 """Facts and topics as an index holds them."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
 from typing import NamedTuple
@@ -40,6 +40,8 @@ class TopicEntry:
     rows: dict[int, None] = field(default_factory=dict)
     # Its line in a context's index, once made. Any change to the topic makes a new entry.
     line: str = ""
+    # The ids of the facts that the line quotes.
+    quoted: Sequence[str] = ()
     # The tombstones that its title and summary have passed, as `Revision.tombstones_changed`.
     passed: int = 0
 

@@ -1,6 +1,7 @@
 """What can be done to facts. `forgetting.actions` has the details of forgetting them."""
 
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from itertools import groupby
 from typing import Any
@@ -11,6 +12,7 @@ from memoryhub.core.metadata import matches, valid_metadata
 from memoryhub.memory import validation
 from memoryhub.memory.citations import linking
 from memoryhub.memory.forgetting import actions as forgetting
+from memoryhub.memory.forgetting import sweeping
 from memoryhub.memory.models import LIVE, RECALLED, Cause, ChangeKind, Fact, Status, fact_fields
 from memoryhub.memory.write import Committed, Draft, NewFact, NewSource, Result, commit, commit_all
 from memoryhub.memory.write.draft import FactEdit, Fields
@@ -26,6 +28,11 @@ KIND_OF_STATUS = {
 
 def get(scope: Scope, fact_id: str) -> Fact:
     """One fact. To an agent, a fact that is not recalled does not exist."""
+    sweeping.hold_copies_among(scope, [fact_id])
+    return _as_stored(scope, fact_id)
+
+
+def _as_stored(scope: Scope, fact_id: str) -> Fact:
     fact = scope.get(Fact, fact_id)
     is_hidden = fact.status not in RECALLED and not scope.can(Can.READ)
     if is_hidden or not matches(fact.metadata, scope.metadata):
@@ -174,6 +181,9 @@ def _kind_of(edits: list[FactEdit]) -> ChangeKind:
 
 def forget(scope: Scope, fact_id: str, *, reason: str = "", session: str = "") -> Fact:
     scope.require(Can.WRITE)
+    # A sweep for another forgetting may hold the fact just as it is read.
+    with suppress(Conflict):
+        return _act_on(scope, fact_id, forgetting.forget, reason=reason, session=session)
     return _act_on(scope, fact_id, forgetting.forget, reason=reason, session=session)
 
 
@@ -189,5 +199,5 @@ def lift(scope: Scope, fact_id: str, *, reason: str = "") -> Fact:
 
 def _act_on(scope: Scope, fact_id: str, action: Callable[..., Committed], **options: str) -> Fact:
     """Apply an action to the fact with this id, and return the fact as it then is."""
-    fact = get(scope, fact_id)
+    fact = _as_stored(scope, fact_id)
     return action(scope, [fact], **options).edited[fact.id].fact or fact

@@ -13,9 +13,9 @@ from memoryhub.jobs.registry import RetryLater, every, job
 from memoryhub.jobs.sweeper import is_due
 from memoryhub.meaning.loader import DEFAULT_SIMILARITY
 from memoryhub.meaning.models import VECTOR_FORMAT
-from memoryhub.memory import vectors
+from memoryhub.memory import judged, vectors
 from memoryhub.memory.citations import linking
-from memoryhub.memory.forgetting import copies
+from memoryhub.memory.forgetting import copies, sweeping
 from memoryhub.memory.model_loader import ask_for_recheck, loader, local_embedder, local_models
 from memoryhub.memory.models import Cause, ChangeKind, Fact, Message, Source, Status
 from memoryhub.memory.revisions import invalidate_caches
@@ -29,7 +29,7 @@ SOURCES_AT_ONCE = 200
 
 @job("memory.recheck")
 def recheck(job: Job) -> dict[str, int]:
-    """Do what was put off while the models were missing."""
+    """Finish the forgettings, and do what was put off while the models were missing."""
     models = local_models()
     embedder = models or loader.embedder
     scope = Scope(job.scope.actor, job.scope.owner, Role.REVIEWER)
@@ -42,18 +42,18 @@ def recheck(job: Job) -> dict[str, int]:
     if models is None:
         raise RetryLater(2)
     facts = scope.rows(Fact)
-    unswept = list(facts.filter(status=Status.FORGOTTEN, unswept=True).exclude(tombstone=""))
+    unswept = copies.unswept(scope).count()
     draft = Draft(scope, ChangeKind.RECHECK)
     try:
         # The sweep comes first. It may find a tombstone contested, which then holds nothing.
-        commit(Draft(scope, ChangeKind.RECHECK, sweep=unswept))
+        sweeping.finish(scope)
         idle = facts.filter(status=Status.FORGOTTEN, cause=Cause.CONTESTED).values("id")
         for fact in facts.filter(Q(unsure=True) | Q(held_by__in=idle), status=Status.HELD):
             draft.edit(fact, **copies.released_fields(fact))
         commit(draft)
     except Conflict:
         raise RetryLater(1) from None
-    return {"embedded": embedded, "rechecked": len(draft.fact_edits) + len(unswept)}
+    return {"embedded": embedded, "rechecked": len(draft.fact_edits) + unswept}
 
 
 @every(60)
@@ -100,6 +100,11 @@ def queue_linking() -> None:
 @every(3600)
 def drop_old_traces() -> None:
     removing.drop_old()
+
+
+@every(3600)
+def drop_old_verdicts() -> None:
+    judged.drop_old()
 
 
 @every(3600)

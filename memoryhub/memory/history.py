@@ -66,3 +66,13 @@ def fact_steps(scope: Scope, number: int) -> list[tuple[FactVersion | None, Fact
 def topic_steps(scope: Scope, number: int) -> list[tuple[TopicVersion | None, TopicVersion]]:
     versions = scope.rows(TopicVersion).filter(number=number).select_related("topic").order_by("id")
     return steps(scope.checked(with_previous(versions, "topic")))
+
+
+def before_summaries_were_reset(scope: Scope, number: int) -> list[TopicVersion]:
+    """The topics whose summaries this change reset, as they were before it."""
+    found = []
+    for before, after in topic_steps(scope, number):
+        if before and before.summary and not after.summary:
+            before.topic = after.topic
+            found.append(before)
+    return found

@@ -24,11 +24,13 @@ from memoryhub.memory.model_loader import ask_for_recheck, loader
 from memoryhub.memory.models import RECALLED, Fact, Topic
 from memoryhub.memory.outdated import Pairs
 from memoryhub.memory.revisions import Revision, current_revision
+from memoryhub.memory.vectors import make_later
 from memoryhub.owners.scope import Scope
 
 BYTES_PER_FACT = 700
 BYTES_PER_OWNER = 8000
 FILTERS_KEPT = 32
+EMBEDDED_AT_ONCE = 1000
 
 
 class Index:
@@ -132,6 +134,7 @@ class Index:
             if entry.status in RECALLED:
                 fresh.append(entry)
                 blobs.append(blob)
+        self._make_few_missing(fresh, blobs)
         vectors, present = (
             self.embedder.unpack(blobs) if self.embedder else (None, np.zeros(len(blobs), bool))
         )
@@ -156,6 +159,15 @@ class Index:
         # Search counts a fact's headings among its words, as it does its topic's title.
         titles = [" ".join([self.topics[entry.topic_id].title, *entry.section]) for entry in fresh]
         self.ranking.extend([e.text for e in fresh], vectors, titles, [e.observed_at for e in fresh])
+
+    def _make_few_missing(self, entries: list[Entry], blobs: list[bytes | None]) -> None:
+        """A write may be acknowledged before its vector is stored. Many missing vectors are left to a job."""
+        missing = [at for at, blob in enumerate(blobs) if blob is None]
+        if self.embedder and 0 < len(missing) <= EMBEDDED_AT_ONCE:
+            made = self.embedder.embed_again([entries[at].text for at in missing])
+            for at, vector in zip(missing, made, strict=True):
+                blobs[at] = self.embedder.pack(vector)
+            make_later({entries[at].id: entries[at].text for at in missing})
 
     def _remove(self, row: int) -> None:
         entry = self.entry(row)

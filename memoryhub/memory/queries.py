@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from datetime import datetime
+from functools import partial
 from typing import Any
 
 from django.db.models import Count, Exists, OuterRef, Q, QuerySet, Subquery
@@ -16,6 +17,7 @@ from memoryhub.core.paging import Page
 from memoryhub.core.sql import select
 from memoryhub.core.text import shorten
 from memoryhub.memory import history, sections, topics
+from memoryhub.memory.forgetting import sweeping
 from memoryhub.memory.forgetting.messages import MessageSieve
 from memoryhub.memory.forgetting.sieve import WITHHELD, Sieve
 from memoryhub.memory.forgetting.tombstones import with_tombstones
@@ -103,7 +105,7 @@ def with_first_facts(rows: QuerySet[Topic], metadata: Metadata | None = None) ->
     ).order_by("id")
     first_facts = {
         f"first_{name}_{n}": Subquery(active.values(name)[n : n + 1])
-        for name in ("section", "text")
+        for name in ("id", "section", "text")
         for n in range(SUMMARY_FACTS)
     }
     return rows.annotate(**first_facts)
@@ -115,6 +117,12 @@ def _first_facts(topic: Topic) -> list[tuple[list[str], str]]:
         if text := getattr(topic, f"first_text_{n}", None):
             found.append((getattr(topic, f"first_section_{n}"), text))
     return found
+
+
+def _quoted_ids(rows: Sequence[Topic]) -> list[str]:
+    """The ids of the facts that these topics' derived summaries would be made of."""
+    ids = (getattr(topic, f"first_id_{n}") for topic in rows for n in range(SUMMARY_FACTS))
+    return list(filter(None, ids))
 
 
 def describe(scope: Scope, rows: Sequence[Topic], *, sessions: bool = True) -> list[TopicView]:
@@ -157,12 +165,15 @@ def describe(scope: Scope, rows: Sequence[Topic], *, sessions: bool = True) -> l
 def topic_page(
     scope: Scope, *, cursor: str | None = None, limit: int = 50, sessions: bool = True
 ) -> Page[TopicView]:
-    page = scope.page(with_first_facts(visible_topics(scope), scope.metadata), cursor=cursor, limit=limit)
+    rows = with_first_facts(visible_topics(scope), scope.metadata)
+    read = partial(scope.page, rows, cursor=cursor, limit=limit)
+    page = sweeping.without_copies(scope, read, lambda page: _quoted_ids(page.items))
     return Page(describe(scope, page.items, sessions=sessions), page.next)
 
 
 def topic_view(scope: Scope, topic_id: str) -> TopicView:
-    return describe(scope, [scope.get(with_first_facts(visible_topics(scope)), topic_id)])[0]
+    read = partial(scope.get, with_first_facts(visible_topics(scope)), topic_id)
+    return describe(scope, [sweeping.without_copies(scope, read, lambda topic: _quoted_ids([topic]))])[0]
 
 
 def fact_page(
@@ -201,11 +212,11 @@ def fact_page(
     wanted = Q(status__in=statuses or RECALLED)
     if valid_at and not statuses:
         wanted |= Q(status=Status.SUPERSEDED, cause=Cause.REPLACED)
-    page = scope.page(
-        rows.filter(wanted, matching(scope.metadata)),
-        order="fact_id" if as_of else "id",
-        cursor=cursor,
-        limit=limit,
+    read = partial(scope.page, rows.filter(wanted, matching(scope.metadata)), cursor=cursor, limit=limit)
+    if as_of:
+        return read(order="fact_id")
+    page = sweeping.without_copies(
+        scope, read, lambda page: [fact.id for fact in page.items if fact.status in RECALLED]
     )
     if not scope.can(Can.READ):
         return Page(_without_forgotten(scope, page.items), page.next)

@@ -1,9 +1,9 @@
-"""Search, and the block of context that an agent gets for a turn."""
+"""Search: the facts that best match a question, among the owner's own and those shared with it."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime, time
-from itertools import chain, islice
+from functools import partial
 
 import numpy as np
 from django.utils import timezone
@@ -12,22 +12,17 @@ from memoryhub.core import limits
 from memoryhub.core.errors import Invalid
 from memoryhub.meaning.models import Embedder
 from memoryhub.meaning.relative_dates import Days, days_meant
-from memoryhub.memory import index, layout, outdated, shared
-from memoryhub.memory.entries import Entry, TopicEntry
+from memoryhub.memory import index, outdated, shared
+from memoryhub.memory.entries import Entry
+from memoryhub.memory.forgetting import sweeping
 from memoryhub.memory.forgetting.sieve import Sieve
-from memoryhub.memory.forgetting.tombstones import tombstones_of
 from memoryhub.memory.index import Index
-from memoryhub.memory.model_loader import local_embedder, local_models
-from memoryhub.memory.models import Recall, Status
-from memoryhub.memory.queries import SUMMARY_FACTS, UNTITLED, derived_summary
+from memoryhub.memory.model_loader import local_embedder
+from memoryhub.memory.models import Recall
 from memoryhub.memory.traces import recording
 from memoryhub.owners import sharing
 from memoryhub.owners.scope import Scope
 
-BUDGET = 6000
-MAX_BUDGET = 1_000_000
-# One fact is considered for each so many characters of the budget. Further down the ranking is noise.
-CHARACTERS_PER_FACT = 300
 # A model gets the best few facts even if none seems relevant, as "Is vegan." may not for "Where shall we eat?".
 ALWAYS_GIVEN = 3
 
@@ -60,11 +55,9 @@ class Shared:
     best: list[Hit] = field(default_factory=list)
     pinned: list[Entry] = field(default_factory=list)
 
-
-@dataclass
-class Context:
-    text: str
-    fact_ids: list[str]
+    @property
+    def entries(self) -> list[Entry]:
+        return [*(hit.fact for hit in self.best), *self.pinned]
 
 
 def search(
@@ -79,9 +72,8 @@ def search(
         raise Invalid(f"The limit must be between 1 and {limits.PAGE:,}.")
     embedder = local_embedder()
     question = Question.of(query, embedder, limit)
-    with index.current(scope, embedder) as memory:
-        own = _best(scope, memory, question)
-    hits = _merged(own, _shared(scope, embedder, question).best, limit)
+    own = sweeping.without_copies(scope, partial(_own_best, scope, embedder, question), _ids_of)
+    hits = merged(own, from_shared_owners(scope, embedder, question).best, limit)
     if not padded:
         hits = without_padding(hits)
     if noted:
@@ -89,7 +81,16 @@ def search(
     return hits
 
 
-def _best(scope: Scope, memory: Index, question: Question) -> list[Hit]:
+def _own_best(scope: Scope, embedder: Embedder | None, question: Question) -> list[Hit]:
+    with index.current(scope, embedder) as memory:
+        return best_hits(scope, memory, question)
+
+
+def _ids_of(hits: list[Hit]) -> list[str]:
+    return [hit.fact.id for hit in hits]
+
+
+def best_hits(scope: Scope, memory: Index, question: Question) -> list[Hit]:
     if not question.text.strip():
         return []
     part, days = memory.within(scope.metadata), question.days
@@ -110,7 +111,7 @@ def _best(scope: Scope, memory: Index, question: Question) -> list[Hit]:
     return list(hits.values())[: question.limit]
 
 
-def _pinned(scope: Scope, memory: Index) -> list[Entry]:
+def pinned_facts(scope: Scope, memory: Index) -> list[Entry]:
     return _in_order(scope, memory, sorted(memory.within(scope.metadata).pinned))
 
 
@@ -124,10 +125,14 @@ def _in_order(scope: Scope, memory: Index, rows: list[int]) -> list[Entry]:
     return scope.checked(outdated.labelled(memory, row, valid) for row in ordered)
 
 
-def with_later_facts(scope: Scope, fact_ids: Iterable[str]) -> list[Entry]:
+def with_later_facts(scope: Scope, fact_ids: Sequence[str]) -> list[Entry]:
     """These recalled facts, each labelled and after the facts that probably replace it, from any topic."""
-    with index.current(scope, local_embedder()) as memory:
-        return _in_order(scope, memory, [memory.row_of[key] for key in fact_ids if key in memory.row_of])
+
+    def read() -> list[Entry]:
+        with index.current(scope, local_embedder()) as memory:
+            return _in_order(scope, memory, [memory.row_of[key] for key in fact_ids if key in memory.row_of])
+
+    return sweeping.without_copies(scope, read, lambda entries: [entry.id for entry in entries])
 
 
 def without_padding(hits: Iterable[Hit]) -> list[Hit]:
@@ -135,27 +140,38 @@ def without_padding(hits: Iterable[Hit]) -> list[Hit]:
     return [hit for at, hit in enumerate(hits) if hit.is_relevant or at < ALWAYS_GIVEN]
 
 
-def _shared(scope: Scope, embedder: Embedder | None, question: Question, *, pinned: bool = False) -> Shared:
+def from_shared_owners(
+    scope: Scope, embedder: Embedder | None, question: Question, *, pinned: bool = False
+) -> Shared:
     """Call this with no index locked: two owners may read each other."""
     found = Shared()
     for source in sharing.readable(scope):
         sieve = Sieve.of(scope)
-        with index.current(source, embedder) as memory:
-            hits = _best(source, memory, question)
-            always = _pinned(source, memory) if pinned else []
-            entries = [hit.fact for hit in hits] + always
-            if sieve and embedder:
-                vectors = memory.ranking.vectors[[memory.row_of[entry.id] for entry in entries]]
-                sieve.known_vectors = {
-                    entry.text: vector for entry, vector in zip(entries, vectors, strict=True)
-                }
-        passed = shared.for_reader(sieve, source, entries)
-        found.best += [replace(hit, fact=fact) for hit, fact in zip(hits, passed, strict=False) if fact]
-        found.pinned += filter(None, passed[len(hits) :])
+        read = partial(_offered_by, source, embedder, question, pinned, sieve)
+        offered = sweeping.without_copies(source, read, lambda each: [entry.id for entry in each.entries])
+        passed = shared.for_reader(sieve, source, offered.entries)
+        found.best += [
+            replace(hit, fact=fact) for hit, fact in zip(offered.best, passed, strict=False) if fact
+        ]
+        found.pinned += filter(None, passed[len(offered.best) :])
     return found
 
 
-def _merged(own: list[Hit], others: list[Hit], limit: int) -> list[Hit]:
+def _offered_by(
+    source: Scope, embedder: Embedder | None, question: Question, pinned: bool, sieve: Sieve
+) -> Shared:
+    """This also gives the reader's sieve the vectors of the facts."""
+    with index.current(source, embedder) as memory:
+        offered = Shared(best_hits(source, memory, question), pinned_facts(source, memory) if pinned else [])
+        if sieve and embedder:
+            vectors = memory.ranking.vectors[[memory.row_of[entry.id] for entry in offered.entries]]
+            sieve.known_vectors = {
+                entry.text: vector for entry, vector in zip(offered.entries, vectors, strict=True)
+            }
+    return offered
+
+
+def merged(own: list[Hit], others: list[Hit], limit: int) -> list[Hit]:
     if not others:
         return own
     return sorted(own + others, key=lambda hit: -hit.score)[:limit]
@@ -163,72 +179,3 @@ def _merged(own: list[Hit], others: list[Hit], limit: int) -> list[Hit]:
 
 def scores_of(hits: list[Hit]) -> dict[str, float]:
     return {hit.fact.id: hit.score for hit in hits}
-
-
-def context(
-    scope: Scope, query: str, *, budget: int = BUDGET, session: str = "", noted: bool = True
-) -> Context:
-    """Pinned facts, those relevant to the query, and an index of topics, in at most `budget` characters."""
-    limits.checked(query, "query", limits.QUERY, required=False)
-    if not 1 <= budget <= MAX_BUDGET:
-        raise Invalid(f"The budget must be between 1 and {MAX_BUDGET:,} characters.")
-    embedder = local_embedder()
-    question = Question.of(query, embedder, max(10, budget // CHARACTERS_PER_FACT))
-    others = _shared(scope, embedder, question, pinned=True)
-    with index.current(scope, embedder) as memory:
-        part = memory.within(scope.metadata)
-        own = _best(scope, memory, question)
-        best = [hit.fact for hit in without_padding(_merged(own, others.best, question.limit))]
-        facts = {fact.id: fact for fact in (*_pinned(scope, memory), *others.pinned, *best)}
-        # The topics of the best facts come first, then the most recently changed.
-        order = chain((part.topics[hit.fact.topic_id] for hit in own), reversed(part.topics.values()))
-        listed = list(_with_lines(memory, order, memory.valid(timezone.now()), budget))
-        lines = {topic.id: topic.line for topic in listed}
-        topic_count = part.filled_topics
-        revision = memory.revision
-        unsifted = {topic: len(topic.rows) for topic in listed if topic.passed != revision.tombstones_changed}
-    if unsifted:
-        sieve = Sieve(tombstones_of(scope, revision, local_models()))
-        titles = sieve.texts([topic.title for topic in unsifted], UNTITLED)
-        # Only summaries that were set are sifted. A derived one is made of recalled facts, which have been checked.
-        summaries = sieve.texts([topic.summary for topic in unsifted], "")
-        for (topic, size), title, summary in zip(unsifted.items(), titles, summaries, strict=True):
-            if (title, summary) == (topic.title, topic.summary):
-                topic.passed = revision.tombstones_changed
-            else:
-                lines[topic.id] = layout.topic_line(title, size, summary)
-    text, shown = layout.fit(list(facts.values()), list(lines.values()), topic_count, budget)
-    if noted:
-        given = [facts[fact_id] for fact_id in shown]
-        recording.note(scope, Recall.Kind.CONTEXT, session, given, scores_of(own + others.best))
-    return Context(text, shown)
-
-
-def _with_lines(
-    memory: Index, order: Iterator[TopicEntry], valid: np.ndarray | None, room: int
-) -> Iterator[TopicEntry]:
-    seen = set()
-    for topic in order:
-        if room <= 0:
-            return
-        if topic.id in seen or not topic.rows:
-            continue
-        seen.add(topic.id)
-        # Where facts expire or are outdated, a summary can change with no write.
-        if not topic.line or valid is not None or _starts_with_a_pair(memory, topic):
-            entries = (
-                outdated.labelled(memory, row, valid) for row in topic.rows if valid is None or valid[row]
-            )
-            current = (entry for entry in entries if entry.status == Status.ACTIVE and not entry.outdated_by)
-            active = ((entry.section, entry.text) for entry in current)
-            summary = topic.summary or derived_summary(islice(active, SUMMARY_FACTS))
-            topic.line = layout.topic_line(topic.title, len(topic.rows), summary)
-        room -= len(topic.line)
-        yield topic
-
-
-def _starts_with_a_pair(memory: Index, topic: TopicEntry) -> bool:
-    paired = memory.pairs.of_fact
-    return bool(paired) and any(
-        memory.entry(row).id in paired for row in islice(topic.rows, 2 * SUMMARY_FACTS)
-    )

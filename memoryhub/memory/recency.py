@@ -1,4 +1,4 @@
-"""When each fact was last recalled, and how often. Reads only note it; the timer of the traces writes the notes."""
+"""When each fact was last recalled, and how often. Reads only note it; the process's timer writes the notes."""
 
 import threading
 from collections import Counter, defaultdict

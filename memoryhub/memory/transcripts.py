@@ -13,7 +13,7 @@ from django.utils import timezone
 from memoryhub.core import limits, metadata
 from memoryhub.core.digests import keyed
 from memoryhub.core.errors import Invalid, NotFound, TooLarge
-from memoryhub.core.paging import Page, cursor_at
+from memoryhub.core.paging import Page, cursor_at, oldest_scanned
 from memoryhub.core.sql import insert, update
 from memoryhub.core.transactions import writing
 from memoryhub.jobs.queue import enqueue
@@ -24,6 +24,10 @@ from memoryhub.memory.forgetting.sieve import WITHHELD, Sieve
 from memoryhub.memory.models import Message, Session
 from memoryhub.normalize import fold_case
 from memoryhub.owners.scope import Can, Scope
+
+# One search reads this many messages, and puts this many pages of hits to the sieve.
+MESSAGES_SCANNED = 100_000
+PAGES_SIFTED = 10
 
 
 @dataclass(kw_only=True)
@@ -136,10 +140,15 @@ def matching(scope: Scope, query: str, *, session: str | None = None) -> QuerySe
 def search(
     scope: Scope, query: str, *, session: str | None = None, cursor: str | None = None, limit: int = 20
 ) -> Page[Message]:
-    """The messages that match, newest first, without what states something forgotten."""
+    """The messages that match, newest first, without what states something forgotten.
+
+    One call's work is bounded, so a page can be short, or empty, and still have a next one.
+    """
     rows, sieve = matching(scope, query, session=session), Sieve.of(scope)
+    oldest = oldest_scanned(scope.rows(Message), cursor, MESSAGES_SCANNED) if session is None else ""
+    rows = rows.filter(id__gte=oldest)
     found: list[Message] = []
-    while True:
+    for _ in range(PAGES_SIFTED):
         page = scope.page(rows, order="-id", cursor=cursor, limit=limit)
         for message, text in zip(
             page.items, MessageSieve(scope, sieve, page.items).texts(page.items), strict=True
@@ -149,8 +158,9 @@ def search(
             if text == message.text or all(word in rest for word in fold_case(query).split()):
                 message.text = text
                 found.append(message)
+        cursor = page.next or (cursor_at(oldest, "-id") if oldest else None)
         if len(found) > limit:
             return Page(found[:limit], cursor_at(found[limit - 1].id, "-id"))
-        if page.next is None:
-            return Page(found)
-        cursor = page.next
+        if page.next is None or len(found) == limit:
+            break
+    return Page(found, cursor)

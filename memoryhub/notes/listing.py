@@ -9,6 +9,7 @@ from django.utils import timezone
 from memoryhub.consolidation.models import Hunk, Proposal
 from memoryhub.core.digests import keyed
 from memoryhub.memory import queries
+from memoryhub.memory.forgetting import sweeping
 from memoryhub.memory.forgetting.sieve import Sieve
 from memoryhub.memory.model_loader import local_models
 from memoryhub.memory.models import RECALLED, Fact
@@ -28,6 +29,7 @@ class Listed:
 def notes_of(scope: Scope, project: str) -> list[Listed]:
     """The notes whose files exist. This takes the same few queries for any number of them."""
     scope.require(Can.RECALL)
+    sweeping.finish(scope)
     rows = scope.rows(Note).filter(project=names.valid_project(project), topic__gone="")
     rows = rows.filter(Q(deleted=False) | Q(topic__size__gt=0))
     found = stamped(scope, rows)

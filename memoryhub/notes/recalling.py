@@ -1,8 +1,7 @@
 """The context for an agent that works in one project."""
 
 from memoryhub.core import limits
-from memoryhub.core.errors import Invalid
-from memoryhub.memory import layout, recall
+from memoryhub.memory import contexts, layout, recall
 from memoryhub.memory.models import Recall
 from memoryhub.memory.traces import recording
 from memoryhub.notes import names
@@ -14,13 +13,12 @@ FACTS_SEARCHED = 200
 
 
 def context(
-    scope: Scope, project: str, query: str, *, budget: int = recall.BUDGET, session: str = ""
-) -> recall.Context:
+    scope: Scope, project: str, query: str, *, budget: int = contexts.BUDGET, session: str = ""
+) -> contexts.Context:
     """The best matches among this project's notes and the facts that belong to no project."""
     names.valid_project(project)
     limits.checked(query, "query", limits.QUERY)
-    if not 1 <= budget <= recall.MAX_BUDGET:
-        raise Invalid(f"The budget must be between 1 and {recall.MAX_BUDGET:,} characters.")
+    contexts.check_budget(budget)
     hits = recall.search(scope, query, limit=FACTS_SEARCHED, noted=False)
     foreign = names.foreign_topics(scope, project)
     own = (hit for hit in hits if hit.fact.topic_id not in foreign)
@@ -28,4 +26,4 @@ def context(
     text, shown = layout.fit(facts[:FACTS_SHOWN], [], 0, budget)
     given = [fact for fact in facts if fact.id in shown]
     recording.note(scope, Recall.Kind.CONTEXT, session, given, recall.scores_of(hits))
-    return recall.Context(text, shown)
+    return contexts.Context(text, shown)

@@ -11,6 +11,7 @@ from memoryhub.core import limits
 from memoryhub.core.errors import Conflict, Invalid, TooLarge
 from memoryhub.core.transactions import one_transaction, writing
 from memoryhub.memory import queries, validation
+from memoryhub.memory.forgetting import sweeping
 from memoryhub.memory.forgetting.sieve import Sieve
 from memoryhub.notes import listing, names
 from memoryhub.notes.base import Base
@@ -59,6 +60,7 @@ def sync_file(
 
 def read_topic(scope: Scope, topic_id: str) -> Synced:
     scope.require(Can.RECALL)
+    sweeping.finish(scope)
     note = _note_of(scope, topic_id)
     sieve = Sieve.of(scope)
     rendered = render(Document(scope, note), Overlay(), sieve)
@@ -89,6 +91,7 @@ def _note_of(scope: Scope, topic_id: str) -> Note:
 def _sync(scope: Scope, find: Callable[[Base | None], Note], upload: Upload, new_path: str = "") -> Synced:
     scope.require(Can.WRITE)
     validation.valid_session(upload.session)
+    sweeping.finish(scope)
     if upload.content is not None and not upload.dry_run:
         scope.lock_owner()
     for _ in range(ATTEMPTS):

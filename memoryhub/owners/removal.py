@@ -24,7 +24,9 @@ BOOKKEEPING = {
     "approvals.tally",
     "memory.census",
     "memory.delivery",
+    "memory.textvector",
     "memory.topicsession",
+    "memory.verdict",
     "owners.visit",
 }
 

@@ -4,14 +4,11 @@ import json
 import re
 from collections import defaultdict
 from functools import cache
-from typing import Any
 
-from django.db.models import Q, QuerySet
+from django.db.models import Q
 
-from memoryhub.core.paging import position_of
 from memoryhub.normalize import fold_accents
 
-SCANNED = 10_000
 LONGEST_QUERY = 200
 MOST_TERMS = 10
 # Unicode treats these as letters of their own, but people type them without the stroke.
@@ -63,11 +60,3 @@ def terms(query: str) -> list[str]:
 
 def contains_all(field: str, query: str) -> Q:
     return Q(*(contains(field, term) for term in terms(query)))
-
-
-def oldest_scanned(rows: QuerySet[Any], cursor: str | None = None) -> str:
-    """The oldest id that one request reads of these rows, newest first. Empty if that is all of them."""
-    ids = rows.order_by("-id").values_list("id", flat=True)
-    if cursor:
-        ids = ids.filter(id__lt=position_of(cursor, "-id"))
-    return next(iter(ids[SCANNED : SCANNED + 1]), "")

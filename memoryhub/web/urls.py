@@ -124,6 +124,7 @@ urlpatterns = [
     path("jobs/", jobs.listing, name="jobs"),
     path("jobs/<job_id>/retry", jobs.retry, name="retry"),
     path("receipts/", receipts.listing, name="receipts"),
+    path("receipts/rewrite", receipts.rewrite_now, name="rewrite_now"),
     path("receipts/<job_id>", receipts.detail, name="receipt"),
     path("receipts/<job_id>/download", receipts.download, name="download_receipt"),
     path("people", people.listing, name="people"),

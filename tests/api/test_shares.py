@@ -57,8 +57,9 @@ def test_a_busy_owner_waits_alone_and_a_call_whose_caller_left_is_dropped():
         calls = [call("busy", b"ann") for _ in range(shares.CALLS_AT_ONCE)]
         calls += [call("left", b"ann", leaves=True), call("late", b"ann"), call("quiet", b"ben")]
         running = asyncio.gather(*calls)
+        await asyncio.sleep(shares.WATCHED_AFTER_SECONDS)
         for _ in range(10):
-            await asyncio.sleep(0)
+            await asyncio.sleep(0.01)
         before = list(started)
         release.set()
         await running

@@ -4,7 +4,7 @@ import pytest
 from django.urls import reverse
 
 from memoryhub.erasure.models import ExtraWord
-from memoryhub.memory import facts, recall
+from memoryhub.memory import contexts, facts
 from memoryhub.memory.models import ChangeKind, Fact, Message, Suspect
 from memoryhub.memory.write import Draft, commit
 from tests.erasure.test_erasing import REWORDING, SECRET, erase, everything, previewed
@@ -78,7 +78,7 @@ def test_a_suspected_line_of_a_file_or_a_title_is_withheld_and_can_be_erased(ali
     api.post("/files", {"path": "notes.md", "content": f"Buy milk\n{REWORDING}\n"})
     write(alice, "Sees Dr Rao on Mondays.", "suffers_from_quervain_syndrome")
     erase(api, write(alice, SECRET).fact)
-    told = agent_api.get("/files/content", path="notes.md")["content"] + recall.context(agent, "Rao").text
+    told = agent_api.get("/files/content", path="notes.md")["content"] + contexts.build(agent, "Rao").text
     assert "uervain" not in told and "Buy milk" in told and b"quervain" in everything()
     for suspect in api.items("/suspects"):
         api.post(f"/suspects/{suspect['id']}/decision", {"decision": "erase"})

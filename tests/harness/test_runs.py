@@ -4,8 +4,8 @@ from memoryhub.harness import handlers, loop
 from memoryhub.harness.models import Run
 from memoryhub.jobs import runner
 from memoryhub.jobs.models import Job
+from memoryhub.memory import flushing
 from memoryhub.memory.models import Message
-from memoryhub.memory.traces import recording
 from tests.harness.scripts import call, calls, results, start_task, wait_for
 from tests.harness.support import define
 from tests.scripted_model import Reply
@@ -224,7 +224,7 @@ def test_no_run_goes_on_by_itself_when_the_jobs_of_its_session_are_lost(bench):
 def test_a_run_leaves_a_trace_of_what_it_recalled(bench, alice):
     [fact] = remember(alice, "Is vegetarian.")
     run = bench.run("Vegetables.", input="What do I eat?")
-    recording.flush_all()
+    flushing.flush_all()
     [trace] = bench.api.items("/recalls", session=run["session"])
     assert [given["id"] for given in trace["facts"]] == [fact.id]
     assert fresh(fact).last_recalled_at

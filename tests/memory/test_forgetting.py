@@ -1,7 +1,8 @@
+from memoryhub.memory import recall
 import pytest
 
 from memoryhub.core.errors import Conflict, NotFound
-from memoryhub.memory import facts, queries, recall, topics, transcripts, undoing
+from memoryhub.memory import contexts, facts, queries, topics, transcripts, undoing
 from memoryhub.memory.forgetting.sieve import WITHHELD, Sieve
 from memoryhub.memory.models import Change, Fact
 from memoryhub.memory.transcripts import NewMessage
@@ -109,7 +110,7 @@ def test_forgetting_reaches_copies_and_summaries_and_is_reversed_whole(alice, re
     forgetting = Change.objects.latest("number")
     later = write(alice, "User resides in Berlin.").fact
     assert recalled(alice) == [other.text]
-    assert "Berlin" not in recall.context(alice, "Where does the user live?").text
+    assert "Berlin" not in contexts.build(alice, "Where does the user live?").text
 
     facts.restore(alice, fact.id) if reverse == "restore" else undoing.undo(alice, forgetting.id)
     assert [fresh(each).status for each in (fact, copy, same, later)] == [
@@ -162,7 +163,7 @@ def test_deleting_a_topic_forgets_its_facts_and_hides_nothing_else(alice, agent)
 def test_a_title_does_not_give_a_forgotten_fact_away_to_an_agent(alice, agent):
     forget(alice, "User has type 2 diabetes.", "Diabetes")
     write(alice, "Sees Dr Rao on Mondays.", "User has type 2 diabetes")
-    assert "iabetes" not in str(queries.topic_page(agent).items) + recall.context(agent, "health").text
+    assert "iabetes" not in str(queries.topic_page(agent).items) + contexts.build(agent, "health").text
 
 
 def test_messages_that_state_it_are_not_found_whenever_they_were_written(alice, agent):
@@ -241,6 +242,7 @@ def test_a_rewording_written_while_a_forgetting_is_checked_is_held(
     interleave(monkeypatch, lambda: write(agent, REWORDING))
     with django_capture_on_commit_callbacks(execute=True):
         facts.forget(alice, fact.id)
+    assert recall.search(agent, "Berlin") == []
     assert recalled(alice) == []
 
 
@@ -318,9 +320,9 @@ def test_an_agents_tombstone_is_not_left_idle_for_want_of_the_models(alice, agen
 def test_a_title_that_passed_one_tombstone_still_meets_the_next(alice, agent):
     write(alice, "Owns a kayak.", "User lives in Berlin")
     forget(alice, "Plays chess.")
-    assert all("Berlin" in recall.context(agent, "kayak").text for _ in range(2))
+    assert all("Berlin" in contexts.build(agent, "kayak").text for _ in range(2))
     forget(alice, BERLIN)
-    assert not any("Berlin" in recall.context(agent, "kayak").text for _ in range(2))
+    assert not any("Berlin" in contexts.build(agent, "kayak").text for _ in range(2))
 
 
 def test_an_agents_keyed_write_of_a_quoted_fact_runs_no_model_under_the_lock(alice, agent_api):

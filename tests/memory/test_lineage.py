@@ -2,7 +2,7 @@
 
 import pytest
 
-from memoryhub.memory import facts, recall, transcripts
+from memoryhub.memory import contexts, facts, transcripts
 from memoryhub.memory.forgetting.sieve import WITHHELD, Sieve
 from memoryhub.memory.forgetting.spellings import spelled_out
 from memoryhub.memory.transcripts import NewMessage
@@ -118,7 +118,7 @@ def test_letting_a_harmless_part_in_settles_it(alice, agent):
 def test_a_title_in_any_spelling_is_withheld(alice, agent, title):
     write(alice, "Sees Dr Rao on Mondays.", title)
     facts.forget(alice, write(alice, "Dana has epilepsy.").fact.id)
-    assert "pilepsy" not in recall.context(agent, "Rao").text
+    assert "pilepsy" not in contexts.build(agent, "Rao").text
 
 
 @pytest.mark.parametrize(

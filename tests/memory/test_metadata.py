@@ -7,7 +7,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from memoryhub.memory import facts, recall
+from memoryhub.memory import contexts, facts, recall
 from memoryhub.memory.verifying import problems
 from tests.support import fresh, run_jobs, scope_of, write
 from tests.sweep import database, rolled_back
@@ -226,7 +226,7 @@ def test_a_filter_that_is_kept_up_to_date_answers_as_the_database_does(alice):
                     for fact in map(fresh, known)
                     if fact.status == "active" and wanted.items() <= fact.metadata.items()
                 ]
-                context = recall.context(scope.within(wanted), "Note")
+                context = contexts.build(scope.within(wanted), "Note")
                 assert set(context.fact_ids) <= {fact.id for fact in matching}
                 assert {hit.fact.id for hit in recall.search(scope.within(wanted), "Note", limit=20)} == {
                     fact.id for fact in matching

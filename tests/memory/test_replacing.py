@@ -7,7 +7,7 @@ from django.utils import timezone
 
 from memoryhub.approvals import rules
 from memoryhub.core.errors import Conflict, NotFound
-from memoryhub.memory import facts, recall, topics
+from memoryhub.memory import contexts, facts, recall, topics
 from memoryhub.memory.models import Change, Fact
 from memoryhub.memory.undoing import changes, writers
 from memoryhub.memory.verifying import problems
@@ -130,7 +130,7 @@ def test_the_successor_of_a_pinned_fact_is_pinned_and_a_summary_does_not_keep_th
     old = write(alice, LEEDS, pinned=True).fact
     topics.edit(alice, old.topic_id, version=None, summary="Lives in Leeds.")
     assert write(agent, PORTO, replaces=[old.id]).fact.pinned
-    assert "Leeds" not in recall.context(agent, "").text
+    assert "Leeds" not in contexts.build(agent, "").text
 
 
 def test_restoring_a_replaced_fact_opens_its_period_again(alice):

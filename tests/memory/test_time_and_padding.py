@@ -4,7 +4,7 @@ import pytest
 from django.utils import timezone
 
 from memoryhub.meaning.relative_dates import days_meant
-from memoryhub.memory import recall
+from memoryhub.memory import contexts, recall
 from memoryhub.tools import gate
 from tests.benchmarks import labelled
 from tests.support import remember, write
@@ -53,14 +53,14 @@ def test_a_question_about_a_time_gets_the_facts_from_then(alice):
     write(alice, "Called the bank.")
     assert recall.search(alice, "What did I do yesterday?")[0].fact.text == "Repainted the shed."
     assert recall.search(alice, "Was habe ich letzten Monat gekauft?")[0].fact.text == "Bought a kayak."
-    assert f"Today is {now:%a %Y-%m-%d}." in recall.context(alice, "").text
+    assert f"Today is {now:%a %Y-%m-%d}." in contexts.build(alice, "").text
 
 
 def test_only_a_question_about_the_past_finds_what_has_ended(alice):
     now = timezone.now()
     write(alice, "Is in Rome.", observed_at=now - timedelta(days=4), valid_to=now - timedelta(seconds=1))
     assert recall.search(alice, "Where is the user?") == []
-    assert "true until" in recall.context(alice, "Where was the user yesterday?").text
+    assert "true until" in contexts.build(alice, "Where was the user yesterday?").text
 
 
 def test_an_unrelated_question_gets_no_padding_and_a_broad_one_loses_nothing(alice, agent):
@@ -74,11 +74,11 @@ def test_an_unrelated_question_gets_no_padding_and_a_broad_one_loses_nothing(ali
         "Wie tief ist der Baikalsee?",
         "Who won the Nobel prize today?",
     ):
-        context = recall.context(agent, question)
+        context = contexts.build(agent, question)
         assert context.fact_ids[0] == pinned.id
         assert len(context.fact_ids) <= 4
         assert "Topics" in context.text
         assert gate.call(agent, "search_memory", {"query": question}).count("\n- [") <= 3
     assert {fact.id for fact in allergies} <= set(
-        recall.context(agent, "What is the user allergic to?").fact_ids
+        contexts.build(agent, "What is the user allergic to?").fact_ids
     )

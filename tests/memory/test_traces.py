@@ -5,7 +5,7 @@ from django.db import OperationalError
 from django.utils import timezone
 
 from memoryhub.erasure import requests as erasures
-from memoryhub.memory import facts, handlers, recall, transcripts
+from memoryhub.memory import contexts, facts, handlers, recall, transcripts
 from memoryhub.memory.models import Delivery, Recall, Session
 from memoryhub.memory.traces import recording
 from memoryhub.memory.transcripts import NewMessage
@@ -61,10 +61,10 @@ def test_a_trace_has_only_the_facts_that_fitted_and_costs_the_request_no_query(
     alice, api, django_assert_num_queries
 ):
     remember(alice, *(f"Plays the cello in orchestra number {number}." for number in range(10)))
-    recall.context(alice, "cello", noted=False)
+    contexts.build(alice, "cello", noted=False)
     with django_assert_num_queries(0):
         recording.note(alice, Recall.Kind.SEARCH, "empty", [])
-    context = recall.context(alice, "cello", budget=500, session="chat")
+    context = contexts.build(alice, "cello", budget=500, session="chat")
     assert 0 < len(context.fact_ids) < 10
     assert [[fact["id"] for fact in trace["facts"]] for trace in traced(api)] == [context.fact_ids, []]
 
@@ -109,9 +109,9 @@ def test_a_long_transcript_that_is_posted_at_the_end_is_matched_by_its_times(ali
 
 def test_after_a_correction_the_fact_shows_who_got_the_wrong_wording(alice, reviewer):
     fact = write(alice, "Plays the viola.").fact
-    recall.context(alice, "viola", session="chat")
+    contexts.build(alice, "viola", session="chat")
     facts.edit(alice, fact.id, version=1, text="Plays the cello.")
-    recall.context(alice, "cello", session="later")
+    contexts.build(alice, "cello", session="later")
     page = session_page(reviewer, alice)
     assert "Plays the viola." in page.text and "now reads</span> <bdi>Plays the cello." in page.text
     reached = reviewer.get(f"/owners/{alice.owner.id}/facts/{fact.id}").context["reached"].items
@@ -129,7 +129,7 @@ def test_a_shared_fact_is_traced_for_its_reader_and_shown_only_to_those_who_may_
 ):
     fact = write(bob, "The office cello is in room 4.").fact
     sharing.share(scope_of("bob", Role.ADMIN), "alice")
-    recall.context(alice, "cello", session="chat")
+    contexts.build(alice, "cello", session="chat")
     assert "room 4" in session_page(admin, alice).text
     page = session_page(viewer, alice).text
     assert "another owner shares" in page and "room 4" not in page
@@ -174,7 +174,7 @@ def test_traces_outlast_a_failure_of_the_database(alice, api, monkeypatch):
     def fail(traces):
         raise OperationalError
 
-    recall.context(alice, "cello", session="chat")
+    contexts.build(alice, "cello", session="chat")
     with monkeypatch.context() as patch, pytest.raises(OperationalError):
         patch.setattr(recording, "_store_deliveries", fail)
         recording.flush()

@@ -16,7 +16,7 @@ from memoryhub.harness import agent_editing, runs
 from memoryhub.harness.files import paths, store
 from memoryhub.harness.providers import modes, sub_agents, todos
 from memoryhub.management.checks import CLIENT_VARIABLES
-from memoryhub.memory import recall
+from memoryhub.memory import contexts
 
 PAGE = (Path(__file__).parents[2] / "docs/settings.md").read_text()
 
@@ -58,7 +58,7 @@ def test_the_limits_are_those_of_the_code():
         "Different words in a search of messages": limits.SEARCH_WORDS,
         "Characters in a page's search or filter": limits.FILTER,
         "Characters in a message": limits.MESSAGE,
-        "Characters in a context's budget": recall.MAX_BUDGET,
+        "Characters in a context's budget": contexts.MAX_BUDGET,
         "Characters in a note's file": limits.NOTE,
         "Facts in a note": limits.NOTE_FACTS,
         "Notes in a project": limits.PROJECT_NOTES,

@@ -11,7 +11,7 @@ from memoryhub.approvals import rules
 from memoryhub.consolidation import passes
 from memoryhub.consolidation.models import Proposal
 from memoryhub.erasure import requests as erasures
-from memoryhub.memory import facts, recall
+from memoryhub.memory import contexts, facts, recall
 from memoryhub.memory.models import Change, ChangeKind, Fact, Pair
 from memoryhub.memory.undoing import changes
 from memoryhub.memory.write import Draft, NewFact, commit
@@ -46,7 +46,7 @@ def test_the_later_fact_leads_at_every_door_and_both_stay_active(alice, agent, a
     assert hits[0]["score"] >= hits[1]["score"]
     assert found(alice, "Leeds", limit=1) == [(PORTO, None)]
     for text in (
-        recall.context(agent, WHERE).text,
+        contexts.build(agent, WHERE).text,
         gate.call(agent, "search_memory", {"query": WHERE}),
         gate.call(agent, "read_memory_topic", {"topic": "Home"}),
     ):
@@ -96,7 +96,7 @@ def test_berlin_lisbon_berlin_ends_in_berlin(alice):
 def test_a_pinned_fact_brings_the_later_one_along(alice):
     old, new = dated(alice)
     facts.edit(alice, old.id, version=None, pinned=True)
-    assert recall.context(alice, "").fact_ids == [new.id, old.id]
+    assert contexts.build(alice, "").fact_ids == [new.id, old.id]
 
 
 @pytest.mark.parametrize(

@@ -291,7 +291,7 @@ def test_a_conflict_is_decided_from_the_inbox(alice, reviewer):
 
 
 def test_a_search_across_owners_goes_on_through_older_facts(alice, bob, admin, reviewer, monkeypatch):
-    monkeypatch.setattr("memoryhub.web.searching.SCANNED", 2)
+    monkeypatch.setattr("memoryhub.core.paging.SCANNED", 2)
     for scope in (alice, bob):
         remember(scope, f"{scope.owner.key} plays the Cello.", *(f"Has locker {n}." for n in range(4)))
 

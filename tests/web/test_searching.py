@@ -20,7 +20,7 @@ def test_the_inbox_finds_any_script_in_its_usual_cases(alice, agent, reviewer, w
 def test_a_filter_reads_only_so_many_rows_a_request_and_goes_on(
     alice, agent, reviewer, monkeypatch, path, query
 ):
-    monkeypatch.setattr("memoryhub.web.searching.SCANNED", 2)
+    monkeypatch.setattr("memoryhub.core.paging.SCANNED", 2)
     write(agent, "Plays the cello.")
     for number in range(6):
         write(alice, f"Has locker {number}.")

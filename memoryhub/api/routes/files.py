@@ -6,6 +6,7 @@ from pydantic import Field
 from memoryhub.api.common import Body, Paging
 from memoryhub.api.middleware import Request
 from memoryhub.client import types
+from memoryhub.core import limits
 from memoryhub.core.errors import Invalid
 from memoryhub.harness.files import store
 from memoryhub.harness.files.store import Folder
@@ -78,9 +79,15 @@ def upload_file(request: Request, path: str, overwrite: bool = False, encoding: 
 
 
 @router.get("/files/children", response=types.Page[types.FileEntry])
-def list_children(request: Request, directory: str = "", session: str | None = None) -> object:
+def list_children(
+    request: Request,
+    directory: str = "",
+    session: str | None = None,
+    cursor: str | None = None,
+    limit: int = Query(limits.PAGE, ge=1, le=limits.PAGE),
+) -> object:
     """One level of a folder, as a model may see it."""
-    return {"items": View(_folder(request, session)).children(directory)}
+    return View(_folder(request, session)).children(directory, cursor=cursor, limit=limit)
 
 
 @router.get("/files/content", response=types.FileContent)

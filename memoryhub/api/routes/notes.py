@@ -7,7 +7,7 @@ from memoryhub.api.middleware import Request, answer
 from memoryhub.client import types
 from memoryhub.client.notes import NoteList, Synced
 from memoryhub.core.errors import Invalid
-from memoryhub.memory import recall
+from memoryhub.memory import contexts
 from memoryhub.notes import listing, recalling, syncing
 from memoryhub.notes.names import DEFAULT_PROJECT
 
@@ -35,7 +35,7 @@ class NoteIn(Body):
 class ProjectTurn(Body):
     project: str = DEFAULT_PROJECT
     query: str
-    budget: int = recall.BUDGET
+    budget: int = contexts.BUDGET
     session: str | None = None
 
 

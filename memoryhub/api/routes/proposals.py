@@ -59,7 +59,10 @@ def consolidate(request: Request, body: ConsolidationIn = EVERY_TOPIC) -> types.
 
 @router.post("/proposals", response=types.Proposal)
 def propose(request: Request, body: ProposalIn) -> BaseModel:
-    """Suggest a whole topic's new list of facts. The answer has it aligned into hunks and checked."""
+    """Suggest a whole topic's new list of facts. The answer has it aligned into hunks and checked.
+
+    With more than 100 old and new texts, the hunks are flagged `unsure` until a job has checked them.
+    """
     scope = request.scope
     made = proposing.from_outside(scope, **dict(body))
     return replies.after_commit(

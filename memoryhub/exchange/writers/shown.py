@@ -7,6 +7,7 @@ from itertools import islice
 from django.utils import timezone
 
 from memoryhub.memory import queries
+from memoryhub.memory.forgetting import sweeping
 from memoryhub.memory.forgetting.messages import MessageSieve
 from memoryhub.memory.forgetting.sieve import Sieve
 from memoryhub.memory.models import RECALLED, Fact, Message, Session, Status
@@ -24,6 +25,7 @@ class ShownTopic(queries.TopicView):
 
 def topics(scope: Scope) -> list[ShownTopic]:
     """The topics, oldest first."""
+    sweeping.finish(scope)
     agent = replace(scope, role=Role.AGENT)
     found = []
     rows = queries.with_first_facts(queries.visible_topics(agent)).order_by("id").iterator(STEP)

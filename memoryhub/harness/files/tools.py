@@ -92,11 +92,12 @@ def file_tools(
 
     def ls(turn: Turn, given: Listing) -> list[dict[str, str]]:
         """List files."""
-        found = View(folder(turn)).children(getattr(given, "directory", None), given.glob_pattern)
-        if len(found) <= MAX_LISTED:
-            return found
-        note = f"{len(found) - MAX_LISTED} more are left out. Narrow the glob_pattern."
-        return [*found[:MAX_LISTED], {"note": note}]
+        page = View(folder(turn)).children(
+            getattr(given, "directory", None), given.glob_pattern, limit=MAX_LISTED
+        )
+        if page.next:
+            page.items.append({"note": "More are left out. Narrow the glob_pattern."})
+        return page.items
 
     def grep(turn: Turn, given: Search) -> list[dict[str, object]]:
         """Find the lines that match a regular expression (RE2 syntax), in any case."""

@@ -9,6 +9,7 @@ from itertools import islice
 from memoryhub.approvals.matching.patterns import Pattern, compile_regex
 from memoryhub.core import limits
 from memoryhub.core.errors import Invalid
+from memoryhub.core.paging import Page, cursor_at, position_of
 from memoryhub.harness.files import paths, text
 from memoryhub.harness.files.store import Folder, content_of
 from memoryhub.harness.models import File
@@ -60,26 +61,31 @@ class View:
             file.description = description
         return files
 
-    def children(self, directory: str | None = None, glob: str | None = None) -> list[dict[str, str]]:
-        """List one level, folders first."""
+    def children(
+        self, directory: str | None = None, glob: str | None = None, *, cursor: str | None = None, limit: int
+    ) -> Page[dict[str, str]]:
+        """List one level, folders first. What a page withholds makes it shorter."""
         start = len(paths.prefix(directory))
-        inside: defaultdict[str, list[str]] = defaultdict(list)
-        here = []
-        for file_id, path in self.folder.files(directory).order_by("path").values_list("id", "path"):
+        # By type and name: the paths inside a folder, or a file's id.
+        found: defaultdict[tuple[str, str], list[str]] = defaultdict(list)
+        for file_id, path in self.folder.files(directory).values_list("id", "path"):
             name, slash, _ = path[start:].partition("/")
             if slash:
-                inside[name].append(path)
-            elif _matches_glob(name, glob):
-                here.append(file_id)
+                found["directory", name].append(path)
+            else:
+                found["file", name].append(file_id)
+        after = position_of(cursor, "entry") if cursor else ""
+        keys = sorted(key for key in found if "/".join(key) > after and _matches_glob(key[1], glob))
         entries = [
-            {"name": name, "type": "directory"}
-            for name, within in inside.items()
-            if _matches_glob(name, glob) and not all(self._hidden([path])[0] for path in within)
+            {"name": name, "type": kind}
+            for kind, name in keys[:limit]
+            if kind == "directory" and not all(self._hidden([path])[0] for path in found[kind, name])
         ]
-        for file in self.shown(list(self.folder.scope.each(File, here).values())):
+        files = self.folder.scope.each(File, [found[key][0] for key in keys[:limit] if key[0] == "file"])
+        for file in self.shown(sorted(files.values(), key=lambda file: file.path)):
             described = {"description": file.description} if file.description else {}
             entries.append({"name": file.path[start:], "type": "file", **described})
-        return sorted(entries, key=lambda entry: (entry["type"], entry["name"]))
+        return Page(entries, cursor_at("/".join(keys[limit - 1]), "entry") if len(keys) > limit else None)
 
     def read(self, path: str, offset: int = 0) -> str:
         """Read from this character on, as much as fits."""

@@ -25,6 +25,7 @@ INSTRUCTIONS = (
     "The background_agents tools hand tasks to other agents, which work in parallel and see only the input that "
     "you give them. Start several, wait for them, and read their results before you answer. The agents are:"
 )
+TIMED_OUT = "None of these tasks has ended within a day. Wait again, or cancel them."
 INTERRUPTED = "No task has ended yet, but the user has sent a message. Read it, then wait again if need be."
 STATUSES: dict[str, str] = {Run.Status.DONE: "completed", **dict.fromkeys(LIVE, "running")}
 
@@ -131,9 +132,15 @@ def background_agents_wait_for_first_completion(turn: Turn, arguments: SomeTasks
     tasks = _tasks(turn)
     wanted = [_task(tasks, number) for number in arguments.task_ids]
     ended = [task for task in wanted if task.status not in LIVE]
-    if not ended and not runs.joining(turn.hosted).exists():
+    first: dict[str, object]
+    if ended:
+        first = _shown(ended[0])
+    elif runs.joining(turn.hosted).exists():
+        first = {"note": INTERRUPTED}
+    elif runs.idle_too_long().filter(pk=turn.run.pk).exists():
+        first = {"note": TIMED_OUT}
+    else:
         raise Wait
-    first: dict[str, object] = _shown(ended[0]) if ended else {"note": INTERRUPTED}
     return first | {"still_running": [task.number for task in wanted if task.status in LIVE]}
 
 

@@ -1,7 +1,7 @@
 from dataclasses import replace
 
 from memoryhub.harness.contract import Offer, Provider, Turn
-from memoryhub.memory import recall, transcripts
+from memoryhub.memory import contexts, transcripts
 from memoryhub.memory.models import Message
 from memoryhub.owners.scope import owner_transaction
 from memoryhub.tools import memory
@@ -28,7 +28,7 @@ class TopicMemory(Provider):
         asked = run.input
         if run.current and run.current != [run.number]:
             asked = "\n".join([asked, *run.joined.order_by("id").values_list("input", flat=True)])
-        recalled = recall.context(turn.scope, asked[-QUERY_LENGTH:], session=turn.session)
+        recalled = contexts.build(turn.scope, asked[-QUERY_LENGTH:], session=turn.session)
         return Offer(messages=[recalled.text], fact_ids=recalled.fact_ids, sifted=True)
 
     def after_run(self, turn: Turn) -> None:

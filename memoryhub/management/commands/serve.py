@@ -13,9 +13,10 @@ from django.core.management import CommandError
 from django.db import connection
 from django.urls import reverse
 
+from memoryhub.api.protocol import LongQueries
 from memoryhub.exchange import samples
 from memoryhub.management import base
-from memoryhub.memory.traces import recording
+from memoryhub.memory import flushing
 from memoryhub.owners import people
 
 ALL_INTERFACES = ("0.0.0.0", "::")
@@ -48,6 +49,7 @@ class Command(base.Command):
         with nullcontext() if no_worker else supervised_worker():
             config = uvicorn.Config(
                 "memoryhub.asgi:application",
+                http=LongQueries,
                 log_config=None,
                 access_log=False,
                 forwarded_allow_ips=settings.TRUSTED_PROXIES,
@@ -70,7 +72,7 @@ class Command(base.Command):
             signal.signal(signal.SIGTERM, signal.default_int_handler)
             with suppress(KeyboardInterrupt):
                 uvicorn.Server(config).run(sockets=[listener])
-        recording.flush_all()
+        flushing.flush_all()
 
 
 def _name_in_urls(host: str) -> str:

@@ -10,7 +10,7 @@ from django.db import DatabaseError, InterfaceError, connection
 
 from memoryhub.jobs.registry import QUEUES
 from memoryhub.management import base
-from memoryhub.memory.traces import recording
+from memoryhub.memory import flushing
 
 
 class Command(base.Command):
@@ -41,7 +41,7 @@ class Command(base.Command):
             without_gossip=True,
             without_heartbeat=True,
         )
-        recording.keep_flushing()
+        flushing.keep_flushing()
         _set_when_done(worker.start, stopping)
         if supervised:
             # Standard input closes when the parent dies, even by kill -9.
@@ -53,7 +53,7 @@ class Command(base.Command):
         stopping.wait()
         with suppress(DatabaseError, InterfaceError):  # Then their leases run out instead.
             stop_sweeper()
-            recording.flush_all()
+            flushing.flush_all()
         # Jobs survive interruption and have just been handed back, so their threads are not waited for.
         os._exit(0 if signalled.is_set() else 1)
 

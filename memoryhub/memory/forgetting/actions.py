@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Sequence
 
 from memoryhub.core.errors import Conflict
-from memoryhub.memory.history import topic_steps
+from memoryhub.memory.history import before_summaries_were_reset
 from memoryhub.memory.models import (
     LIVE,
     RECALLED,
@@ -100,6 +100,6 @@ def _lift_same_wording(draft: Draft, fact: Fact) -> None:
 def _restore_summaries(draft: Draft, versions: Iterable[FactVersion]) -> None:
     """Put back the summaries that were reset with these versions, unless a new one has been set since."""
     for version in versions:
-        for before, after in topic_steps(draft.scope, version.number):
-            if before and before.summary and not after.summary and not after.topic.summary:
-                draft.edit_topic(after.topic, summary=before.summary, lenient=True)
+        for before in before_summaries_were_reset(draft.scope, version.number):
+            if not before.topic.summary:
+                draft.edit_topic(before.topic, summary=before.summary, lenient=True)

@@ -1,66 +1,142 @@
 """The copies of a forgotten fact: finding them for a new tombstone, and releasing them when it is lifted."""
 
-from dataclasses import dataclass
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, field
 from typing import Any
 
+import numpy as np
+from django.db.models import Max, QuerySet
+
+from memoryhub.meaning.models import Models
 from memoryhub.meaning.tombstones import candidates
-from memoryhub.memory import index, merges, sections
+from memoryhub.memory import history, index, merges, sections
 from memoryhub.memory.forgetting.sieve import Sieve
-from memoryhub.memory.forgetting.tombstones import Restatement, Tombstones
+from memoryhub.memory.forgetting.tombstones import Restatement, Tombstone, Tombstones
 from memoryhub.memory.model_loader import vectors_of
-from memoryhub.memory.models import RECALLED, Fact, FactVersion, Status, Topic
+from memoryhub.memory.models import (
+    LIVE,
+    RECALLED,
+    Cause,
+    Change,
+    ChangeKind,
+    Fact,
+    FactVersion,
+    Status,
+    Topic,
+    TopicVersion,
+)
 from memoryhub.owners.scope import Scope
+
+# The key under which a sweep that resets summaries names its tombstones, in its change's detail.
+SWEPT = "swept"
 
 
 @dataclass
 class Copies:
-    facts: list[tuple[Fact, Restatement]]
-    summaries: list[Topic]
-    # False when the models, or some facts' vectors, were missing.
-    complete: bool
+    facts: list[tuple[Fact, Restatement]] = field(default_factory=list)
+    summaries: list[Topic] = field(default_factory=list)
+    # Whether every fact was compared, with the models.
+    complete: bool = False
+    lacks_vectors: bool = False
+
+
+def unswept(scope: Scope) -> QuerySet[Fact]:
+    """The forgotten facts whose copies are still to be looked for."""
+    return scope.rows(Fact).filter(unswept=True, status=Status.FORGOTTEN).exclude(tombstone="")
+
+
+def unswept_tombstones(scope: Scope, models: Models | None) -> Tombstones:
+    items = [Tombstone.of(fact)._replace(literal=fact.cause == Cause.CONTESTED) for fact in unswept(scope)]
+    return Tombstones(scope.owner.secret, items, models)
 
 
 def find(scope: Scope, tombstones: Tombstones) -> Copies:
     """The recalled facts and the set summaries that state what these tombstones cover."""
-    own_ids = {tombstone.id for tombstone in tombstones.items}
     with index.current(scope, tombstones.models) as memory:
         # These are copied out, so that the owner's searches need not wait for the comparing.
         entries = list(memory.entries)
         vectors = memory.ranking.vectors if tombstones.models else None
         sharing = memory.ranking.having(tombstones.forgotten.words)
-        complete = tombstones.models is not None and not memory.unembedded
+        lacks_vectors = tombstones.models is None or bool(memory.unembedded)
         summaries = {topic.id: topic.summary for topic in memory.topics.values() if topic.summary}
-    texts = [entry.text if entry else "" for entry in entries]
-    near = candidates(tombstones.forgotten, texts, vectors, sharing)
-    if tombstones.codes:
-        near += [row for row, text in enumerate(texts) if tombstones.by_code(text)]
+    near = worth_judging(tombstones, [entry.text if entry else "" for entry in entries], vectors, sharing)
     suspect_ids = {entry.id for row in near if (entry := entries[row])}
     by_section = _in_stopped_sections(tombstones, [entry for entry in entries if entry and entry.section])
-    same_wording = scope.rows(Fact).filter(fingerprint__in=[each.fingerprint for each in tombstones.items])
-    heirs = merges.descendants(scope, own_ids)
-    suspect_ids |= {*heirs, *by_section, *same_wording.values_list("id", flat=True)}
+    return Copies(
+        _judged(
+            scope,
+            tombstones,
+            suspect_ids | _same_wording(scope, tombstones),
+            _heirs(scope, tombstones) | by_section,
+        ),
+        _topics_stating(scope, tombstones, summaries),
+        complete=not lacks_vectors,
+        lacks_vectors=lacks_vectors,
+    )
+
+
+def find_among(scope: Scope, tombstones: Tombstones, fact_ids: Collection[str]) -> Copies:
+    """Those of these facts that `find` would give."""
+    facts = list(scope.each(Fact, fact_ids).values())
+    texts = [fact.text for fact in facts]
+    vectors = vectors_of(tombstones.models, texts, [fact.vector for fact in facts])
+    suspect_ids = {facts[at].id for at in worth_judging(tombstones, texts, vectors)}
+    by_section = _in_stopped_sections(tombstones, [fact for fact in facts if fact.section])
+    return Copies(_judged(scope, tombstones, suspect_ids, by_section))
+
+
+def find_certain(scope: Scope, tombstones: Tombstones) -> Copies:
+    """The copies that need no model: those with the same wording, and the facts that one was merged into."""
+    found = _heirs(scope, tombstones)
+    for fact in scope.each(Fact, _same_wording(scope, tombstones)).values():
+        if restatement := tombstones.by_wording(fact.text):
+            found[fact.id] = restatement
+    return Copies(_judged(scope, tombstones, set(), found))
+
+
+def worth_judging(
+    tombstones: Tombstones, texts: list[str], vectors: np.ndarray | None, sharing: np.ndarray | None = None
+) -> list[int]:
+    """The positions of the facts that are near a tombstone, or have one of its codes."""
+    near = candidates(tombstones.forgotten, texts, vectors, sharing)
+    if tombstones.codes:
+        near += [at for at, text in enumerate(texts) if tombstones.by_code(text)]
+    return near
+
+
+def _same_wording(scope: Scope, tombstones: Tombstones) -> set[str]:
+    same = scope.rows(Fact).filter(fingerprint__in=[each.fingerprint for each in tombstones.items])
+    return set(same.values_list("id", flat=True))
+
+
+def _heirs(scope: Scope, tombstones: Tombstones) -> dict[str, Restatement]:
+    heirs = merges.descendants(scope, {tombstone.id for tombstone in tombstones.items})
+    return {fact_id: Restatement("held", tombstone_id) for fact_id, tombstone_id in heirs.items()}
+
+
+def _judged(
+    scope: Scope, tombstones: Tombstones, suspect_ids: set[str], known: dict[str, Restatement]
+) -> list[tuple[Fact, Restatement]]:
+    """The recalled facts among the suspects that restate a tombstone, and among those that are `known` to."""
+    own_ids = {tombstone.id for tombstone in tombstones.items}
     # A recalled fact that still names one of these tombstones has been let in by a person.
-    suspects = [
+    facts = [
         fact
-        for fact in scope.each(Fact, suspect_ids - own_ids).values()
+        for fact in scope.each(Fact, {*suspect_ids, *known} - own_ids).values()
         if fact.status in RECALLED and fact.held_by not in own_ids
     ]
+    suspects = [fact for fact in facts if fact.id in suspect_ids]
     texts = [fact.text for fact in suspects]
     verdicts = tombstones.judge(
         texts, vectors_of(tombstones.models, texts, [fact.vector for fact in suspects])
     )
-    found = []
-    for fact, restatement in zip(suspects, verdicts, strict=True):
-        if restatement:
-            found.append((fact, restatement))
-        elif fact.id in by_section:
-            found.append((fact, by_section[fact.id]))
-        elif fact.id in heirs:
-            found.append((fact, Restatement("held", heirs[fact.id])))
-    return Copies(found, _topics_stating(scope, tombstones, summaries), complete)
+    found = known | {fact.id: verdict for fact, verdict in zip(suspects, verdicts, strict=True) if verdict}
+    return [(fact, found[fact.id]) for fact in facts if fact.id in found]
 
 
-def _in_stopped_sections(tombstones: Tombstones, entries: list[index.Entry]) -> dict[str, Restatement]:
+def _in_stopped_sections(
+    tombstones: Tombstones, entries: Sequence[index.Entry | Fact]
+) -> dict[str, Restatement]:
     """By id, the facts that stand under a heading that states something forgotten."""
     if tombstones.models is None:
         # Without the models every verdict is unsure, so only sections with a word in common are suspects.
@@ -78,6 +154,22 @@ def _topics_stating(scope: Scope, tombstones: Tombstones, summaries: dict[str, s
     caught = Sieve(tombstones).catches([summaries[topic_id] for topic_id in suspects])
     topic_ids = [topic_id for topic_id, hit in zip(suspects, caught, strict=True) if hit]
     return list(scope.each(Topic, topic_ids).values())
+
+
+def summaries_swept_for(scope: Scope, facts: Sequence[Fact]) -> list[TopicVersion]:
+    """The topics as they were before a sweep for one of these forgotten facts reset their summaries."""
+    if not facts:
+        return []
+    fact_ids = {fact.id for fact in facts}
+    live = FactVersion.objects.filter(fact_id__in=fact_ids, status__in=LIVE).values("fact_id")
+    forgotten_after = min(live.annotate(last=Max("number")).values_list("last", flat=True), default=0)
+    sweeps = scope.rows(Change).filter(kind=ChangeKind.SWEEP, number__gt=forgotten_after).order_by("-number")
+    return [
+        before
+        for sweep in sweeps
+        if not fact_ids.isdisjoint(sweep.detail.get(SWEPT, ()))
+        for before in history.before_summaries_were_reset(scope, sweep.number)
+    ]
 
 
 def held_fields(restatement: Restatement) -> dict[str, Any]:

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import chain
+from itertools import chain, groupby
 
 from django.db.models import QuerySet
 
@@ -15,7 +15,7 @@ from memoryhub.memory import digests
 from memoryhub.memory.citations import linking
 from memoryhub.memory.forgetting.strings import is_prose, strings
 from memoryhub.memory.forgetting.verbatim import Wordings
-from memoryhub.memory.models import Cause, Fact, Link, Message, Source
+from memoryhub.memory.models import RECALLED, Cause, Fact, Link, Message, Session, Source
 from memoryhub.owners.scope import Scope
 
 # A sentence of a reply echoes a fact if it has a word of the fact or its quote, or is this near in meaning.
@@ -102,6 +102,26 @@ class Lineage:
                 numbers.append(number)
             number += 1
         return numbers
+
+
+def facts_behind(scope: Scope, messages: Sequence[Message]) -> Iterator[str]:
+    """The ids of the facts that may have come from these messages, or from the ones that they answer."""
+    wanted = {message.id for message in messages}
+    sessions = Session.objects.filter(pk__in={message.session_id for message in messages})
+    in_order = Message.objects.filter(session__in=sessions).order_by("session_id", "number")
+    answered: list[str] = []
+    for (_, is_user), run in groupby(
+        in_order.values_list("session_id", "role", "id"), lambda row: (row[0], row[1] == Message.Role.USER)
+    ):
+        ids = [message_id for *_, message_id in run]
+        if is_user:
+            answered = ids
+        elif not wanted.isdisjoint(ids):
+            wanted.update(answered)
+    sources = scope.rows(Source).filter(session__in=sessions.values("key"), fact__status__in=RECALLED)
+    for source in sources.only("fact", "message_id", "other_messages", "needs_link"):
+        if source.needs_link or not wanted.isdisjoint(_message_ids(source)):
+            yield source.fact_id
 
 
 def argument_values(message: Message) -> list[object]:

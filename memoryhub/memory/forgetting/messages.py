@@ -6,7 +6,8 @@ from collections.abc import Collection, Sequence
 from django.db.models import Q, QuerySet
 
 from memoryhub import sensitive
-from memoryhub.memory.forgetting.lineage import Echoes, Lineage
+from memoryhub.memory.forgetting import sweeping
+from memoryhub.memory.forgetting.lineage import Echoes, Lineage, facts_behind
 from memoryhub.memory.forgetting.sieve import WITHHELD, Sieve
 from memoryhub.memory.forgetting.strings import is_prose
 from memoryhub.memory.models import Message, Session, Source, Status, Suspect
@@ -17,7 +18,7 @@ class _EchoSieve(Sieve):
     """Within a linked turn, this also catches what echoes the fact."""
 
     def __init__(self, sieve: Sieve, echoes: Echoes) -> None:
-        super().__init__(sieve.tombstones)
+        super().__init__(sieve.tombstones, of_messages=True)
         self._echoes = echoes
 
     def caught_among(self, texts: set[str]) -> set[str]:
@@ -48,14 +49,15 @@ class MessageSieve:
 
         Secrets are masked in the messages whose numbers are below `unmasked_from`.
         """
-        self.sieve = sieve
+        self.sieve = Sieve(sieve.tombstones, of_messages=True)
         self._unmasked_from = unmasked_from
-        self._for_users = Sieve(sieve.tombstones, said=True)
+        self._for_users = Sieve(sieve.tombstones, said=True, of_messages=True)
         self._lineage = None
         self._suspects: Collection[str] = ()
         if sieve and messages:
             sessions = Session.objects.filter(pk__in={message.session_id for message in messages})
             if sources is None:
+                sweeping.hold_copies_among(scope, facts_behind(scope, messages))
                 sources = sources_of_forgotten(scope)
                 suspects = scope.rows(Suspect).filter(row_id__in=[message.id for message in messages])
                 self._suspects = set(suspects.values_list("row_id", flat=True))
@@ -71,7 +73,7 @@ class MessageSieve:
         links = self._lineage.links_answered_by(message.session_id, message.number) if self._lineage else []
         if not links:
             return self.sieve
-        return _EchoSieve(self.sieve, Echoes(links, self.sieve.tombstones.models))
+        return _EchoSieve(self.sieve, Echoes(links, self.sieve.tombstones.storing_models))
 
     def arguments(self, message: Message, value: object) -> object:
         """The arguments of one of the message's calls, as a model may read them."""

@@ -11,6 +11,7 @@ from memoryhub.core.digests import keyed
 from memoryhub.memory.forgetting.spellings import spelled_out
 from memoryhub.memory.forgetting.strings import is_prose, strings
 from memoryhub.memory.forgetting.tombstones import Tombstones, tombstones_of
+from memoryhub.memory.forgetting.verdicts import Judging
 from memoryhub.memory.model_loader import local_models
 from memoryhub.memory.revisions import current_revision
 from memoryhub.owners.scope import Scope
@@ -22,10 +23,11 @@ ERASED = "[erased]"
 class Sieve:
     """Make one just before each use: it knows the tombstones of that moment. Unsure counts as forgotten."""
 
-    def __init__(self, tombstones: Tombstones, *, said: bool = False) -> None:
+    def __init__(self, tombstones: Tombstones, *, said: bool = False, of_messages: bool = False) -> None:
         """`said` is for what a user said, in which a person who is named is someone else."""
         self.tombstones = tombstones
         self.said = said
+        self.of_messages = of_messages
         # The vectors of texts that a caller has at hand, which then need not be embedded again.
         self.known_vectors: dict[str, np.ndarray] = {}
 
@@ -106,18 +108,11 @@ class Sieve:
             answers = {text: tombstones.answers.get(key) for text, key in keys.items()}
         fresh = {text: self._has_wording(text) for text, answer in answers.items() if answer is None}
         undecided = [text for text, has_wording in fresh.items() if not has_wording and is_prose(text)]
-        verdicts = tombstones.judge(undecided, self._vectors_of(undecided), said=self.said)
-        fresh.update(zip(undecided, map(bool, verdicts), strict=True))
+        judging = Judging(tombstones, self.known_vectors, said=self.said, of_messages=self.of_messages)
+        fresh |= dict.fromkeys(judging.stopped_among(undecided), True)
         with tombstones.answers_lock:
             tombstones.answers.update({keys[text]: answer for text, answer in fresh.items()})
         return {text for text, answer in (answers | fresh).items() if answer}
-
-    def _vectors_of(self, texts: list[str]) -> np.ndarray | None:
-        """A row of zeros stands for a vector that is not known."""
-        if not self.known_vectors or not texts:
-            return None
-        unknown = np.zeros_like(next(iter(self.known_vectors.values())))
-        return np.array([self.known_vectors.get(text, unknown) for text in texts])
 
     def _has_wording(self, text: str) -> bool:
         return self.tombstones.is_suspect(text) or any(map(self.quotes, (text, *spelled_out(text))))

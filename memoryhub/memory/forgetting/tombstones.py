@@ -11,6 +11,7 @@ import numpy as np
 import regex
 from cachetools import LRUCache
 from django.db.models import QuerySet
+from django.db.models.functions import Greatest
 
 from memoryhub.meaning.models import Models
 from memoryhub.meaning.scripts import claims
@@ -21,6 +22,7 @@ from memoryhub.memory.forgetting.codes import code_keys, find_codes
 from memoryhub.memory.forgetting.lineage import carried_lines
 from memoryhub.memory.forgetting.spellings import spelled_out
 from memoryhub.memory.forgetting.verbatim import Wordings
+from memoryhub.memory.judged import Store
 from memoryhub.memory.model_loader import vectors_of
 from memoryhub.memory.models import RECALLED, Cause, Fact, Source, Status, Suspect, TombstoneState
 from memoryhub.memory.revisions import Revision
@@ -45,6 +47,8 @@ class Tombstone(NamedTuple):
     state: str
     vector: bytes | memoryview | None
     claim_fingerprints: Sequence[str] = ()
+    # The number of the last change that altered what it covers.
+    number: int = 0
     # A literal tombstone stops only its own wording and codes, and is never put to the models.
     literal: bool = False
 
@@ -63,7 +67,8 @@ class Tombstone(NamedTuple):
     @classmethod
     def of_each(cls, facts: QuerySet[Fact]) -> list["Tombstone"]:
         columns = ("id", "text", "fingerprint", "tombstone", "vector", "claim_fingerprints")
-        return [cls(*row) for row in facts.values_list(*columns)]
+        rows = facts.values_list(*columns, Greatest("number", "settled_in"))
+        return [cls(*row) for row in rows]
 
 
 @dataclass(frozen=True)
@@ -85,11 +90,17 @@ class Tombstones:
         quotes: Collection[str] = (),
         let_in: Mapping[str, Sequence[str]] | None = None,
         suspects: Collection[str] = (),
+        number: int = 0,
+        store: Store | None = None,
     ) -> None:
         """The sieve also catches the `quotes`, and the texts that have the fingerprints in `suspects`.
 
         `let_in` has, by the id of a tombstone, the texts that it held and that a person let in.
+        Only an owner's tombstones in force have a `store` for their verdicts, and the `number` of their last change.
         """
+        self.number = number
+        self.store = store
+        self.storing_models = models.storing_in(store) if models and store else models
         self.secret = secret
         self.items = list(items)
         self.models = models
@@ -100,15 +111,35 @@ class Tombstones:
         confirmed_last = sorted(items, key=lambda item: item.state == TombstoneState.CONFIRMED)
         self._by_fingerprint = {item.fingerprint: item for item in confirmed_last}
         self.with_text = [item for item in items if item.text]
-        # What the models compare a text with. A tombstone with a settled part has an entry for each other part.
-        self._compared = [
-            part for item in self.with_text if not item.literal for part in self._unsettled(item)
-        ]
-        texts = [item.text for item in self._compared]
-        self.forgotten = Forgotten(texts, vectors_of(models, texts, [item.vector for item in self._compared]))
+        self._numbers = {item.id: item.number for item in items}
+        self._newer: dict[int, Tombstones] = {}
         # The sieve's answers, by a text's digest and whether it was said. They hold for as long as these tombstones do.
         self.answers: LRUCache[tuple[str, bool], bool] = LRUCache(20_000)
         self.answers_lock = threading.Lock()
+
+    @cached_property
+    def _compared(self) -> list[Tombstone]:
+        """What the models compare a text with. A tombstone with a settled part has an entry for each other part."""
+        return [part for item in self.with_text if not item.literal for part in self._unsettled(item)]
+
+    @cached_property
+    def forgotten(self) -> Forgotten:
+        texts = [item.text for item in self._compared]
+        return Forgotten(texts, vectors_of(self.models, texts, [item.vector for item in self._compared]))
+
+    def has_unchanged(self, tombstone_id: str, *, since: int) -> bool:
+        return tombstone_id in self._numbers and self._numbers[tombstone_id] <= since
+
+    def newer_than(self, number: int) -> "Tombstones":
+        """Those that a text has not met, if it passed the tombstones after the change with this number."""
+        if not number:
+            return self
+        if number not in self._newer:
+            items = [item for item in self.items if item.number > number]
+            self._newer[number] = Tombstones(
+                self.secret, items, self.models, let_in=self.let_in, store=self.store
+            )
+        return self._newer[number]
 
     def _unsettled(self, item: Tombstone) -> list[Tombstone]:
         if item.id not in self.let_in:
@@ -145,7 +176,12 @@ class Tombstones:
         return any(item.id == tombstone_id and item.state == TombstoneState.PENDING for item in self.items)
 
     def judge(
-        self, texts: Sequence[str], vectors: np.ndarray | None = None, *, said: bool = False
+        self,
+        texts: Sequence[str],
+        vectors: np.ndarray | None = None,
+        *,
+        said: bool = False,
+        keep_vectors: bool = False,
     ) -> list[Restatement | None]:
         """For each text, the tombstone that stops it: by its wording, by a code, or else by its meaning.
 
@@ -153,11 +189,12 @@ class Tombstones:
         """
         if not self.items:
             return [None] * len(texts)
-        verdicts = self._judge_as_written(texts, vectors, said)
+        models = self.storing_models if keep_vectors else self.models
+        verdicts = self._judge_as_written(models, texts, vectors, said)
         names = [
             (at, name) for at, text in enumerate(texts) if not verdicts[at] for name in spelled_out(text)
         ]
-        of_names = self._judge_as_written([name for _, name in names], None, said)
+        of_names = self._judge_as_written(models, [name for _, name in names], None, said)
         for (at, _), verdict in zip(names, of_names, strict=True):
             # A name is never refused, since it is not the same wording.
             if verdict and not verdicts[at]:
@@ -165,15 +202,18 @@ class Tombstones:
         return verdicts
 
     def _judge_as_written(
-        self, texts: Sequence[str], vectors: np.ndarray | None, said: bool
+        self, models: Models | None, texts: Sequence[str], vectors: np.ndarray | None, said: bool
     ) -> list[Restatement | None]:
         verdicts = [self.by_wording(text) or self.by_code(text) for text in texts]
         undecided = [at for at, verdict in enumerate(verdicts) if verdict is None]
         if not undecided or not self._compared:
             return verdicts
         their_vectors = None if vectors is None else vectors[undecided]
+        if self.storing_models:
+            # The claims' own vectors are kept, whatever texts they are first needed for.
+            self.forgotten.claims(self.storing_models)
         matches = restatements(
-            self.models, self.forgotten, [texts[at] for at in undecided], their_vectors, said=said
+            models, self.forgotten, [texts[at] for at in undecided], their_vectors, said=said
         )
         for at, match in zip(undecided, matches, strict=True):
             if match:
@@ -253,10 +293,15 @@ def let_in_parts(tombstone_ids: Collection[str] | QuerySet[Fact, Any]) -> dict[s
     return dict(found)
 
 
-def _load(scope: Scope, models: Models | None) -> Tombstones:
+def _load(scope: Scope, revision: Revision, models: Models | None) -> Tombstones:
     facts = with_tombstones(scope)
     items = Tombstone.of_each(facts.exclude(cause=Cause.CONTESTED))
-    items += literal_beside_verified(scope, Tombstone.of_each(facts.filter(cause=Cause.CONTESTED)))
+    literal = literal_beside_verified(scope, Tombstone.of_each(facts.filter(cause=Cause.CONTESTED)))
+    # Whether a contested tombstone counts depends on other facts, so every text meets it anew.
+    items += [item._replace(number=revision.tombstones_changed) for item in literal]
+    store = (
+        Store(scope.owner.id, scope.owner.secret, revision.generation, models.tag.hex()) if models else None
+    )
     sources = Source.objects.filter(fact__in=facts.exclude(cause=Cause.CONTESTED))
     suspects = scope.rows(Suspect).exclude(fingerprint="").values_list("fingerprint", flat=True)
     return Tombstones(
@@ -266,6 +311,8 @@ def _load(scope: Scope, models: Models | None) -> Tombstones:
         quotes=quotes_of(sources),
         let_in=let_in_parts(facts.values("id")),
         suspects={*suspects, *carried_lines(scope, sources.filter(fact__status=Status.FORGOTTEN))},
+        number=revision.tombstones_changed,
+        store=store,
     )
 
 
@@ -306,7 +353,7 @@ def tombstones_of(scope: Scope, revision: Revision, models: Models | None) -> To
         cached = _cache.get(scope.owner.id)
     if cached and cached.stamp == stamp:
         return cached.tombstones
-    cached = _Cached(stamp, _load(scope, models))
+    cached = _Cached(stamp, _load(scope, revision, models))
     if cached.size() <= _cache.maxsize:
         with _lock:
             _cache[scope.owner.id] = cached

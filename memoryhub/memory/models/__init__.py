@@ -12,6 +12,7 @@ from memoryhub.memory.models.facts import (
     TombstoneState,
 )
 from memoryhub.memory.models.history import Census, Change, ChangeKind
+from memoryhub.memory.models.judged import TextVector, Verdict
 from memoryhub.memory.models.pairs import AS_JUDGED, LABELLED, Pair
 from memoryhub.memory.models.suspects import Suspect
 from memoryhub.memory.models.topics import TOPIC_STATE, Gone, Topic, TopicSession, TopicVersion
@@ -43,8 +44,10 @@ __all__ = [
     "Source",
     "Status",
     "Suspect",
+    "TextVector",
     "TombstoneState",
     "Topic",
     "TopicSession",
     "TopicVersion",
+    "Verdict",
 ]

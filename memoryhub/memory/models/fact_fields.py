@@ -75,6 +75,7 @@ FIELDS = (
     FactField("corrected_in", Storage.CURRENT),
     FactField("uncompared", Storage.CURRENT),
     FactField("unswept", Storage.CURRENT),
+    FactField("settled_in", Storage.CURRENT, exported=False),
     FactField("claim_fingerprints", Storage.CURRENT, Content.IDS),
     FactField("last_recalled_at", Storage.CURRENT),
     FactField("times_recalled", Storage.CURRENT),

@@ -108,6 +108,8 @@ class Fact(FactState):
     uncompared = models.BooleanField(default=True)
     # Whether the copies of this forgotten fact are still to be looked for.
     unswept = models.BooleanField(default=False)
+    # For a forgotten fact: the last change that settled one of its claims, or took that back.
+    settled_in = models.BigIntegerField(default=0)
     # For an erased fact: the fingerprints of its sentences and clauses, which its tombstone still holds.
     claim_fingerprints = models.JSONField(default=list)
     last_recalled_at = models.DateTimeField(null=True)
@@ -127,6 +129,7 @@ class Fact(FactState):
             models.Index(fields=["held_by"], condition=Q(held_by__gt=""), name="facts_held_by"),
             models.Index(fields=["replaced_by"], condition=Q(replaced_by__gt=""), name="facts_replaced_by"),
             models.Index(fields=["owner", "number"], condition=Q(uncompared=True), name="facts_to_compare"),
+            models.Index(fields=["owner"], condition=Q(unswept=True), name="facts_to_sweep"),
         ]
 
 

@@ -25,6 +25,7 @@ class ChangeKind(models.TextChoices):
     CONFIRM = "confirm", "Confirmed a tombstone"
     RESTORE = "restore", "Restored"
     LIFT = "lift", "Lifted a tombstone"
+    SWEEP = "sweep", "Held copies"
     RECHECK = "recheck", "Checked again"
     CONSOLIDATE = "consolidate", "Consolidated"
     RENAME = "rename", "Renamed a topic"

@@ -1,12 +1,10 @@
 """A recall only notes its trace in this process. A timer stores the notes in one go, off the request's path."""
 
-import logging
 import threading
 from collections import deque
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime
-from itertools import count
 from typing import Protocol
 
 from django.db import connection
@@ -19,8 +17,6 @@ from memoryhub.memory import recency, validation
 from memoryhub.memory.models import Delivery, Fact, Given, Recall, Session, Status
 from memoryhub.owners.models import Owner
 from memoryhub.owners.scope import Scope
-
-log = logging.getLogger(__name__)
 
 # While the database cannot be written, the oldest notes past this number are lost.
 MOST_WAITING = 20_000
@@ -134,26 +130,3 @@ def _store_deliveries(traces: list[Trace]) -> None:
             latest[trace.owner_id, trace.session, fact.id, fact.version] = (trace.id, at)
     with connection.cursor() as cursor:
         cursor.executemany(_DELIVER, [(ids.new_id(), *key, *recall) for key, recall in latest.items()])
-
-
-def flush_all() -> None:
-    """Also store when each fact was last recalled. A process calls this before it ends."""
-    flush()
-    recency.flush()
-
-
-def keep_flushing() -> None:
-    """Start the timer, in a process that serves recall."""
-
-    def loop() -> None:
-        for second in count(1):
-            threading.Event().wait(1)
-            try:
-                flush()
-                if second % recency.SECONDS == 0:
-                    recency.flush()
-            except Exception:
-                log.exception("Could not record which facts were recalled.")
-                connection.close()
-
-    threading.Thread(target=loop, name="traces", daemon=True).start()

@@ -2,12 +2,13 @@
 
 from copy import copy
 from datetime import datetime
+from functools import partial
 
-from django.db import connection
+from django.db import connection, transaction
 
 from memoryhub.core.errors import Conflict, NotFound
 from memoryhub.core.sql import select, values
-from memoryhub.memory import digests
+from memoryhub.memory import digests, vectors
 from memoryhub.memory.model_loader import ask_for_recheck
 from memoryhub.memory.models import LIVE, RECALLED, Cause, ChangeKind, Fact, Status, fact_fields
 from memoryhub.memory.write import replacing
@@ -30,7 +31,7 @@ class Applier:
         self.scope = plan.scope
         owner = self._lock_owner()
         # Whether others wrote after the new tombstones' copies were looked for.
-        self.missed_writes = bool(plan.new_tombstones) and owner.number != plan.revision.number
+        self.missed_writes = owner.number != plan.revision.number
         self.secret = owner.secret
         self.writer = ChangeWriter(self.draft, owner)
         self.topics = TopicResolver(plan, self.writer)
@@ -41,9 +42,19 @@ class Applier:
         found = select(Owner, f"id = %s{lock}", self.scope.owner.id)
         if not found:
             raise NotFound("This owner has been erased.")
-        if found[0].tombstones_changed != self.plan.revision.tombstones_changed:
+        if self._is_plan_stale(found[0]):
             raise StalePlan
         return found[0]
+
+    def _is_plan_stale(self, owner: Owner) -> bool:
+        plan = self.plan
+        if plan.rests_on_tombstones and owner.tombstones_changed != plan.revision.tombstones_changed:
+            return True
+        if not plan.lifted or owner.number == plan.revision.number:
+            return False
+        # A lifted tombstone has to release what it has come to hold meanwhile, too.
+        held = Fact.objects.filter(held_by__gt="", held_by__in=plan.lifted)
+        return held.filter(number__gt=plan.revision.number).exists()
 
     def run(self) -> Committed:
         self._check_versions()
@@ -64,6 +75,7 @@ class Applier:
         self.topics.add_new_topics()
         self._record_refusals()
         self._queue_recheck()
+        self._queue_vectors()
         return Committed(
             change=self.writer.record(),
             added=[results[position] for position in range(len(self.draft.new_facts))],
@@ -76,6 +88,7 @@ class Applier:
 
     def _check_versions(self) -> None:
         read = {old.id: old for addition in self.plan.additions for old in addition.replaced}
+        read |= {fact.id: fact for fact in self.plan.swept}
         read |= {fact_id: edit.fact for fact_id, edit in self.plan.edits.items()}
         if not read:
             return
@@ -260,18 +273,22 @@ class Applier:
             self.scope.record("write.refused", count=len(refused_by), tombstones=tombstones)
 
     def _queue_recheck(self) -> None:
-        """Queue whatever has to be done again once the models are loaded."""
+        """Queue the rest of a sweep, and whatever has to be done again once the models are loaded."""
         plan = self.plan
-        unswept = False
-        if plan.new_tombstones:
-            unswept = not plan.swept_fully or (self.missed_writes and not self.draft.sweep)
+        # A sweep comes after its tombstones, so they have checked the writes that it missed.
+        is_swept = plan.swept_fully and (bool(plan.swept) or not self.missed_writes)
         for tombstone in plan.new_tombstones:
             if tombstone.id in self.writer.facts:
-                self.writer.facts[tombstone.id].new.unswept = unswept
+                self.writer.facts[tombstone.id].new.unswept = not is_swept
             else:
-                self.scope.rows(Fact).filter(pk=tombstone.id).update(unswept=unswept)
-        if unswept or (plan.models is None and self.writer.facts):
-            ask_for_recheck(self.scope, embed=plan.models is None or not plan.swept_fully)
+                self.scope.rows(Fact).filter(pk=tombstone.id).update(unswept=not is_swept)
+        if (plan.new_tombstones and not is_swept) or (plan.models is None and self.writer.facts):
+            ask_for_recheck(self.scope, embed=plan.lacks_vectors)
+
+    def _queue_vectors(self) -> None:
+        lacking = {new.id: new.text for old, new in self.writer.facts.values() if not old and not new.vector}
+        if lacking and self.plan.models:
+            transaction.on_commit(partial(vectors.make_later, lacking))
 
 
 def _arrives(edit: FactEdit, fact: Fact) -> bool:

@@ -19,6 +19,9 @@ from memoryhub.memory.write.draft import FactEdit, Fields, TopicEdit
 from memoryhub.memory.write.duplicates import says_the_same
 from memoryhub.memory.write.planning import Plan
 
+# Among more facts than this, a forgetting holds only the certain copies itself, and leaves the rest to a sweep.
+SWEPT_AT_ONCE = 50
+
 
 def add_to(plan: Plan) -> None:
     _retire_replaced(plan)
@@ -114,6 +117,7 @@ def _hold_copies(plan: Plan) -> None:
         )
         found = _find_copies(plan, others + literal)
     plan.swept_fully = found.complete
+    plan.lacks_vectors |= found.lacks_vectors
     # Keeping one rewording out does not take back another that a person let in.
     originals = {
         plan.edits[each.id].after("held_by") for each in plan.new_tombstones if each.id in plan.edits
@@ -125,12 +129,23 @@ def _hold_copies(plan: Plan) -> None:
             _cascade(plan, fact, copies.held_fields(restatement))
     for topic in found.summaries:
         _reset_summary(plan, topic)
+    if plan.swept and found.summaries:
+        plan.draft.detail[copies.SWEPT] = [fact.id for fact in plan.swept]
 
 
-def _find_copies(plan: Plan, tombstones: list[Tombstone]) -> copies.Copies:
-    if not tombstones:
-        return copies.Copies(facts=[], summaries=[], complete=True)
-    return copies.find(plan.scope, Tombstones(plan.scope.owner.secret, tombstones, plan.models))
+def _find_copies(plan: Plan, new_tombstones: list[Tombstone]) -> copies.Copies:
+    if not new_tombstones:
+        return copies.Copies(complete=True)
+    scope, among = plan.scope, plan.draft.sweep_among
+    tombstones = Tombstones(scope.owner.secret, new_tombstones, plan.models)
+    if among is not None:
+        return copies.find_among(scope, tombstones, among)
+    if (
+        plan.swept
+        or scope.rows(Fact).filter(status__in=RECALLED)[: SWEPT_AT_ONCE + 1].count() <= SWEPT_AT_ONCE
+    ):
+        return copies.find(scope, tombstones)
+    return copies.find_certain(scope, tombstones)
 
 
 def _is_withdrawn(edit: FactEdit) -> bool:

@@ -137,6 +137,7 @@ class ChangeWriter:
         owner, draft = self.owner, self.draft
         owner.number += 1
         self._update_counts()
+        self._note_changed_tombstones()
         topics = [self.topics[topic_id] for topic_id in self.touched]
         facts = [step.new for step in self.facts.values()]
         rows: list[Topic | Fact] = [*topics, *facts]
@@ -261,16 +262,21 @@ class ChangeWriter:
             count(new, 1)
             if self.topics[new.topic_id].size > limits.TOPIC_FACTS:
                 raise TooLarge(f"The topic is at its limit of {limits.TOPIC_FACTS:,} facts.")
-            # Letting a held part in settles it, which changes what its tombstone covers.
-            is_let_in = (
-                old is not None and bool(old.held_by) and (old.status in RECALLED) != (new.status in RECALLED)
-            )
-            if new.tombstone or (old and old.tombstone) or is_let_in:
-                owner.tombstones_changed = owner.number
         owner.totals = {status: total for status, total in totals.items() if total > 0}
         differences = [(owner.id, day, status, facts) for (day, status), facts in census.items() if facts]
         with connection.cursor() as cursor:
             cursor.executemany(_ADD_TO_CENSUS, differences)
+
+    def _note_changed_tombstones(self) -> None:
+        """Letting a held part in settles it, which also changes what its tombstone covers."""
+        settled = set()
+        for old, new in self.facts.values():
+            if new.tombstone or (old and old.tombstone):
+                self.owner.tombstones_changed = self.owner.number
+            settled |= {tombstone_id for tombstone_id, _ in _settled_by(old) ^ _settled_by(new)}
+        if settled:
+            self.owner.tombstones_changed = self.owner.number
+            Fact.objects.filter(pk__in=settled).update(settled_in=self.owner.number)
 
     def _renew_sources(self) -> None:
         """A session that was undone gives a fact again by writing it again. An import never writes after its undo."""
@@ -318,3 +324,10 @@ class ChangeWriter:
 
 def _overview(versions: list[FactVersion]) -> dict[str, object]:
     return {"facts": len(versions), "shown": [version.id for version in versions[:FACTS_NAMED]]}
+
+
+def _settled_by(fact: Fact | None) -> set[tuple[str, str]]:
+    """For a fact that a person has let in: the id of the tombstone that held it, with the fact's digest."""
+    if fact and fact.held_by and fact.status in RECALLED:
+        return {(fact.held_by, fact.digest)}
+    return set()

@@ -1,11 +1,8 @@
 from collections.abc import Sequence
-from functools import partial
-
-from django.db import transaction
 
 from memoryhub.core.errors import Conflict, Forbidden
 from memoryhub.core.transactions import writing
-from memoryhub.memory.models import RECALLED, ChangeKind, Status, Topic
+from memoryhub.memory.models import RECALLED, Status, Topic
 from memoryhub.memory.write import cascades
 from memoryhub.memory.write.applying import Applier
 from memoryhub.memory.write.draft import Draft
@@ -47,21 +44,9 @@ def commit_all(drafts: Sequence[Draft]) -> list[Committed]:
 
 
 def _apply(plan: Plan) -> Committed:
-    applier = Applier(plan)
-    committed = applier.run()
+    committed = Applier(plan).run()
     plan.policy.record()
-    if applier.missed_writes and not plan.draft.sweep:
-        transaction.on_commit(partial(_sweep_again, plan, committed), robust=True)
     return committed
-
-
-def _sweep_again(plan: Plan, committed: Committed) -> None:
-    """Look for copies among the facts that were written while a forgetting was being planned.
-
-    Those writes saw no tombstone, and the forgetting did not see them.
-    """
-    results = [committed.edited[tombstone.id] for tombstone in plan.new_tombstones]
-    commit(Draft(plan.scope, ChangeKind.HOLD, sweep=[result.fact for result in results if result.fact]))
 
 
 def _authorise(draft: Draft) -> None:
@@ -70,7 +55,6 @@ def _authorise(draft: Draft) -> None:
     scope.checked(edit.fact for edit in draft.fact_edits.values())
     scope.checked(edit.topic for edit in draft.topic_edits.values())
     scope.checked(new.topic for new in draft.new_facts if isinstance(new.topic, Topic))
-    scope.checked(draft.sweep)
     for edit in draft.fact_edits.values():
         if edit.fact.status == Status.ERASED and not edit.fields.keys() <= {"tombstone", "held_by"}:
             raise Conflict("An erased fact cannot be changed.")

@@ -134,8 +134,8 @@ class Draft:
     said_now: bool = False
     # The change fails unless these topics, by id, still have these versions.
     topic_versions: dict[str, int] = field(default_factory=dict)
-    # Forgotten facts whose copies to look for, besides those that this draft forgets or confirms.
-    sweep: list[Fact] = field(default_factory=list)
+    # For a sweep: the ids of the facts to look for copies among. Without them, it looks among all.
+    sweep_among: Collection[str] | None = None
     # Whether to record a change even if no state differs.
     always: bool = False
     # No rule can stop what an erasure needs.

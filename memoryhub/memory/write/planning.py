@@ -1,12 +1,13 @@
 """The first half of a write: everything that needs the local models, done with no lock held."""
 
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 
 import numpy as np
 
 from memoryhub.core.errors import Conflict
 from memoryhub.memory import similar
-from memoryhub.memory.corrections import corrections_of
+from memoryhub.memory.corrections import Corrections, corrections_of
 from memoryhub.memory.forgetting import copies
 from memoryhub.memory.forgetting.sieve import Sieve
 from memoryhub.memory.forgetting.tombstones import Restatement, Tombstone, Tombstones, tombstones_of
@@ -15,7 +16,7 @@ from memoryhub.memory.model_loader import local_models, vectors_of
 from memoryhub.memory.models import LIVE, RECALLED, Cause, ChangeKind, Fact, Status
 from memoryhub.memory.revisions import current_revision
 from memoryhub.memory.write import replacing
-from memoryhub.memory.write.draft import Draft, FactEdit, Fields, NewFact
+from memoryhub.memory.write.draft import Draft, FactEdit, Fields, NewFact, TopicEdit
 from memoryhub.memory.write.policy import DENIED_SUMMARY, DENIED_WRITE, DeniedByRule, Policy, Ruling
 from memoryhub.memory.write.results import Outcome, Result
 
@@ -23,6 +24,9 @@ REFUSAL = "This would bring back a forgotten fact. Restore that fact or lift its
 
 # The changes in which a writer states a text anew. An import only adds its sources to a fact that was corrected.
 STATING = (ChangeKind.ADD, ChangeKind.EXTRACT, ChangeKind.EDIT)
+
+# A write of up to this many facts need not wait for their vectors.
+EMBEDDED_LATER = 4
 
 # Names one item of a draft: a new fact by its position, or an edit by its fact's id.
 ItemKey = int | str
@@ -67,7 +71,14 @@ class Plan:
         # For each new fact, the recalled facts that are most like it.
         self.similar: dict[ItemKey, list[Entry]] = {}
         self.new_tombstones: list[Tombstone] = []
+        # For a sweep, the forgotten facts whose copies are still to be looked for.
+        self.swept = list(copies.unswept(self.scope)) if draft.kind == ChangeKind.SWEEP else []
         self.swept_fully = True
+        self.lacks_vectors = self.models is None
+        # The ids of the facts that lose their tombstones.
+        self.lifted: list[str] = []
+        # Whether the plan has to be made again if the tombstones change. A plain forgetting does not.
+        self.rests_on_tombstones = False
         self.policy = Policy(draft)
         # What the rules say of each edit that rewords or moves a fact, by its id.
         self._rulings: dict[str, Ruling] = {}
@@ -105,10 +116,11 @@ class Plan:
 
     def _tombstones_afterwards(self) -> Tombstones:
         """The tombstones as they will be after this change."""
-        lifted = [
+        self.lifted = [
             key for key, edit in self.edits.items() if edit.fact.tombstone and not edit.after("tombstone")
         ]
-        releases = {fact.id: FactEdit(fact, fields) for fact, fields in copies.released_by(lifted)}
+        releases = {fact.id: FactEdit(fact, fields) for fact, fields in copies.released_by(self.lifted)}
+        self._restore_swept_summaries()
         self.edits = releases | self.edits
         changed = {key: edit for key, edit in self.edits.items() if edit.changes("tombstone")}
         added = [
@@ -116,14 +128,23 @@ class Plan:
             for edit in changed.values()
             if edit.after("tombstone") and edit.after("cause") != Cause.CONTESTED
         ]
-        self.new_tombstones = added + [Tombstone.of(fact) for fact in self.draft.sweep]
+        self.new_tombstones = added + [Tombstone.of(fact) for fact in self.swept]
         if not (self.draft.new_facts or self.new_topics or self.topic_edits or self._edits_to_screen()):
             return Tombstones(self.scope.owner.secret, [], None)
+        self.rests_on_tombstones = True
         existing = tombstones_of(self.scope, self.revision, self.models)
         if not changed:
             return existing
         kept = [tombstone for tombstone in existing.items if tombstone.id not in changed]
         return Tombstones(existing.secret, kept + added, self.models, let_in=existing.let_in)
+
+    def _restore_swept_summaries(self) -> None:
+        """A sweep is a change of its own, so reversing the forgetting's change does not reach its summaries."""
+        returning = [self.edits[key].fact for key in self.lifted if self.edits[key].after("status") in LIVE]
+        for before in copies.summaries_swept_for(self.scope, returning):
+            if not before.topic.summary:
+                restoring = TopicEdit(before.topic, {"summary": before.summary}, lenient=True)
+                self.topic_edits.setdefault(before.topic_id, restoring)
 
     def _edits_to_screen(self) -> list[FactEdit]:
         return [edit for edit in self.edits.values() if _needs_screening(edit)]
@@ -135,7 +156,9 @@ class Plan:
         if not texts:
             return
         stored = [None if edit.changes("text") else edit.fact.vector for edit in edits]
-        vectors = vectors_of(self.models, texts, stored + [None] * len(new_facts))
+        vectors = None
+        if self._needs_vectors():
+            vectors = vectors_of(self.models, texts, stored + [None] * len(new_facts))
         sections = [edit.after("section") for edit in edits] + [new.section for new in new_facts]
         by_text = self.tombstones.judge(texts, vectors)
         by_section = self.tombstones.judge_sections(sections)
@@ -151,20 +174,38 @@ class Plan:
                 self.similar[position] = self._similar_to(new, None if vectors is None else vectors[at])
         self._keep_what_held_facts_would_absorb()
 
+    def _needs_vectors(self) -> bool:
+        """A few new facts with nothing to be compared with get their vectors after the answer."""
+        is_small = self.draft.kind == ChangeKind.ADD and len(self.draft.new_facts) <= EMBEDDED_LATER
+        if not is_small or self.edits or self.tombstones.items or self.draft.similar:
+            return True
+        return bool(self._corrections and self._corrections.wordings)
+
+    @cached_property
+    def _corrections(self) -> Corrections | None:
+        """What people have corrected, if this change could take that back."""
+        if self.scope.speaks_for_person or self.draft.kind not in STATING:
+            return None
+        return corrections_of(self.scope, self.revision, self.models)
+
     def _similar_to(self, new: NewFact, vector: np.ndarray | None) -> list[Entry]:
         # Some more are asked for, since the fact itself and those that it replaces are left out.
         count = self.draft.similar + len(new.replaces) + 2
         found = similar.facts_like(self.scope, self.models, new.text, vector, count, new.metadata)
         others = [fact for fact in found if fact.id not in new.replaces and fact.text != new.text]
+        if self.tombstones.items and (unswept := copies.unswept_tombstones(self.scope, self.models)):
+            found_copies = copies.find_among(self.scope, unswept, [fact.id for fact in others])
+            copy_ids = {fact.id for fact, _ in found_copies.facts}
+            others = [fact for fact in others if fact.id not in copy_ids]
         return others[: self.draft.similar]
 
     def _corrections_undone(
         self, texts: list[str], sections: list[list[str]], vectors: np.ndarray | None
     ) -> list[Fact | None]:
         """For each text, the fact in which a person has corrected it."""
-        if self.scope.speaks_for_person or self.draft.kind not in STATING:
+        corrections = self._corrections
+        if corrections is None:
             return [None] * len(texts)
-        corrections = corrections_of(self.scope, self.revision, self.models)
         found = [
             corrections.undone_by(self.scope, text, sections[at], None if vectors is None else vectors[at])
             for at, text in enumerate(texts)

@@ -17,7 +17,7 @@ from memoryhub.memory.write.draft import Draft
 from memoryhub.owners.scope import Scope
 
 # These changes only bring back or tidy what was stored before.
-EXEMPT_KINDS = (ChangeKind.UNDO, ChangeKind.RESTORE, ChangeKind.RECHECK, ChangeKind.ERASE)
+EXEMPT_KINDS = (ChangeKind.UNDO, ChangeKind.RESTORE, ChangeKind.SWEEP, ChangeKind.RECHECK, ChangeKind.ERASE)
 CAUSE_OF_KIND = {
     sensitive.Kind.CREDENTIAL: Cause.CREDENTIAL,
     sensitive.Kind.CARD_NUMBER: Cause.CARD_NUMBER,

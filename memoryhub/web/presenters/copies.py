@@ -6,14 +6,16 @@ from django.db.models import Q
 
 from memoryhub.consolidation import reading
 from memoryhub.consolidation.models import Proposal
+from memoryhub.core.paging import oldest_scanned
 from memoryhub.meaning.words import words
 from memoryhub.memory import history
+from memoryhub.memory.forgetting import sweeping
+from memoryhub.memory.forgetting.copies import summaries_swept_for
 from memoryhub.memory.forgetting.sieve import Sieve
 from memoryhub.memory.forgetting.tombstones import Tombstone, Tombstones, quotes_of
 from memoryhub.memory.model_loader import local_models
 from memoryhub.memory.models import Fact, Message, Status, Topic
 from memoryhub.owners.scope import Scope
-from memoryhub.web import searching
 from memoryhub.web.presenters.withheld import SiftedMessages, sift
 
 MESSAGES = 300
@@ -30,6 +32,7 @@ class Copies:
 
 
 def find_copies(scope: Scope, fact: Fact) -> Copies:
+    sweeping.finish(scope)
     holding = scope.rows(Fact).filter(held_by__gt="", held_by=fact.id, status=Status.HELD)
     held = list(holding.select_related("topic")[:50])
     proposals = _stale_proposals(scope, {fact.id, *(other.id for other in held)})
@@ -37,12 +40,10 @@ def find_copies(scope: Scope, fact: Fact) -> Copies:
 
 
 def _reset_summaries(scope: Scope, fact: Fact) -> list[Topic]:
-    return [
-        after.topic
-        for version in fact.versions.filter(status=Status.FORGOTTEN).order_by("-version")[:3]
-        for before, after in history.topic_steps(scope, version.number)
-        if before and before.summary and not after.summary
-    ]
+    reset = summaries_swept_for(scope, [fact])
+    for version in fact.versions.filter(status=Status.FORGOTTEN).order_by("-version")[:3]:
+        reset += history.before_summaries_were_reset(scope, version.number)
+    return [before.topic for before in reset]
 
 
 def _stale_proposals(scope: Scope, gone: set[str]) -> list[Proposal]:
@@ -60,7 +61,7 @@ def _messages(scope: Scope, fact: Fact) -> tuple[SiftedMessages, bool]:
     stems = (word[:6] for word in words(fact.text)[:20] if word != "user")
     alike = Q(*(Q(folded__contains=stem) for stem in stems), _connector=Q.OR) | ~Q(calls=[])
     alike |= Q(session__key__in=sources.values("session"))
-    oldest = searching.oldest_scanned(scope.rows(Message))
+    oldest = oldest_scanned(scope.rows(Message))
     rows = scope.rows(Message).filter(alike, id__gte=oldest).select_related("session").defer("folded")
     recent = list(rows.order_by("-id")[:MESSAGES])
     return sift(scope, sieve, recent, sources), bool(oldest) or len(recent) == MESSAGES

@@ -8,14 +8,14 @@ from django.shortcuts import render
 from django.views.decorators.http import require_POST, require_safe
 
 from memoryhub.core.errors import NotFound
-from memoryhub.core.paging import Page, cursor_at
+from memoryhub.core.paging import Page, cursor_at, oldest_scanned
 from memoryhub.core.text import counted
 from memoryhub.memory import history, undoing
 from memoryhub.memory.models import Change, ChangeKind, FactVersion
 from memoryhub.owners import people
 from memoryhub.owners.models import Event
 from memoryhub.owners.scope import Can, Scope
-from memoryhub.web import forms, searching
+from memoryhub.web import forms
 from memoryhub.web.access import ROWS, Request, owned, page_of, visible
 from memoryhub.web.presenters.changes import DiffLine, change_rows, fact_lines, topic_lines
 from memoryhub.web.presenters.events import event_row
@@ -58,7 +58,7 @@ def _listing(request: Request, changes: QuerySet[Change], events: QuerySet[Event
     tables: list[QuerySet[Any]] = [rows.filter(_indexed_filters(request)) for rows in (changes, events)]
     wanted, oldest = _unindexed_filters(request), ""
     if wanted:
-        oldest = max(searching.oldest_scanned(rows, request.GET.get("cursor")) for rows in tables)
+        oldest = max(oldest_scanned(rows, request.GET.get("cursor")) for rows in tables)
     if oldest:
         wanted &= Q(id__gte=oldest)
     pages = [page_of(request, rows.filter(wanted).select_related("owner")) for rows in tables]

@@ -183,6 +183,8 @@ def act(request: Request, scope: Scope) -> HttpResponse:
     message += "."
     if action == "forget" and change and (copies := change.detail["facts"] - len(chosen)) > 0:
         message += f" Other facts that say the same are held in the inbox: {copies}."
+    if action == "forget" and any(result.fact and result.fact.unswept for result in results):
+        message += " Any rewordings are being looked for, and will wait in the inbox."
     return done(request, message, undo=change)
 
 

@@ -6,14 +6,14 @@ from django.urls import reverse
 from django.views.decorators.http import require_http_methods, require_safe
 
 from memoryhub.consolidation import passes
-from memoryhub.core.paging import cursor_at, paged
+from memoryhub.core.paging import cursor_at, oldest_scanned, paged
 from memoryhub.jobs.models import Job
-from memoryhub.memory import queries, recall
+from memoryhub.memory import contexts, queries, recall
 from memoryhub.memory.models import LIVE, Fact
 from memoryhub.owners import people, visits
 from memoryhub.owners.models import Role
 from memoryhub.owners.scope import Can, Scope
-from memoryhub.web import forms, searching
+from memoryhub.web import forms
 from memoryhub.web.access import ROWS, Request, owned, page_of, require_admin, visible
 from memoryhub.web.presenters import charts
 from memoryhub.web.replies import cleaned, done
@@ -62,11 +62,11 @@ def consolidate(request: Request, scope: Scope) -> HttpResponse:
 @owned(get=Can.READ)
 def try_recall(request: Request, scope: Scope) -> HttpResponse:
     asked = cleaned(forms.Question(request.GET))
-    budget = asked["budget"] or recall.BUDGET
+    budget = asked["budget"] or contexts.BUDGET
     scope = scope.within(forms.metadata_filter(request.GET))
     context: dict[str, object] = {"q": asked["q"], "budget": budget, "metadata": scope.metadata}
     if asked["q"]:
-        context["recalled"] = recall.context(scope, asked["q"], budget=budget, noted=False)
+        context["recalled"] = contexts.build(scope, asked["q"], budget=budget, noted=False)
         context["hits"] = recall.search(scope, asked["q"], noted=False)
     return render(request, "memory/recall.html", context)
 
@@ -80,7 +80,7 @@ def search(request: Request) -> HttpResponse:
         mine = visible(request, Fact.objects.all())
         facts = mine.filter(status__in=LIVE).select_related("owner", "topic").defer("vector")
         facts = facts.filter(contains_all("text", words))
-        oldest = searching.oldest_scanned(mine, request.GET.get("cursor"))
+        oldest = oldest_scanned(mine, request.GET.get("cursor"))
         context["page"] = page = page_of(request, facts.filter(id__gte=oldest))
         # The page asks for the older facts itself, so that no one request reads the whole store.
         context["older"] = cursor_at(oldest, "-id") if oldest and not page.next else None

@@ -43,7 +43,17 @@ def listing(request: Request) -> HttpResponse:
     rows = receipts.for_key(key) if key else Receipt.objects.all()
     rows = _readable(request, rows).select_related("owner")
     page = paged(rows, order="-id", cursor=request.GET.get("cursor"), limit=ROWS)
-    return render(request, "memory/receipts.html", {"page": page, "key": key})
+    context: dict[str, object] = {"page": page, "key": key}
+    if request.user.is_superuser:
+        context["put_off"] = Receipt.put_off().order_by("rewrite_at").first()
+    return render(request, "memory/receipts.html", context)
+
+
+@require_POST
+def rewrite_now(request: Request) -> HttpResponse:
+    require_admin(request)
+    waiting = rewriting.ask_for_now()
+    return done(request, f"The database is being rewritten, for {counted(waiting, 'erasure')}.")
 
 
 @require_safe

@@ -3,7 +3,7 @@ from django.http import HttpResponse
 from django.shortcuts import redirect, render
 from django.urls import reverse
 
-from memoryhub.core.paging import cursor_at
+from memoryhub.core.paging import cursor_at, oldest_scanned
 from memoryhub.core.text import counted
 from memoryhub.harness.models import Run
 from memoryhub.memory import transcripts, undoing
@@ -31,7 +31,7 @@ def listing(request: Request, scope: Scope) -> HttpResponse:
     if not words:
         page = scope.page(scope.rows(Session), order="-id", cursor=cursor, limit=ROWS)
         return render(request, "memory/sessions.html", {"page": page})
-    oldest = searching.oldest_scanned(scope.rows(Message), cursor)
+    oldest = oldest_scanned(scope.rows(Message), cursor)
     rows = scope.rows(Message).filter(searching.contains_all("text", words), id__gte=oldest)
     found = scope.page(rows.select_related("session").defer("folded"), order="-id", cursor=cursor, limit=ROWS)
     # The page asks for the older messages itself, so that no one request reads them all.
