@@ -21,6 +21,7 @@ usage: memoryhub COMMAND [options]
   import   Import a folder, zip or file of memory
   export   Export one owner or everything
   verify   Check every change chain, and the current state against it
+  rewrite  Rewrite the database now, for erasures that wait for the night
   backup   Copy a live SQLite installation
 
 `memoryhub COMMAND --help` describes each. Django's own commands, such as `check`, work too."""

@@ -6,6 +6,7 @@ from memoryhub.approvals import requests, rules
 from memoryhub.approvals.matching.rules import Call
 from memoryhub.consolidation import deciding, proposing
 from memoryhub.erasure import requests as erasures
+from memoryhub.erasure import rewriting
 from memoryhub.erasure.models import Receipt
 from memoryhub.exchange import samples, uploads
 from memoryhub.exchange.models import Import, OwnerImport
@@ -141,6 +142,12 @@ def receipt(scope, ids):
     job = erasures.erase_fact(scope, ids["fact_id"])
     Receipt.objects.create(id=job.id, owner=scope.owner, subject=Receipt.Subject.FACT, remaining=0)
     return {"job_id": job.id, "receipt_id": job.id}
+
+
+def put_off_rewrite(scope, ids):
+    made = receipt(scope, ids)
+    rewriting.put_off(Receipt.objects.all())
+    return made
 
 
 def suspect(scope, ids):

@@ -233,6 +233,8 @@ class Receipt(Answer):
     removed_at: datetime | None
     # When the text was off the disk.
     at: datetime | None
+    # When the database will be rewritten, if that has been put off.
+    pending_until: datetime | None = None
     counts: dict[str, int]
     checked: list[str]
     # In how many rows and uploads a last search still found the exact wording.

@@ -146,11 +146,8 @@ class Restore:
                 self._of_the_installation += rows
             while batch := list(islice(rows, STEP)):
                 insert(batch)
-        for key, owner in self.owners.items():
-            if problem := next(problems(owner), None):
-                raise Invalid(
-                    f"{self.file}: the history of {key!r} does not verify. {problem} Nothing was restored."
-                )
+        # A problem is raised only after the rows have been fitted together, which gives the plainer reasons.
+        self._problems = {key: next(problems(owner), None) for key, owner in self.owners.items()}
 
     def _check_references(self) -> None:
         """A row may point only to its own owner's rows or the installation's. Other pointers are cleared."""
@@ -176,6 +173,10 @@ class Restore:
                         )
 
     def _finish(self, record: Import, key: str, owner: Owner) -> None:
+        if problem := self._problems[key]:
+            raise Invalid(
+                f"{self.file}: the history of {key!r} does not verify. {problem} Nothing was restored."
+            )
         restamp(owner.id)
         scope = Scope(Actor.parse(record.actor), owner, Role.ADMIN)
         if key in self.holding:

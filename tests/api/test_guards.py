@@ -71,6 +71,7 @@ MEMORY = [
     post("/changes/<change_id>/undo", REVIEWER, given=world.latest_change),
     post("/sessions/undo", REVIEWER, SESSION),
     get("/search", AGENT, query={"q": "keeps"}),
+    post("/search", AGENT, {"q": "keeps"}, writes=False),
     post("/context", AGENT, {"query": "keeps"}, writes=False),
     get("/recalls", REVIEWER, shows=MARKER),
     post("/messages", AGENT, {"session": "s", "messages": [{"role": "user", "text": "Hi."}]}),

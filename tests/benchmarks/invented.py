@@ -1,8 +1,10 @@
 """Seeded, invented facts and questions, for timing. No two are alike, so that no cache of answers helps."""
 
 import random
+import sqlite3
 import statistics
 import time
+from contextlib import closing
 
 NAMES = "Ada Bram Chen Dara Eitan Fola Gus Hana Ivo Juno Kemal Lena Milo Nia Omar Priya Quinn Rosa Sven Tala".split()
 VERBS = "repairs collects avoids teaches sells paints borrows photographs restores orders reviews ships tests".split()
@@ -52,3 +54,17 @@ def milliseconds(action, *arguments, **options):
 def spread(times):
     """The median and the 95th percentile."""
     return statistics.median(times), statistics.quantiles(times, n=20, method="inclusive")[-1]
+
+
+def settle(installation):
+    """Make a filled SQLite store look old: consolidated, compared and linked, so that no job runs while it is timed."""
+    with closing(sqlite3.connect(installation.folder / "data" / "memoryhub.sqlite3", timeout=60)) as database:
+        while True:
+            with database:
+                database.execute("UPDATE memory_fact SET uncompared = 0 WHERE uncompared")
+                database.execute("UPDATE owners_owner SET consolidated_at = datetime('now'), new_facts = 0")
+                database.execute("UPDATE memory_topic SET consolidated_version = version")
+            busy = "SELECT 1 FROM jobs_job WHERE status IN ('queued', 'running') AND queue = 'upkeep'"
+            if not database.execute(busy).fetchone():
+                return
+            time.sleep(0.1)

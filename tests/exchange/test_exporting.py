@@ -14,7 +14,7 @@ from memoryhub.approvals.models import Rule, Rulebook
 from memoryhub.approvals.rulebook import matching
 from memoryhub.core.errors import Conflict, HubError
 from memoryhub.erasure.requests import erase_fact
-from memoryhub.exchange import tables
+from memoryhub.exchange import restoring, tables
 from memoryhub.exchange.exporting import Export
 from memoryhub.exchange.models import Import
 from memoryhub.exchange.writers import lossless
@@ -259,3 +259,25 @@ def test_erased_text_is_in_no_export_even_after_a_transcript_brings_it_again(mod
     empty_the_installation()
     bring(tmp_path / "out/json")
     assert write(scope_of("alice"), "allergic to hazelnuts").outcome == "refused"
+
+
+@pytest.mark.django_db(transaction=True)
+def test_others_write_while_a_restore_is_read_and_verified(alice, bob, tmp_path, monkeypatch):
+    remember(alice, "Likes tea.")
+    path = exported(tmp_path / "a.json")
+    remove_owner(alice.owner)
+
+    def elsewhere():
+        remember(bob, "Keeps bees.")
+        seen = Owner.objects.filter(key="alice").exists()
+        connections.close_all()
+        return seen
+
+    def verifying(owner):
+        with ThreadPoolExecutor(1) as other:
+            assert other.submit(elsewhere).result(20) is False
+        return problems(owner)
+
+    monkeypatch.setattr(restoring, "problems", verifying)
+    bring(path, owner="alice")
+    assert (recalled(scope_of("alice")), recalled(bob)) == (["Likes tea."], ["Keeps bees."])

@@ -1,9 +1,13 @@
 import json
+from datetime import timedelta
 
+from django.utils import timezone
+
+from memoryhub.harness import handlers
 from memoryhub.harness.models import Run
 from memoryhub.harness.providers import sub_agents
 from memoryhub.jobs.models import Job
-from memoryhub.memory.models import Source
+from memoryhub.memory.models import Session, Source
 from tests.harness.scripts import by_input, call, calls, results, start_task, wait_for
 from tests.harness.support import define
 from tests.scripted_model import Reply
@@ -123,3 +127,16 @@ def test_a_message_ends_a_parents_wait_and_leaves_its_tasks_running(bench):
     assert bench.run(session="s", input="How far?")["output"] == "Not far."
     assert json.loads(results(bench.last)[-1])["still_running"] == [1]
     assert len(bench.pending()) == 1
+
+
+def test_a_wait_for_sub_agents_ends_after_a_day(bench):
+    bench.script = by_input(
+        {"Go.": [calls(start_task("Write."), wait_for(1)), "Gave up."], "Write.": [WRITE]}
+    )
+    run = bench.run(mode="execute")
+    handlers.end_long_waits()
+    assert bench.settled(run)["status"] == "waiting"
+    Session.objects.update(updated_at=timezone.now() - timedelta(hours=25))
+    handlers.end_long_waits()
+    assert bench.settled(run)["output"] == "Gave up."
+    assert json.loads(results(bench.last)[-1]) == {"note": sub_agents.TIMED_OUT, "still_running": [1]}

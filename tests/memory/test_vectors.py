@@ -1,15 +1,15 @@
-"""Vectors of another model, as an upgrade leaves them."""
+"""Facts that lack a vector: just after a write, or after an upgrade to another model."""
 
 import pytest
 
 from memoryhub.jobs.models import Job
 from memoryhub.meaning.loader import Status
-from memoryhub.memory import handlers, recall, vectors
+from memoryhub.memory import facts, handlers, recall, vectors
 from memoryhub.memory.forgetting import actions
 from memoryhub.memory.model_loader import loader
 from memoryhub.memory.models import Fact
 from memoryhub.memory.revisions import invalidate_caches
-from tests.support import remember, run_jobs, write
+from tests.support import fresh, remember, run_jobs, write
 
 
 def found(scope, query):
@@ -48,3 +48,21 @@ def test_search_goes_by_meaning_while_the_second_model_downloads(alice, upgraded
     run_jobs()
     assert found(alice, "¿Tiene mascota?")[0] == "Has a dog."
     assert write(alice, "El usuario vive en Berlín.").outcome == "held"
+
+
+def test_a_write_that_needs_no_vector_gets_it_afterwards(alice, models, django_capture_on_commit_callbacks):
+    with django_capture_on_commit_callbacks(execute=True):
+        dog, cello = (write(alice, text).fact for text in ("Has a dog.", "Plays the cello."))
+    assert dog.vector is None
+    facts.edit(alice, cello.id, version=None, text="Plays the viola.")
+    vectors.flush()
+    stored = models.unpack([fresh(dog).vector, fresh(cello).vector])[0]
+    assert (stored * models.embed(["Has a dog.", "Plays the viola."])).sum(axis=1).min() > 0.99
+
+
+def test_the_next_search_finds_a_fact_whose_vector_was_never_stored(alice):
+    for text in ("Plays the cello.", "Has a dog.", "Drinks tea."):
+        write(alice, text)
+    assert found(alice, "¿Tiene mascota?")[0] == "Has a dog."
+    vectors.flush()
+    assert not Fact.objects.filter(vector=None).exists() and not Job.objects.exists()

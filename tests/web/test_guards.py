@@ -136,6 +136,7 @@ ERASURE = [
     post(OWNER + "erasures/<job_id>", REVIEWER, given=world.erasure_preview),
     post(OWNER + "erase", OWNER_ADMIN, {"confirm": "<owner_key>"}),
     get("/receipts/", FILTERED, given=world.receipt, shows="Fact erased"),
+    post("/receipts/rewrite", ADMIN, given=world.put_off_rewrite),
     get("/receipts/<job_id>", VIEWER, given=world.erasure),
     get("/receipts/<job_id>", VIEWER, given=world.receipt),
     get("/receipts/<job_id>/download", VIEWER, given=world.receipt),

@@ -3,17 +3,19 @@
 from django.db.models import Q, QuerySet
 from django.http import HttpResponse, JsonResponse
 from django.shortcuts import render
-from django.views.decorators.http import require_safe
+from django.views.decorators.http import require_POST, require_safe
 
 from memoryhub.core.errors import NotFound
 from memoryhub.core.paging import paged
-from memoryhub.erasure import receipts, requests, suspects
+from memoryhub.core.text import counted
+from memoryhub.erasure import receipts, requests, rewriting, suspects
 from memoryhub.erasure.models import Receipt
 from memoryhub.jobs.models import Job
 from memoryhub.memory.models import Fact, Topic
 from memoryhub.owners import people
 from memoryhub.owners.scope import Can
-from memoryhub.web.access import ROWS, Request, may
+from memoryhub.web.access import ROWS, Request, may, require_admin
+from memoryhub.web.replies import done
 
 
 def _readable(request: Request, rows: QuerySet[Receipt]) -> QuerySet[Receipt]:
