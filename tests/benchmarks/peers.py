@@ -13,6 +13,7 @@ import warnings
 from itertools import islice
 from pathlib import Path
 
+from memoryhub.meaning.loader import DEFAULT_ENTAILMENT, DEFAULT_SIMILARITY, Loader
 from tests.benchmarks import invented
 from tests.live import Installation
 
@@ -22,7 +23,6 @@ os.environ["MEM0_DIR"] = tempfile.mkdtemp()
 warnings.showwarning = lambda *_: None  # MAF turns its deprecation warnings on again.
 logging.disable(logging.WARNING)
 
-MODEL = "Xenova/all-MiniLM-L6-v2"
 # mem0's embedded store is not meant for more.
 MEM0_MOST = 10_000
 ROUNDS, CALLS = 20, 10
@@ -61,33 +61,44 @@ class Maf:
         self.loop.run_until_complete(self.tool.invoke(arguments={"topic": topic, "memory": text}))
 
 
+class SameModel:
+    """mem0 gets memoryhub's own embedding model, on the same runtime."""
+
+    def __init__(self):
+        loader = Loader(DEFAULT_SIMILARITY, DEFAULT_ENTAILMENT)
+        loader.start()
+        self.models = loader.wait()
+
+    def embed(self, text, memory_action=None):
+        return self.models.embed_query(text).tolist()
+
+    def embed_batch(self, texts, memory_action=None):
+        return self.models.embed(texts).tolist()
+
+
 class Mem0:
     def __init__(self, folder, texts):
-        from fastembed import TextEmbedding
-        from fastembed.common.model_description import ModelSource, PoolingType
         from mem0 import Memory
 
-        if MODEL not in str(TextEmbedding.list_supported_models()):
-            TextEmbedding.add_custom_model(MODEL, PoolingType.MEAN, True, ModelSource(hf=MODEL), 384)
+        # Neither endpoint is ever called: nothing is inferred, and the embedder is replaced below.
+        unused = {
+            "provider": "openai",
+            "config": {"api_key": "none", "openai_base_url": "http://127.0.0.1:9"},
+        }
         self.memory = Memory.from_config(
             {
-                "embedder": {"provider": "fastembed", "config": {"model": MODEL, "embedding_dims": 384}},
+                "embedder": unused,
                 "vector_store": {
                     "provider": "qdrant",
                     "config": {"path": str(folder / "qdrant"), "embedding_model_dims": 384, "on_disk": True},
                 },
-                # Never called, since nothing is inferred.
-                "llm": {
-                    "provider": "openai",
-                    "config": {"api_key": "none", "openai_base_url": "http://127.0.0.1:9"},
-                },
+                "llm": unused,
                 "history_db_path": str(folder / "history.db"),
             }
         )
         self.memory.vector_store._bm25_encoder = False  # Dense search alone, its faster mode.
-        vectors = [
-            vector.tolist() for vector in self.memory.embedding_model.dense_model.embed(texts, batch_size=32)
-        ]
+        self.memory.embedding_model = SameModel()
+        vectors = self.memory.embedding_model.embed_batch(texts)
         payloads = [{"data": text, "user_id": "ann"} for text in texts]
         self.memory.vector_store.insert(
             vectors=vectors, ids=[str(uuid.uuid4()) for _ in texts], payloads=payloads
@@ -101,11 +112,12 @@ class Mem0:
 
 
 class Hub:
-    def __init__(self, api, texts):
-        self.api = api
-        invented.fill(api, texts)
-        # So many new facts make a consolidation due. Left to itself, it would run while the peers are timed.
-        api.finished(api.ok("POST", "/consolidations"), 3600)
+    def __init__(self, installation, texts):
+        self.api = installation.api(installation.token("agent", "ann"))
+        invented.fill(self.api, texts[:1])
+        invented.settle(installation)
+        invented.fill(self.api, texts[1:], start=1)
+        invented.settle(installation)
 
     def context(self, query):
         assert self.api.ok("POST", "/context", {"query": query})["fact_ids"]
@@ -125,7 +137,7 @@ def compare(size, folder):
     texts = list(islice(facts, size))
     with Installation(folder / "hub", sqlite=True) as installation:
         installation.serve()
-        hub = Hub(installation.api(installation.token("agent", "ann")), texts)
+        hub = Hub(installation, texts)
         maf = Maf(folder / "maf", texts)
         mem0 = Mem0(folder, texts) if size <= MEM0_MOST else None
         races = [

@@ -1,1 +1,4 @@
-"""Keeps writes, decisions and runs going while processes are killed. `make drill` runs it, all on loopback."""
+"""Keeps writes, decisions, runs, syncs and erasures going while processes are killed.
+
+`make drill` runs it, all on loopback.
+"""

@@ -23,6 +23,7 @@ MODES = ("sqlite", "postgres")
 OWNERS = ("alice", "bob")
 # What each owner's clients do, with the pause between two turns.
 WORK = [("write", 0.1), ("write", 0.1), ("talk", 0.5), ("decide", 0.5), ("run", 0), ("run", 0), ("run", 0)]
+WORK += [("sync", 2), ("erase", 10)]
 
 
 class Program:
@@ -46,6 +47,8 @@ class Program:
 def assemble(stack, mode, folder):
     """The installation, its web processes' addresses, and all that may be killed."""
     env, victims = stack.enter_context(ScriptedModel(traffic.model)).environ(), {}
+    # Every rewrite is put off, so that its job is in the drill.
+    env["MEMORYHUB_REWRITE_AT_ONCE_MEGABYTES"] = "0"
     if mode == "postgres":
         victims = {"PostgreSQL": stack.enter_context(Postgres()), "Redis": stack.enter_context(Redis())}
         env |= {
@@ -99,7 +102,9 @@ def run(mode, *, kills, seed, folder):
             for number, (turn, pause) in enumerate(WORK):
                 hub.url = urls[number % len(urls)]
                 clients[owner].append(
-                    client := traffic.Client(stack.enter_context(hub.api(hub.secret, owner)), f"c{number}")
+                    client := traffic.Client(
+                        hub, stack.enter_context(hub.api(hub.secret, owner)), f"c{number}"
+                    )
                 )
                 work.append(pool.submit(keep_going, client, turn, pause))
 
@@ -123,6 +128,7 @@ def run(mode, *, kills, seed, folder):
             found = traffic.stored(hub.api(hub.secret, owner), expected)
             assert found == expected, f"Lost: {expected - found}. Doubled or unasked for: {found - expected}."
             totals.update(f"{kind}s" for kind, _ in expected)
+            totals["sweeps, long proposals and erasures"] += sum(client.erasures for client in clients[owner])
         verified = hub.run("verify").stdout.strip()
 
     explained = hub.log.read_text().count("CommandError: The database")

@@ -1,9 +1,12 @@
 """Clients that retry as a real one would, and note each effect that was acknowledged."""
 
 import json
+import subprocess
+import sys
 import time
 import uuid
 from collections import Counter
+from pathlib import Path
 
 import httpx
 
@@ -35,18 +38,19 @@ def model(request):
 
 
 class Client:
-    def __init__(self, api, name):
-        self.api, self.name = api, name
-        self.retries = 0
+    def __init__(self, hub, api, name):
+        self.hub, self.api, self.name = hub, api, name
+        self.folder = hub.folder / api.params["owner"] / "notes"
+        self.retries = self.erasures = 0
         # What must exist afterwards, by kind.
         self.expected = Counter()
 
-    def call(self, method, path, body=None):
+    def call(self, method, path, body=None, **query):
         headers = {"Idempotency-Key": uuid.uuid4().hex}
         deadline = time.monotonic() + PATIENCE_SECONDS
         while time.monotonic() < deadline:
             try:
-                response = self.api.request(method, path, json=body, headers=headers)
+                response = self.api.request(method, path, json=body, headers=headers, params=query or None)
             except httpx.TransportError:
                 pass
             else:
@@ -57,10 +61,10 @@ class Client:
             time.sleep(0.1)
         raise TimeoutError(path)
 
-    def until(self, path, check):
+    def until(self, path, check, **query):
         deadline = time.monotonic() + PATIENCE_SECONDS
-        while not check(found := self.call("GET", path)):
-            assert time.monotonic() < deadline and found["status"] != "failed", found
+        while not check(found := self.call("GET", path, **query)):
+            assert time.monotonic() < deadline and found.get("status") != "failed", found
             time.sleep(0.3)
         return found
 
@@ -104,6 +108,64 @@ class Client:
                 ("file", f"{text}.txt"),
             ]
         )
+
+    def sync(self, label):
+        """The real sync command adds a line to a note. A sync that was cut off is run again."""
+        self.folder.mkdir(parents=True, exist_ok=True)
+        note, line = self.folder / "notes.md", f"Filed report {label}."
+        with note.open("a") as file:
+            file.write(f"- {line}\n")
+        environment = {
+            "HOME": str(self.folder.parent),
+            "MEMORYHUB_TOKEN": self.api.headers["Authorization"].removeprefix("Bearer "),
+            "MEMORYHUB_OWNER": self.api.params["owner"],
+            "MEMORYHUB_URL": str(self.api.base_url).removesuffix("/api/v1/"),
+        }
+        command = [Path(sys.executable).with_name("memoryhub-sync"), self.folder, "--wait", "0"]
+        deadline = time.monotonic() + PATIENCE_SECONDS
+        while (done := subprocess.run(command, env=environment, capture_output=True, text=True)).returncode:
+            assert time.monotonic() < deadline, done.stderr
+            self.retries += 1
+            time.sleep(0.5)
+        assert note.read_text().count(line) == 1, note.read_text()
+        self.expected["fact", line] += 1
+
+    def erase(self, label):
+        """A new owner's long proposal, forgetting and erasure, each of which ends in a job."""
+        owner = {"owner": f"{self.api.params['owner']}-{label}"}
+        books = [{"topic": "Books", "text": f"Has read book {number}."} for number in range(51)]
+        home = [{"topic": "Home", "text": text} for text in ("Lives in Berlin.", "Is based in Berlin.")]
+        written = [
+            each["fact"]
+            for each in self.call("POST", "/facts/batch", {"facts": home + books}, **owner)["items"]
+        ]
+        rewrite = {
+            "topic_id": written[-1]["topic_id"],
+            "version": 1,
+            "facts": [f"Read book {n}." for n in range(51)],
+        }
+        proposal = self.call("POST", "/proposals", rewrite, **owner)
+        self.call("POST", f"/facts/{written[0]['id']}/forget", **owner)
+        self.until(
+            "/facts",
+            lambda held: [each["id"] for each in held["items"]] == [written[1]["id"]],
+            status="held",
+            **owner,
+        )
+        self.until(
+            f"/proposals/{proposal['id']}", lambda checked: "unsure" not in str(checked["hunks"]), **owner
+        )
+        job = self.call("POST", f"/facts/{written[0]['id']}/erase", **owner)
+        self.until(f"/jobs/{job['id']}", lambda erasure: erasure["status"] == "done", **owner)
+        while (
+            "No erasure waits" not in (asked := self.hub.run("rewrite", check=False)).stderr
+            and asked.returncode
+        ):
+            time.sleep(0.5)
+        self.until(
+            "/receipts", lambda page: [each["stage"] for each in page["items"]] == ["off_disk"], **owner
+        )
+        self.erasures += 1
 
 
 def stored(api, expected):
