@@ -53,6 +53,11 @@ test-llama: setup
 drill: setup
 	$(BIN)/python -m tests.drill $(ARGS)
 
+# The tutorial's screenshots, taken by following it. Needs Chromium.
+.PHONY: pictures
+pictures: setup
+	$(BIN)/python -m tests.manual.tutorial
+
 # For each release: a database and an export that every later one must open.
 fixtures: setup
 	$(BIN)/python -m tests.operations.releases

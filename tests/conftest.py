@@ -1,6 +1,5 @@
 """The cast: alice's memory has a reviewer, a viewer and an agent. Bob is another owner, and the outsider is his."""
 
-import shutil
 import traceback
 from contextlib import ExitStack
 
@@ -13,7 +12,7 @@ from memoryhub.meaning.encoder import Encoder
 from memoryhub.meaning.loader import Status
 from memoryhub.memory.model_loader import loader
 from memoryhub.owners.models import Member, Role
-from tests.live import Installation
+from tests.live import Installation, chromium_path
 from tests.scripted_model import ScriptedModel
 from tests.support import Api, PageClient, missing, scope_of
 
@@ -150,7 +149,7 @@ def server(tmp_path_factory, models):
 def browser():
     from playwright.sync_api import sync_playwright
 
-    path = shutil.which("chromium") or shutil.which("chromium-browser") or shutil.which("google-chrome")
+    path = chromium_path()
     if not path:
         missing("Chromium is not installed.")
     with sync_playwright() as playwright:

@@ -2,6 +2,7 @@
 
 import os
 import re
+import shutil
 import signal
 import subprocess
 import sys
@@ -144,6 +145,10 @@ class Http(httpx.Client):
             lambda: (now := self.ok("GET", f"/jobs/{job['id']}"))["status"] in ("done", "failed") and now,
             seconds,
         )
+
+
+def chromium_path():
+    return shutil.which("chromium") or shutil.which("chromium-browser") or shutil.which("google-chrome")
 
 
 def sign_in(page, url, name="admin"):

@@ -1,24 +1,21 @@
-"""The snippets of the Connect page and the other examples of the manual run as they are shown."""
+"""The snippets of the Connect page and the other examples of the adapters run as they are shown."""
 
 import json
-import os
 import re
 import shlex
 import subprocess
 import sys
-from pathlib import Path
 
 import pytest
 from pydantic_ai.providers._model_deprecations import OPENAI_MODEL_DEPRECATIONS
 
-from memoryhub import client
 from memoryhub.web.presenters.snippets import MODEL, SNIPPETS
+from tests.manual.pages import ADDRESS, DOCS, environment_with_client, filled, promised_output
 from tests.mcp.test_server import in_a_session
 from tests.scripted_model import Reply, ScriptedModel
 
-ADDRESS = "http://127.0.0.1:8000"
-PAGES = ("connecting.md", "adapters.md", "metadata.md", "moving-from-mem0.md")
-MANUAL = "".join((Path(__file__).parents[2] / "docs" / page).read_text() for page in PAGES)
+PAGES = ("connecting.md", "adapters.md")
+MANUAL = "".join((DOCS / page).read_text() for page in PAGES)
 TEXTS = {each.name: each.text(url=ADDRESS, token="TOKEN", owner=None) for each in SNIPPETS}
 EXAMPLES = [
     code for code in re.findall(r"^```python\n(.*?)\n```", MANUAL, re.M | re.S) if code not in TEXTS.values()
@@ -28,14 +25,9 @@ WRITING = {"topic": "Travel", "memory": "Prefers aisle seats."}
 
 @pytest.fixture(scope="module")
 def environment(tmp_path_factory):
-    """One in which the client has the name that its own distribution gives it."""
-    folder = tmp_path_factory.mktemp("packages")
-    (folder / "memoryhub_client").symlink_to(Path(client.__file__).parent)
-    return os.environ | {"PYTHONPATH": str(folder), "OPENAI_AGENTS_DISABLE_TRACING": "1"}
-
-
-def filled(text, server, owner):
-    return text.replace(ADDRESS, server.url).replace("TOKEN", server.agent_token).replace("alice", owner)
+    return environment_with_client(tmp_path_factory.mktemp("packages")) | {
+        "OPENAI_AGENTS_DISABLE_TRACING": "1"
+    }
 
 
 def writes_once(request):
@@ -98,5 +90,5 @@ def test_no_example_names_a_retired_model():
 @pytest.mark.parametrize("number", range(len(EXAMPLES)))
 def test_an_example_prints_what_its_comments_say(server, environment, number):
     code = filled(EXAMPLES[number], server, f"example-{number}")
-    expected = re.findall(r"^print\(.*  # (.*)$", code, re.M)
+    expected = promised_output(code)
     assert expected and run([sys.executable, "-c", code], environment).splitlines() == expected
