@@ -70,7 +70,7 @@ class RecordReader:
     def reply(self, record: StepRecord, message: Message, sieves: MessageSieve) -> "ModelResponse | None":
         from memoryhub.llm import replies
 
-        is_linked = sieves.sieve_for(message) is not self.sieve
+        is_linked = sieves.sieve_for(message) is not sieves.sieve
         if self._turn_is_doubtful or self._saw_withdrawn or is_linked or message.erased:
             return None
         reply = replies.load(record.reply)

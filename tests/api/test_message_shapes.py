@@ -159,7 +159,7 @@ def test_a_plain_post_appends_and_a_whole_one_names_the_messages_that_were_there
 def test_an_erased_message_does_not_return(api, again):
     send(api, "AaBb")
     api.post("/sessions/erase", {"session": "s"})
-    with mock.patch("memoryhub.erasure.handlers.compact"):
+    with mock.patch("memoryhub.erasure.compacting.compact"):
         run_jobs()
     send(api, again)
     assert transcript().replace("x", "") == "____Cc"

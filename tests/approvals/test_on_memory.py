@@ -144,6 +144,7 @@ def test_a_new_door_cannot_skip_the_rules():
     assert {name for name in exempt if not name.startswith(("erasure/", "memory/undoing/"))} == {
         "exchange/reimporting.py",
         "memory/forgetting/actions.py",
+        "memory/forgetting/sweeping.py",
         "memory/handlers.py",
     }
 

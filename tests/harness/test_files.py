@@ -241,7 +241,7 @@ def test_listing_a_level_sifts_one_file_for_each_folder(alice, monkeypatch):
     view, sifted = View(Folder(alice)), []
     catches = view.sieve.catches
     monkeypatch.setattr(view.sieve, "catches", lambda values: sifted.extend(values) or catches(values))
-    assert [entry["name"] for entry in view.children()] == ["logs", "a.md"]
+    assert [entry["name"] for entry in view.children(limit=10).items] == ["logs", "a.md"]
     assert str(sifted).count("logs/") == 1
 
 

@@ -175,7 +175,7 @@ class Memory(RuleBasedStateMachine):
         self.blanked |= set(FactVersion.objects.filter(fact_id__in=copies).values_list("text", flat=True))
         self.api.post(f"/facts/{key}/erase")
         with mock.patch(
-            "memoryhub.erasure.handlers.compact"
+            "memoryhub.erasure.compacting.compact"
         ):  # It cannot run within this test's transaction.
             run_jobs()
         self.erased.add(text)

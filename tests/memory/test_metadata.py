@@ -181,7 +181,7 @@ def test_erasure_takes_a_facts_metadata_and_any_value_that_has_its_words(api, al
     fact = api.ok("POST", "/facts", body, headers={"Idempotency-Key": "k"})["fact"]
     other = put(api, "Uses SQLite.", {"note": secret} | FARM)["fact"]
     api.post(f"/facts/{fact['id']}/erase")
-    with mock.patch("memoryhub.erasure.handlers.compact"):
+    with mock.patch("memoryhub.erasure.compacting.compact"):
         run_jobs()
     stored = str(database())
     assert "zq-4417" not in stored and "Karlsbad" not in stored

@@ -37,7 +37,7 @@ def search_tool(api, **options):
 
 
 def erase_in_this_transaction():
-    with mock.patch("memoryhub.erasure.handlers.compact"):
+    with mock.patch("memoryhub.erasure.compacting.compact"):
         run_jobs()
 
 
