@@ -1,9 +1,9 @@
 """Deleted text stays readable in a database's free space until its files are rewritten."""
 
-from django.conf import settings
 import shutil
 from pathlib import Path
 
+from django.conf import settings
 from django.db import OperationalError, connection
 
 from memoryhub.core.errors import is_disk_trouble

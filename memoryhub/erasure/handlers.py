@@ -5,8 +5,7 @@ from django.utils import timezone
 
 from memoryhub.core.errors import Conflict
 from memoryhub.core.transactions import drop, writing
-from memoryhub.erasure import harness_places, readers, receipts, requests, uploads
-from memoryhub.erasure import compacting, rewriting
+from memoryhub.erasure import compacting, harness_places, readers, receipts, requests, rewriting, uploads
 from memoryhub.erasure.erasing import Erasure
 from memoryhub.erasure.models import ExtraWord, Receipt
 from memoryhub.erasure.order import Order
@@ -54,8 +53,6 @@ def _receipt(job: Job) -> Receipt:
         requested_at=job.created_at,
     )
     return Receipt.objects.filter(pk=job.id).first() or fresh
-
-
 
 
 def _end_first_stage(job: Job, receipt: Receipt) -> None:

@@ -1,6 +1,5 @@
 """Rewriting PostgreSQL's tables, so that removed text leaves their files."""
 
-from memoryhub.erasure import places
 from django.apps import apps
 from django.db import OperationalError, connection
 from django.db.backends.utils import CursorWrapper
@@ -8,6 +7,7 @@ from psycopg import errors
 
 from memoryhub.core.errors import Unavailable
 from memoryhub.core.transactions import writing
+from memoryhub.erasure import places
 from memoryhub.erasure.models import Receipt
 from memoryhub.jobs.registry import RetryLater
 
@@ -35,6 +35,7 @@ _IS_STILL_NEEDED = """
         WHERE age(oldest) >= age(xid(%(horizon)s::text::xid8))
     )
 """
+_LARGEST_TABLE = "SELECT max(pg_total_relation_size(name::regclass)) FROM unnest(%s::text[]) AS name"
 _STATISTICS_OF_EMPTY_TABLE = """
     SELECT quote_ident(attname), format_type(atttypid, atttypmod)
     FROM pg_class JOIN pg_attribute ON attrelid = pg_class.oid JOIN pg_stats USING (attname)
@@ -81,7 +82,9 @@ def _tables() -> list[str]:
 def largest_table_bytes() -> int:
     """Tables are rewritten one at a time, so the longest wait is that for the largest."""
     with connection.cursor() as cursor:
-        cursor.execute("SELECT max(pg_total_relation_size(name::regclass)) FROM unnest(%s::text[]) AS name", [_tables()])
+        cursor.execute(
+            "SELECT max(pg_total_relation_size(name::regclass)) FROM unnest(%s::text[]) AS name", [_tables()]
+        )
         return int(cursor.fetchone()[0])
 
 

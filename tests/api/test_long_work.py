@@ -47,9 +47,7 @@ def test_a_long_proposal_is_checked_by_a_job_and_only_then_put_to_the_rules(alic
     monkeypatch.setattr(checking, "TEXTS_IN_A_REQUEST", 2)
     monkeypatch.setattr(checking, "HUNKS_AT_ONCE", 1)
     api.post("/rules", {"action": "memory.rewrite", "effect": "allow"})
-    topic = fresh(
-        remember(alice, "Owns a red kayak.", "Is allergic to nuts and to penicillin.")[0].topic
-    )
+    topic = fresh(remember(alice, "Owns a red kayak.", "Is allergic to nuts and to penicillin.")[0].topic)
     rewritten = ["The user owns a red kayak.", "Is allergic to nuts."]
     proposal = api.post("/proposals", {"topic_id": topic.id, "version": topic.version, "facts": rewritten})
 

@@ -1,8 +1,7 @@
-from memoryhub.memory import recall
 import pytest
 
 from memoryhub.core.errors import Conflict, NotFound
-from memoryhub.memory import contexts, facts, queries, topics, transcripts, undoing
+from memoryhub.memory import contexts, facts, queries, recall, topics, transcripts, undoing
 from memoryhub.memory.forgetting.sieve import WITHHELD, Sieve
 from memoryhub.memory.models import Change, Fact
 from memoryhub.memory.transcripts import NewMessage

@@ -42,7 +42,7 @@ class Capped:
         self.owner = new_id()
         self.api = hub.api(hub.secret, self.owner)
 
-    def post(self, path, **body):
+    def post(self, path, /, **body):
         response = self.api.post(path, json=body)
         assert response.status_code in (413, 422, 429), response.text[:200]
         return response.json()["detail"]
@@ -72,7 +72,8 @@ class Capped:
     def page(self, path, **fields):
         with httpx.Client(base_url=self.hub.url, timeout=60) as browser:
             post_form(browser, f"{self.hub.url}/accounts/login/", login="admin", password=PASSWORD)
-            return (post_form(browser, self.hub.url + path, **fields) if fields else browser.get(path)).text
+            response = post_form(browser, self.hub.url + path, **fields) if fields else browser.get(path)
+        return re.search(r"the limit is [\d,]+", response.text)[0]
 
     def sql(self, statement, rows=((),)):
         """Reaching some limits through the API would take minutes."""

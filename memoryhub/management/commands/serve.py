@@ -13,7 +13,7 @@ from django.core.management import CommandError
 from django.db import connection
 from django.urls import reverse
 
-from memoryhub.api.protocol import LongQueries
+from memoryhub.core.protocol import LongQueries
 from memoryhub.exchange import samples
 from memoryhub.management import base
 from memoryhub.memory import flushing
