@@ -6,6 +6,7 @@ from typing import Any, NamedTuple, TypeVar
 
 from django.db import DEFAULT_DB_ALIAS, connections, models
 from django.db.models import Field, Model
+from pydantic_core import from_json
 
 M = TypeVar("M", bound=Model)
 
@@ -123,6 +124,10 @@ def _select_sql(model: type[Model], names: tuple[str, ...]) -> tuple[str, list[_
     converters = []
     for position, field in enumerate(fields):
         expression = field.get_col(table)
+        if isinstance(field, models.JSONField):
+            # The standard library's parser would take a quarter of the time that an index needs to load.
+            converters.append(_Converter(position, lambda text, *_: from_json(text), expression))
+            continue
         for convert in connection.ops.get_db_converters(expression) + expression.get_db_converters(
             connection
         ):

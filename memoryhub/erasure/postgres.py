@@ -82,9 +82,7 @@ def _tables() -> list[str]:
 def largest_table_bytes() -> int:
     """Tables are rewritten one at a time, so the longest wait is that for the largest."""
     with connection.cursor() as cursor:
-        cursor.execute(
-            "SELECT max(pg_total_relation_size(name::regclass)) FROM unnest(%s::text[]) AS name", [_tables()]
-        )
+        cursor.execute(_LARGEST_TABLE, [_tables()])
         return int(cursor.fetchone()[0])
 
 

@@ -44,7 +44,8 @@ class Question:
 
     @classmethod
     def of(cls, text: str, embedder: Embedder | None, limit: int) -> "Question":
-        vector = embedder.embed_query(text) if embedder and text.strip() else None
+        # An agent asks with the same message before each request of its turn.
+        vector = embedder.embed_again([text])[0] if embedder and text.strip() else None
         return cls(text, vector, limit, days_meant(text, timezone.now().date()))
 
 
@@ -54,6 +55,8 @@ class Shared:
 
     best: list[Hit] = field(default_factory=list)
     pinned: list[Entry] = field(default_factory=list)
+    # Those of the entries, while they have yet to pass the reader's tombstones.
+    vectors: np.ndarray | None = None
 
     @property
     def entries(self) -> list[Entry]:
@@ -146,10 +149,9 @@ def from_shared_owners(
     """Call this with no index locked: two owners may read each other."""
     found = Shared()
     for source in sharing.readable(scope):
-        sieve = Sieve.of(scope)
-        read = partial(_offered_by, source, embedder, question, pinned, sieve)
+        read = partial(_offered_by, source, embedder, question, pinned)
         offered = sweeping.without_copies(source, read, lambda each: [entry.id for entry in each.entries])
-        passed = shared.for_reader(sieve, source, offered.entries)
+        passed = shared.for_reader(Sieve.of(scope), source, offered.entries, offered.vectors)
         found.best += [
             replace(hit, fact=fact) for hit, fact in zip(offered.best, passed, strict=False) if fact
         ]
@@ -157,17 +159,11 @@ def from_shared_owners(
     return found
 
 
-def _offered_by(
-    source: Scope, embedder: Embedder | None, question: Question, pinned: bool, sieve: Sieve
-) -> Shared:
-    """This also gives the reader's sieve the vectors of the facts."""
+def _offered_by(source: Scope, embedder: Embedder | None, question: Question, pinned: bool) -> Shared:
     with index.current(source, embedder) as memory:
         offered = Shared(best_hits(source, memory, question), pinned_facts(source, memory) if pinned else [])
-        if sieve and embedder:
-            vectors = memory.ranking.vectors[[memory.row_of[entry.id] for entry in offered.entries]]
-            sieve.known_vectors = {
-                entry.text: vector for entry, vector in zip(offered.entries, vectors, strict=True)
-            }
+        if embedder:
+            offered.vectors = memory.ranking.vectors[[memory.row_of[entry.id] for entry in offered.entries]]
     return offered
 
 

@@ -3,6 +3,8 @@
 import re
 from collections.abc import Collection, Sequence
 
+import numpy as np
+
 from memoryhub.memory import layout
 from memoryhub.memory.entries import Entry
 from memoryhub.memory.forgetting.sieve import Sieve
@@ -17,9 +19,13 @@ _ENTRY = re.compile(
 )
 
 
-def for_reader(sieve: Sieve, source: Scope, entries: Sequence[Entry]) -> list[Entry | None]:
+def for_reader(
+    sieve: Sieve, source: Scope, entries: Sequence[Entry], vectors: np.ndarray | None
+) -> list[Entry | None]:
     """Each entry with its label, or None if the reader's sieve catches it."""
-    caught = sieve.catches([[entry.text, entry.section] for entry in source.checked(entries)])
+    by_text = sieve.catches_facts([entry.text for entry in source.checked(entries)], vectors)
+    by_section = sieve.catches([entry.section for entry in entries])
+    caught = map(max, by_text, by_section)
     return [
         None if is_caught else entry._replace(shared_from=source.owner.key)
         for entry, is_caught in zip(entries, caught, strict=True)

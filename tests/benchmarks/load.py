@@ -121,13 +121,12 @@ def neighbours(bench):
     quiet, times = bench.owner(bench.facts[:300]), []
     for number, text in enumerate(long_messages):
         bench.post(noisy, f"long {number}", [f"marker{number} {text}"])
+    questions = invented.questions(0)
     quiet.ok("GET", "/search", q="Warm up.")
     with ThreadPoolExecutor(16) as threads:
         noise = [threads.submit(noisy.ok, "GET", "/messages/search", q=f"marker{n % 4}") for n in range(16)]
         while not all(each.done() for each in noise):
-            times.append(
-                invented.milliseconds(quiet.ok, "GET", "/search", q=bench.chance.choice(bench.facts))
-            )
+            times.append(invented.milliseconds(quiet.ok, "GET", "/search", q=next(questions)))
             time.sleep(0.02)
     write = bench.plain_write()
     bench.report("A quiet owner's search beside a noisy owner", times, write)
@@ -150,13 +149,13 @@ def steps(bench):
     def step():
         began = time.monotonic()
         released.put(call("file_memory_write", file_name="n.md", content=bench.chance.choice(bench.messages)))
-        return 1000 * (arrived.get(timeout=120) - began)
+        return 1000 * (arrived.get(timeout=60) - began)
 
     def first_step():
         """From the call that starts a run, which reads the whole session, to its first request."""
         began = time.monotonic()
         run = api.ok("POST", "/runs", {"input": bench.chance.choice(bench.messages), "session": "long"})
-        return run, 1000 * (arrived.get(timeout=120) - began)
+        return run, 1000 * (arrived.get(timeout=60) - began)
 
     def end(run):
         released.put("Done.")
@@ -178,7 +177,7 @@ def steps(bench):
         # Another owner's run has the worker import its libraries and load the models.
         other = bench.owner(tombstones=["Was here."])
         run = other.ok("POST", "/runs", {"input": "Hello."})
-        arrived.get(timeout=120)
+        arrived.get(timeout=60)
         released.put("Done.")
         eventually(lambda: other.ok("GET", f"/runs/{run['id']}")["status"] == "done")
 

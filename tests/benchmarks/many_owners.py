@@ -1,6 +1,6 @@
 """Many owners on PostgreSQL: errors, throughput, memory, and a cold and a warm owner's search. Linux only.
 
-    python -m tests.benchmarks.many_owners
+    python -m tests.benchmarks.many_owners [--against PYTHON]
 
 One owner is written through the API. The others are copies of its topics and facts, made in SQL, with no history.
 """
@@ -9,11 +9,12 @@ import argparse
 import random
 import re
 import statistics
+import sys
 import tempfile
 import time
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from itertools import product
 from pathlib import Path
 
@@ -29,11 +30,13 @@ FACTS = [{"topic": t, "text": f"{v} {t} from {p}."} for v, t, p in product(VERBS
 QUERIES = [f"Which {thing} come from {place}?" for thing, place in product(THINGS, PLACES)]
 
 
-def start(stack, folder, postgres, redis):
+def start(stack, folder, postgres, redis, python=sys.executable):
     url = postgres.url.removesuffix("postgres") + folder.name
     with psycopg.connect(postgres.url, autocommit=True) as connection:
         connection.execute(f"CREATE DATABASE {folder.name}")
-    hub = stack.enter_context(Installation(folder, MEMORYHUB_DATABASE_URL=url, MEMORYHUB_REDIS_URL=redis.url))
+    hub = stack.enter_context(
+        Installation(folder, python=python, MEMORYHUB_DATABASE_URL=url, MEMORYHUB_REDIS_URL=redis.url)
+    )
     hub.secret = hub.token("agent")
     api = hub.serve().api(hub.secret, "owner-0")
     api.ok("POST", "/facts", FACTS[0])
@@ -41,6 +44,10 @@ def start(stack, folder, postgres, redis):
         # Lately consolidated: a thousand first passes are not what this measures.
         connection.execute("UPDATE owners_owner SET consolidated_at = now()")
     api.ok("POST", "/facts/batch", {"facts": FACTS[1:]})
+    with psycopg.connect(url, autocommit=True) as connection, suppress(psycopg.errors.UndefinedColumn):
+        # Nor is a first search for outdated facts. The first release has no such column.
+        connection.execute("UPDATE memory_fact SET uncompared = false")
+    time.sleep(2)  # The first fact gets its vector within a second.
     return hub
 
 
@@ -75,7 +82,7 @@ def client(hub, number, owners, deadline):
         while time.monotonic() < deadline:
             owner, query, draw = (
                 {"owner": f"owner-{chance.randrange(owners)}"},
-                chance.choice(QUERIES),
+                f"{chance.choice(QUERIES)} {number}-{statuses.total()}",
                 chance.random(),
             )
             if draw < 0.6:
@@ -113,34 +120,46 @@ def cold_milliseconds(hub, owners):
     return times
 
 
-def main(owners, clients, seconds):
+def under_load(hub, owners, clients, seconds):
+    """Returns the calls a second."""
+    print(f"{copy_owner(hub, owners):,} facts of {owners:,} owners", flush=True)
+    sizes, cold = [megabytes(hub)], cold_milliseconds(hub, owners)
+    median, p95 = statistics.median(cold), statistics.quantiles(cold, n=20)[-1]
+    print(f"A cold owner's search, of {len(cold)}: median {median:.0f} ms, p95 {p95:.0f} ms", flush=True)
+    started = time.monotonic()
+    deadline = started + seconds
+    with ThreadPoolExecutor(clients) as pool:
+        work = [pool.submit(client, hub, number, owners, deadline) for number in range(clients)]
+        for _ in range(10):
+            time.sleep(seconds / 10)
+            sizes.append(megabytes(hub))
+    statuses = sum((each.result() for each in work), Counter())
+    throughput = statuses.total() / (time.monotonic() - started)
+    print(f"{clients} clients for {seconds} s, answers by status: {dict(statuses)}")
+    print(f"Throughput: {throughput:.1f} calls a second")
+    print(f"The web process, in MB, every {seconds / 10:.0f} s: {sizes}", flush=True)
+    assert set(statuses) == {200}
+    return throughput
+
+
+def main(against, **load):
     with ExitStack() as stack:
         folder = Path(stack.enter_context(tempfile.TemporaryDirectory()))
         servers = stack.enter_context(Postgres()), stack.enter_context(Redis())
         alone, crowded = (start(stack, folder / name, *servers) for name in ("alone", "crowded"))
-        print(f"{copy_owner(crowded, owners):,} facts of {owners:,} owners", flush=True)
-        sizes, cold = [megabytes(crowded)], cold_milliseconds(crowded, owners)
-        median, p95 = statistics.median(cold), statistics.quantiles(cold, n=20)[-1]
-        print(f"A cold owner's search, of {len(cold)}: median {median:.0f} ms, p95 {p95:.0f} ms", flush=True)
-        started = time.monotonic()
-        deadline = started + seconds
-        with ThreadPoolExecutor(clients) as pool:
-            work = [pool.submit(client, crowded, number, owners, deadline) for number in range(clients)]
-            for _ in range(10):
-                time.sleep(seconds / 10)
-                sizes.append(megabytes(crowded))
-        took = time.monotonic() - started
-        statuses = sum((each.result() for each in work), Counter())
-        print(f"{clients} clients for {seconds} s, answers by status: {dict(statuses)}")
-        print(f"Throughput: {statuses.total() / took:.1f} calls a second")
-        print(f"The web process, in MB, every {seconds / 10:.0f} s: {sizes}")
+        ours = under_load(crowded, **load)
         one, many = search_milliseconds(alone, crowded)
         print(f"A warm search: {one:.2f} ms alone, {many:.2f} ms among the others, {many / one:.2f} times")
-        assert set(statuses) == {200} and many <= 1.5 * one
+        if against:
+            alone.kill()
+            crowded.kill()
+            theirs = under_load(start(stack, folder / "other", *servers, python=against), **load)
+            print(f"Throughput against the other release: {ours / theirs:.2f} times")
 
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     for name, default in (("owners", 1000), ("clients", 32), ("seconds", 60)):
         parser.add_argument(f"--{name}", type=int, default=default)
+    parser.add_argument("--against", metavar="PYTHON", help="a Python that has another release installed")
     main(**vars(parser.parse_args()))

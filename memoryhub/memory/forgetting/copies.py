@@ -4,7 +4,6 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-import numpy as np
 from django.db.models import Max, QuerySet
 
 from memoryhub.meaning.models import Models
@@ -59,7 +58,7 @@ def find(scope: Scope, tombstones: Tombstones) -> Copies:
         sharing = memory.ranking.having(tombstones.forgotten.words)
         lacks_vectors = tombstones.models is None or bool(memory.unembedded)
         summaries = {topic.id: topic.summary for topic in memory.topics.values() if topic.summary}
-    near = worth_judging(tombstones, [entry.text if entry else "" for entry in entries], vectors, sharing)
+    near = tombstones.worth_judging([entry.text if entry else "" for entry in entries], vectors, sharing)
     suspect_ids = {entry.id for row in near if (entry := entries[row])}
     by_section = _in_stopped_sections(tombstones, [entry for entry in entries if entry and entry.section])
     return Copies(
@@ -80,7 +79,7 @@ def find_among(scope: Scope, tombstones: Tombstones, fact_ids: Collection[str]) 
     facts = list(scope.each(Fact, fact_ids).values())
     texts = [fact.text for fact in facts]
     vectors = vectors_of(tombstones.models, texts, [fact.vector for fact in facts])
-    suspect_ids = {facts[at].id for at in worth_judging(tombstones, texts, vectors)}
+    suspect_ids = {facts[at].id for at in tombstones.worth_judging(texts, vectors)}
     by_section = _in_stopped_sections(tombstones, [fact for fact in facts if fact.section])
     return Copies(_judged(scope, tombstones, suspect_ids, by_section))
 
@@ -92,16 +91,6 @@ def find_certain(scope: Scope, tombstones: Tombstones) -> Copies:
         if restatement := tombstones.by_wording(fact.text):
             found[fact.id] = restatement
     return Copies(_judged(scope, tombstones, set(), found))
-
-
-def worth_judging(
-    tombstones: Tombstones, texts: list[str], vectors: np.ndarray | None, sharing: np.ndarray | None = None
-) -> list[int]:
-    """The positions of the facts that are near a tombstone, or have one of its codes."""
-    near = candidates(tombstones.forgotten, texts, vectors, sharing)
-    if tombstones.codes:
-        near += [at for at, text in enumerate(texts) if tombstones.by_code(text)]
-    return near
 
 
 def _same_wording(scope: Scope, tombstones: Tombstones) -> set[str]:

@@ -47,6 +47,19 @@ class Sieve:
         caught = self.caught_among(set().union(*parts))
         return [not caught.isdisjoint(found) for found in parts]
 
+    def catches_facts(self, texts: list[str], vectors: np.ndarray | None) -> list[bool]:
+        """As `catches`, for another owner's facts. As in a sweep, only those near a tombstone meet the models."""
+        tombstones = self.tombstones
+        if vectors is None or not tombstones.items:
+            return self.catches(texts)
+        self.known_vectors = dict(zip(texts, vectors, strict=True))
+        near = self.caught_among({texts[at] for at in tombstones.worth_judging(texts, vectors)})
+        has_erased = len(tombstones.with_text) < len(tombstones.items)
+        return [
+            text in near or self._has_wording(text) or (has_erased and bool(tombstones.by_wording(text)))
+            for text in texts
+        ]
+
     def texts(self, texts: Sequence[str], instead: str = WITHHELD) -> list[str]:
         """The texts, each whole or withheld."""
         return [instead if hit else text for text, hit in zip(texts, self.catches(texts), strict=True)]

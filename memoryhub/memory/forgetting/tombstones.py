@@ -15,7 +15,7 @@ from django.db.models.functions import Greatest
 
 from memoryhub.meaning.models import Models
 from memoryhub.meaning.scripts import claims
-from memoryhub.meaning.tombstones import Forgotten, restatements
+from memoryhub.meaning.tombstones import Forgotten, candidates, restatements
 from memoryhub.memory import digests
 from memoryhub.memory.forgetting.claims import claim_fingerprints, unsettled_claims
 from memoryhub.memory.forgetting.codes import code_keys, find_codes
@@ -174,6 +174,15 @@ class Tombstones:
 
     def is_pending(self, tombstone_id: str) -> bool:
         return any(item.id == tombstone_id and item.state == TombstoneState.PENDING for item in self.items)
+
+    def worth_judging(
+        self, texts: list[str], vectors: np.ndarray | None, sharing: np.ndarray | None = None
+    ) -> list[int]:
+        """The positions of the facts that are near a tombstone, or have one of its codes. It calls no model."""
+        near = candidates(self.forgotten, texts, vectors, sharing)
+        if self.codes:
+            near += [at for at, text in enumerate(texts) if self.by_code(text)]
+        return near
 
     def judge(
         self,
