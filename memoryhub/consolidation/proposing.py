@@ -14,6 +14,7 @@ from memoryhub.core.errors import Conflict
 from memoryhub.core.sql import insert
 from memoryhub.core.transactions import writing
 from memoryhub.memory import queries, recency, validation
+from memoryhub.memory.forgetting import sweeping
 from memoryhub.memory.forgetting.sieve import Sieve
 from memoryhub.memory.model_loader import local_models
 from memoryhub.memory.models import ChangeKind, Fact, Status, Topic
@@ -165,6 +166,8 @@ def from_outside(
 ) -> Proposal:
     """A whole-topic rewrite from any tool, aligned into hunks and checked like our own."""
     scope.require(Can.WRITE)
+    # The answer shows the topic's facts.
+    sweeping.finish(scope)
     topic = scope.get(queries.visible_topics(scope), topic_id)
     if version != topic.version:
         raise Conflict(f"The topic is at version {topic.version}, not {version}. Read it again.")

@@ -42,7 +42,7 @@ def recheck(job: Job) -> dict[str, int]:
     if models is None:
         raise RetryLater(2)
     facts = scope.rows(Fact)
-    unswept = copies.unswept(scope).count()
+    unswept = len(copies.unswept_versions(scope))
     draft = Draft(scope, ChangeKind.RECHECK)
     try:
         # The sweep comes first. It may find a tombstone contested, which then holds nothing.

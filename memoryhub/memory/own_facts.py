@@ -4,11 +4,13 @@ The end user's role has no other ability. Within these actions their say weighs 
 """
 
 from dataclasses import replace
+from functools import partial
 
 from memoryhub.core.errors import Conflict, NotFound
 from memoryhub.core.paging import Page
 from memoryhub.memory import facts
 from memoryhub.memory.forgetting import actions as forgetting
+from memoryhub.memory.forgetting import sweeping
 from memoryhub.memory.models import RECALLED, Fact
 from memoryhub.memory.write import Result
 from memoryhub.owners.models import Role
@@ -19,7 +21,8 @@ def page(scope: Scope, *, cursor: str | None = None, limit: int = 50) -> Page[Fa
     """What agents can recall, the newest first."""
     scope.require(Can.MANAGE_OWN)
     rows = scope.rows(Fact).filter(status__in=RECALLED).select_related("topic").defer("vector")
-    return scope.page(rows, order="-id", cursor=cursor, limit=limit)
+    read = partial(scope.page, rows, order="-id", cursor=cursor, limit=limit)
+    return sweeping.without_copies(scope, read, lambda page: [fact.id for fact in page.items])
 
 
 def _as_shown(scope: Scope, fact_id: str, version: str) -> Fact:

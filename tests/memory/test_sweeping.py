@@ -74,6 +74,13 @@ def test_a_copy_cannot_be_read_by_its_id_or_exported_before_the_sweep(alice, age
     assert [each.text for topic in shown.topics(alice) for each in shown.facts(alice, topic.id)] == [OTHER]
 
 
+def test_a_proposal_shows_its_writer_no_copy(alice, agent_api, home):
+    fact, copy = home
+    facts.forget(alice, fact.id)
+    rewrite = {"topic_id": copy.topic_id, "version": fresh(copy.topic).version, "facts": []}
+    assert agent_api.call("POST", "/proposals", rewrite).status_code == 409
+
+
 def test_a_search_fills_the_place_of_a_copy(alice, agent, home):
     facts.forget(alice, home[0].id)
     assert [hit.fact.text for hit in recall.search(agent, "Berlin", limit=1)] == [OTHER]

@@ -4,8 +4,9 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from django.db.models import Max, QuerySet
+from django.db.models import Max
 
+from memoryhub.core.sql import values
 from memoryhub.meaning.models import Models
 from memoryhub.meaning.tombstones import candidates
 from memoryhub.memory import history, index, merges, sections
@@ -39,9 +40,17 @@ class Copies:
     lacks_vectors: bool = False
 
 
-def unswept(scope: Scope) -> QuerySet[Fact]:
+def unswept(scope: Scope) -> list[Fact]:
     """The forgotten facts whose copies are still to be looked for."""
-    return scope.rows(Fact).filter(unswept=True, status=Status.FORGOTTEN).exclude(tombstone="")
+    return list(scope.each(Fact, unswept_versions(scope)).values())
+
+
+def unswept_versions(scope: Scope) -> dict[str, int]:
+    """Their versions, by id. Every recall asks this, and any further condition would spoil SQLite's choice of index."""
+    rows = values(Fact, ("id", "version", "status", "tombstone"), "owner_id = %s AND unswept", scope.owner.id)
+    return {
+        key: version for key, version, status, tombstone in rows if status == Status.FORGOTTEN and tombstone
+    }
 
 
 def unswept_tombstones(scope: Scope, models: Models | None) -> Tombstones:

@@ -10,13 +10,12 @@ from typing import TypeVar
 
 from cachetools import LRUCache
 
-from memoryhub.core.sql import values
 from memoryhub.core.transactions import apart
 from memoryhub.core.turns import taking_turns
 from memoryhub.memory.forgetting import copies
 from memoryhub.memory.forgetting.tombstones import Tombstones
 from memoryhub.memory.model_loader import local_models
-from memoryhub.memory.models import RECALLED, ChangeKind, Fact, Status
+from memoryhub.memory.models import RECALLED, ChangeKind, Fact
 from memoryhub.memory.write import Draft, commit
 from memoryhub.owners.models import Role
 from memoryhub.owners.scope import Actor, Scope
@@ -42,9 +41,9 @@ _lock = threading.Lock()
 
 def finish(scope: Scope) -> None:
     """Hold every copy now. This is for the job, and for work that reads most of an owner's facts."""
-    if _stamp_of(scope):
+    if copies.unswept_versions(scope):
         with taking_turns("sweep", scope.owner.id):
-            if _stamp_of(scope):
+            if copies.unswept_versions(scope):
                 _sweep(scope, None)
 
 
@@ -67,14 +66,8 @@ def hold_copies_among(scope: Scope, fact_ids: Iterable[str]) -> None:
         _hold_among(scope, unswept, set(fact_ids))
 
 
-def _stamp_of(scope: Scope) -> list[list[object]]:
-    """Every recall asks this, so it is plain SQL."""
-    where = "owner_id = %s AND unswept AND status = %s AND tombstone != '' ORDER BY id"
-    return values(Fact, ("id", "version"), where, scope.owner.id, Status.FORGOTTEN.value)
-
-
 def _unswept(scope: Scope) -> _Unswept | None:
-    waiting = _stamp_of(scope)
+    waiting = copies.unswept_versions(scope)
     with _lock:
         known = _known.get(scope.owner.id) if waiting else _known.pop(scope.owner.id, None)
     if not waiting:

@@ -72,7 +72,7 @@ class Plan:
         self.similar: dict[ItemKey, list[Entry]] = {}
         self.new_tombstones: list[Tombstone] = []
         # For a sweep, the forgotten facts whose copies are still to be looked for.
-        self.swept = list(copies.unswept(self.scope)) if draft.kind == ChangeKind.SWEEP else []
+        self.swept = copies.unswept(self.scope) if draft.kind == ChangeKind.SWEEP else []
         self.swept_fully = True
         self.lacks_vectors = self.models is None
         # The ids of the facts that lose their tombstones.
