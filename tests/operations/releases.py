@@ -17,9 +17,12 @@ OWNER, FORGOTTEN, ERASED = "alice", "Smokes a pipe.", "Has a second passport."
 # Lists, with those of their fields that time does not change.
 LISTS = {
     "/topics": "id title summary version session_ids",
-    "/facts": "id topic_id text status verified version",
+    "/facts": "id topic_id text status verified version section metadata",
     "/facts?status=held": "id text",
     "/facts?status=forgotten": "id text",
+    "/facts?status=superseded": "id text replaced_by",
+    "/notes": "id path",
+    "/receipts": "id subject stage",
     "/changes": "id number at actor reason",
     "/messages/search?q=keep": "id session role text",
     "/proposals": "id topic_id status",
@@ -77,6 +80,8 @@ def fill():
     )
     people.invite(scope, role="viewer")
     visits.last_seen(scope, user)
+    fill_team(scope, user)
+    fill_derived(scope, api, ids)
     sweeper = Sweeper({}, print, lambda: True)
     sweeper.beat()
     sweeper.do_chores()
@@ -84,6 +89,46 @@ def fill():
     ours = [model for model in apps.get_models() if model.__module__.startswith("memoryhub.")]
     assert not (empty := [model for model in ours if not model.objects.exists()]), f"Add a row of {empty}."
     return api
+
+
+def fill_team(scope, user):
+    from django.contrib.auth.models import User
+
+    from memoryhub.owners import defaults, people, sharing, staff
+    from memoryhub.owners.models import Submission
+    from tests.world import end_user_link
+
+    sharing.share(scope, "carol")
+    staff.set_role(user, "viewer", actor=scope.actor)
+    defaults.change({"consolidate_after_facts": 30}, "Never note health.", actor=scope.actor, version=None)
+    defaults.set_instructions(scope, "Note the pets' names.", version=None)
+    people.make_password_link(user, admin=User.objects.create_superuser("admin"))
+    end_user_link(scope, {})
+    Submission.objects.create(key="0" * 64)
+
+
+def fill_derived(scope, api, ids):
+    """Facts with every newer field, and the rows that recalls, runs and erasures leave."""
+    from memoryhub.erasure.models import ExtraWord
+    from memoryhub.harness.models import StepRecord
+    from memoryhub.memory import flushing
+    from tests.world import suspect
+
+    details = {"topic": "Work", "section": ["Office"], "metadata": {"project": "hive"}}
+    old = api.post("/facts", details | {"text": "Sits on the second floor."})["fact"]
+    api.post("/facts", details | {"text": "Sits on the fifth floor.", "replaces": [old["id"]]})
+    api.post("/notes/sync", {"path": "tools.md", "content": "# Tools\n\n- Uses a smoker for the bees.\n"})
+    api.post(
+        "/messages", {"session": "later", "messages": [{"role": "user", "text": "The garden is in bloom."}]}
+    )
+    api.get("/messages/search", q="garden")
+    flushing.flush_all()
+    (bloom,) = api.items("/sessions/messages", session="later")
+    suspect(scope, ids | {"message_id": bloom["id"]})
+    StepRecord.objects.create(owner=scope.owner, message_id=ids["message_id"], change=0)
+    ExtraWord.objects.create(
+        owner=scope.owner, job_id=api.post(f"/facts/{old['id']}/erase/preview")["id"], text="floor"
+    )
 
 
 def main(scratch):
