@@ -3,10 +3,12 @@
 `python -m tests.manual.tutorial` takes its pictures again. The test takes the same steps, and keeps no picture.
 """
 
+import io
 import re
 import tempfile
 from pathlib import Path
 
+from PIL import Image
 from playwright.sync_api import expect, sync_playwright
 
 from tests.live import PASSWORD, Installation, chromium_path, eventually
@@ -135,7 +137,11 @@ class Reader:
             "width": box["width"] + 2 * MARGIN,
             "height": box["y"] + box["height"] - top + MARGIN + BORDER,
         }
-        self.page.screenshot(path=self.pictures / f"{name}.png", clip=area, animations="disabled")
+        shot = Image.open(io.BytesIO(self.page.screenshot(clip=area, animations="disabled")))
+        # A palette makes the file a third of the size.
+        shot.convert("RGB").quantize(dither=Image.Dither.NONE).save(
+            self.pictures / f"{name}.png", optimize=True
+        )
 
 
 def without_places(text):
@@ -149,8 +155,7 @@ def main():
         Installation(Path(folder)) as installation,
         sync_playwright() as playwright,
     ):
-        # Text without coloured fringes makes much smaller files.
-        browser = playwright.chromium.launch(executable_path=chromium_path(), args=["--disable-lcd-text"])
+        browser = playwright.chromium.launch(executable_path=chromium_path())
         Reader(installation, browser.new_page(), pages.DOCS / "pictures").follow_tutorial()
 
 

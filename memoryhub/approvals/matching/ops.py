@@ -178,6 +178,8 @@ class CommandPrefix(Op):
     KEY_WORDS = 4
 
     def prepare(self, value: object) -> None:
+        if isinstance(value, list):
+            raise ValueError("This test takes one text. Put several commands on separate lines.")
         self.prefixes: list[commands.Prefix] = []
         for line in filter(str.strip, _text(value).split("\n")):
             script = parse(line)

@@ -132,6 +132,11 @@ def test_a_senseless_condition_is_refused(op, value):
         Matcher(**rule("allow", op, value))
 
 
+def test_a_list_of_commands_is_refused_with_the_way_to_give_several():
+    with pytest.raises(ValueError, match="separate lines"):
+        Matcher(**rule("allow", "command_prefix", ["ls", "pwd"]))
+
+
 @pytest.mark.parametrize("action", RESERVED)
 def test_only_an_allow_that_spells_out_its_family_matches_a_reserved_action(action):
     call, family = Call(action, {}), {"action": action.partition(".")[0] + ".*", "effect": "allow"}
