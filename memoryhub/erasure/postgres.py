@@ -7,6 +7,7 @@ from psycopg import errors
 
 from memoryhub.core.errors import Unavailable
 from memoryhub.core.transactions import writing
+from memoryhub.erasure import places
 from memoryhub.erasure.models import Receipt
 from memoryhub.jobs.registry import RetryLater
 
@@ -34,6 +35,7 @@ _IS_STILL_NEEDED = """
         WHERE age(oldest) >= age(xid(%(horizon)s::text::xid8))
     )
 """
+_LARGEST_TABLE = "SELECT max(pg_total_relation_size(name::regclass)) FROM unnest(%s::text[]) AS name"
 _STATISTICS_OF_EMPTY_TABLE = """
     SELECT quote_ident(attname), format_type(atttypid, atttypmod)
     FROM pg_class JOIN pg_attribute ON attrelid = pg_class.oid JOIN pg_stats USING (attname)
@@ -67,8 +69,23 @@ def rewrite(receipt: Receipt) -> None:
 
 
 def _tables() -> list[str]:
-    """All of memoryhub's, since rows that were deleted earlier may have held the text too."""
-    return [model._meta.db_table for model in apps.get_models() if model.__module__.startswith("memoryhub.")]
+    """Every table that can hold text, since rows that were deleted earlier may have had it too.
+
+    An erased owner's keys and names are in the other tables as well.
+    """
+    ours = [model for model in apps.get_models() if model.__module__.startswith("memoryhub.")]
+    if not Receipt.awaiting_rewrite().filter(subject=Receipt.Subject.OWNER).exists():
+        ours = [model for model in ours if model._meta.label in places.WITH_TEXT]
+    return [model._meta.db_table for model in ours]
+
+
+def largest_table_bytes() -> int:
+    """Tables are rewritten one at a time, so the longest wait is that for the largest."""
+    with connection.cursor() as cursor:
+        cursor.execute(
+            "SELECT max(pg_total_relation_size(name::regclass)) FROM unnest(%s::text[]) AS name", [_tables()]
+        )
+        return int(cursor.fetchone()[0])
 
 
 def _run_impatiently(cursor: CursorWrapper, statement: str, table: str) -> None:
