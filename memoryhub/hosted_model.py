@@ -1,5 +1,6 @@
 """The hosted model that the settings name, as jobs use it."""
 
+import random
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -16,6 +17,7 @@ from memoryhub.core.errors import Unavailable
 from memoryhub.core.transactions import writing
 from memoryhub.jobs.models import Job, LastRun
 from memoryhub.jobs.queue import report
+from memoryhub.jobs.registry import RetryLater
 
 Schema = TypeVar("Schema", bound=BaseModel)
 
@@ -25,6 +27,12 @@ NO_MODEL = "No model is set. Set MEMORYHUB_LLM, and start memoryhub again."
 PERMANENT_CAUSES = (llm.Cause.BAD_KEY, llm.Cause.QUOTA, llm.Cause.MISCONFIGURED)
 # With these, a smaller prompt would fare no better.
 SERVER_CAUSES = (*PERMANENT_CAUSES, llm.Cause.OUTAGE)
+# Work waits this many seconds for an overloaded server or a rate limit.
+PATIENCE_WHEN_BUSY = 900
+# Any other outage, such as a wrong address, seldom passes by itself.
+PATIENCE = 10
+FIRST_PAUSE = 1.0
+MAX_PAUSE = 60.0
 
 
 def config(name: str = "") -> llm.Config:
@@ -81,12 +89,14 @@ def trouble() -> Trouble | None:
     return Trouble(str(llm.ModelError(llm.Cause(mark.name.removeprefix(TROUBLE)))), mark.at)
 
 
-def ask(job: Job, *, instructions: str, prompt: str, schema: type[Schema]) -> Schema:
+def ask(job: Job, *, instructions: str, prompt: str, schema: type[Schema], max_items: int = 0) -> Schema:
     """Ask the model, and count the tokens against the job, also those of a failed call."""
     usage = llm.Usage()
     try:
         with watched():
-            answer = llm.ask(config(), instructions=instructions, prompt=prompt, schema=schema)
+            answer = llm.ask(
+                config(), instructions=instructions, prompt=prompt, schema=schema, max_items=max_items
+            )
         usage = answer.usage
         return answer.value
     except llm.ModelError as error:
@@ -94,6 +104,41 @@ def ask(job: Job, *, instructions: str, prompt: str, schema: type[Schema]) -> Sc
         raise
     finally:
         report(job, input_tokens=usage.input_tokens, output_tokens=usage.output_tokens)
+
+
+def pause_after(error: llm.ModelError, *, since: datetime, outages: int) -> float | None:
+    """Return the seconds until the next try, or None if the error is no outage or has lasted too long."""
+    if error.cause != llm.Cause.OUTAGE:
+        return None
+    patience = PATIENCE_WHEN_BUSY if error.is_busy else PATIENCE
+    if (timezone.now() - since).total_seconds() + error.retry_after >= patience:
+        return None
+    # The pauses vary, so that calls which were refused together do not come back together.
+    backoff = min(FIRST_PAUSE * 2.0 ** min(outages, 10), MAX_PAUSE) * random.uniform(0.75, 1)
+    return max(error.retry_after, backoff)
+
+
+def wait_if_busy(job: Job, error: llm.ModelError) -> None:
+    """While the server is busy, raise `RetryLater`, so that the job holds no slot. In the end, fail the job."""
+    if not error.is_busy:
+        return
+    since = job.outage_since or timezone.now()
+    pause = pause_after(error, since=since, outages=job.outages)
+    if pause is None:
+        reset_patience(job)
+        raise Unavailable(str(error)) from None
+    with writing():
+        Job.objects.filter(pk=job.pk).update(outages=job.outages + 1, outage_since=since)
+    raise RetryLater(pause, str(error)) from None
+
+
+def reset_patience(job: Job) -> None:
+    """Call this when a job has stored some work. A mere answer is no progress, since waiting loses it."""
+    if job.outages:
+        job.outages = 0
+        job.outage_since = None
+        with writing():
+            Job.objects.filter(pk=job.pk).update(outages=0, outage_since=None)
 
 
 def causes(failures: Iterable[str]) -> str:

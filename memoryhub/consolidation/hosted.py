@@ -73,7 +73,10 @@ def rewrites(job: Job, snapshot: Snapshot) -> list[Rewrite]:
             if part[0].section and facts:
                 request["section"] = part[0].section
             prompt = json.dumps(request | {"facts": facts}, ensure_ascii=False)
-            reply = hosted_model.ask(job, instructions=INSTRUCTIONS, prompt=prompt, schema=Tighter)
+            # A model may split a fact, so the list may grow a little.
+            reply = hosted_model.ask(
+                job, instructions=INSTRUCTIONS, prompt=prompt, schema=Tighter, max_items=len(facts) + 2
+            )
             bullets = [
                 (validation.valid_text(bullet.text), [numbered[n] for n in bullet.cites if n in numbered])
                 for bullet in reply.facts

@@ -80,9 +80,12 @@ def run(job: Job) -> dict[str, Any]:
             topic = due.filter(pk=topic_id).first()
             if topic and (proposal := _consolidate(job, topic, models)):
                 made.append(proposal.id)
+            hosted_model.reset_patience(job)
         except Conflict:
             raise RetryLater from None  # The topic stays due, and is read again.
         except (llm.ModelError, HubError) as error:
+            if isinstance(error, llm.ModelError):
+                hosted_model.wait_if_busy(job, error)
             failures.append(str(error))
             cause = getattr(error, "cause", None)
             if cause in hosted_model.PERMANENT_CAUSES:

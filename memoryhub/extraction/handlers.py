@@ -14,7 +14,15 @@ from memoryhub import hosted_model, llm
 from memoryhub.core.errors import Conflict, Invalid, NotFound, TooLarge, Unavailable
 from memoryhub.core.transactions import one_transaction, writing
 from memoryhub.extraction import reading, reconciling
-from memoryhub.extraction.findings import INSTRUCTIONS, Findings, Found, nearest_facts, prompt
+from memoryhub.extraction.findings import (
+    INSTRUCTIONS,
+    MOST_FINDINGS,
+    Findings,
+    Found,
+    most_stated,
+    nearest_facts,
+    prompt,
+)
 from memoryhub.extraction.instructions import with_additions
 from memoryhub.extraction.reading import UserTurn
 from memoryhub.extraction.reconciling import Shown
@@ -65,6 +73,7 @@ def extract(job: Job) -> dict[str, int]:
         wanted = reconciling.still_replaceable(scope, _wanted(found, turns))
         draft = Draft(scope, ChangeKind.EXTRACT, session=session.key, new_facts=wanted)
         outcomes.update(result.outcome.value for result in _store(job, draft, batch, failed))
+        hosted_model.reset_patience(job)
     if failed:
         causes = hosted_model.causes(failed.values())
         raise Unavailable(f"{len(failed)} of the messages could not be read. {causes}")
@@ -115,9 +124,14 @@ def _findings(
     asked = prompt(sieve, titles, shown.stored, piece)
     try:
         findings = hosted_model.ask(
-            job, instructions=with_additions(job.scope, INSTRUCTIONS), prompt=asked, schema=Findings
+            job,
+            instructions=with_additions(job.scope, INSTRUCTIONS),
+            prompt=asked,
+            schema=Findings,
+            max_items=min(most_stated(piece), MOST_FINDINGS),
         ).facts
     except llm.ModelError as error:
+        hosted_model.wait_if_busy(job, error)
         if error.cause in hosted_model.SERVER_CAUSES:
             raise Unavailable(str(error)) from None
         if len(piece) == 1:
@@ -125,6 +139,12 @@ def _findings(
         else:
             for turn in piece:
                 yield from _findings(job, models, titles, [turn], failed)
+        return
+    is_full = len({finding.text for finding in findings}) == MOST_FINDINGS
+    if is_full and most_stated(piece) > MOST_FINDINGS:
+        # The limit may have ended the list early, so the text is read again in smaller pieces.
+        for smaller in reading.smaller_pieces(piece):
+            yield from _findings(job, models, titles, smaller, failed)
     else:
         yield from ((finding, shown) for finding in findings)
 

@@ -91,13 +91,13 @@ def _user_turn(message: Message, before: Message | None, sieve: Sieve) -> UserTu
     )
 
 
-def pieces(said: Sequence[UserTurn]) -> Iterator[list[UserTurn]]:
+def pieces(said: Sequence[UserTurn], characters: int = PROMPT_CHARACTERS) -> Iterator[list[UserTurn]]:
     """Groups that fit a prompt. A long message is split between sentences."""
     group: list[UserTurn] = []
     size = 0
     for turn in said:
-        for text in _split(turn.text):
-            if group and size + len(text) > PROMPT_CHARACTERS:
+        for text in _split(turn.text, characters):
+            if group and size + len(text) > characters:
                 yield group
                 group, size = [], 0
             group.append(replace(turn, text=text))
@@ -106,13 +106,14 @@ def pieces(said: Sequence[UserTurn]) -> Iterator[list[UserTurn]]:
         yield group
 
 
-def _split(text: str) -> Iterator[str]:
-    while len(text) > PROMPT_CHARACTERS:
-        cut = (
-            max(text.rfind(mark, PROMPT_CHARACTERS // 2, PROMPT_CHARACTERS) for mark in ("\n", ". ", "。"))
-            + 1
-        )
-        yield text[: cut or PROMPT_CHARACTERS]
-        text = text[cut or PROMPT_CHARACTERS :]
+def smaller_pieces(piece: Sequence[UserTurn]) -> Iterator[list[UserTurn]]:
+    return pieces(piece, sum(len(turn.text) for turn in piece) * 2 // 3)
+
+
+def _split(text: str, characters: int) -> Iterator[str]:
+    while len(text) > characters:
+        cut = max(text.rfind(mark, characters // 2, characters) for mark in ("\n", ". ", "。")) + 1
+        yield text[: cut or characters]
+        text = text[cut or characters :]
     if text.strip():
         yield text

@@ -34,6 +34,9 @@ class Job(Row):
     error = models.TextField(default="")
     # Why a job that has begun is queued again, if it said.
     waiting_for = models.TextField(default="")
+    # How often the hosted model's server has been busy since the job last made progress, and since when.
+    outages = models.PositiveIntegerField(default=0)
+    outage_since = models.DateTimeField(null=True)
     input_tokens = models.BigIntegerField(default=0)
     output_tokens = models.BigIntegerField(default=0)
     created_at = models.DateTimeField(default=timezone.now)

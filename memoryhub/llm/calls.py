@@ -1,7 +1,7 @@
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Generic, TypeVar
+from typing import TYPE_CHECKING, Any, Generic, TypeVar
 
 from pydantic import BaseModel, ValidationError
 
@@ -53,17 +53,36 @@ def context_tokens(config: Config) -> int | None:
     return config.context_tokens or vendor.known_context_tokens(config)
 
 
+def _json_schema(schema: type[BaseModel], max_items: int) -> dict[str, Any]:
+    """Vendors compile and cache each new schema, so the limit is rounded up to one of a few: a power of two."""
+    described = schema.model_json_schema()
+    for field in described["properties"].values():
+        if max_items and field.get("type") == "array":
+            field["maxItems"] = 2 ** (max_items - 1).bit_length()
+    return described
+
+
 def ask(
-    config: Config, *, instructions: str, prompt: str, schema: type[Schema], max_tokens: int | None = None
+    config: Config,
+    *,
+    instructions: str,
+    prompt: str,
+    schema: type[Schema],
+    max_tokens: int | None = None,
+    max_items: int = 0,
 ) -> Answer[Schema]:
-    """A reply that is valid for `schema`, or `ModelError`. Thread-safe."""
+    """A reply that is valid for `schema`, or `ModelError`. Thread-safe.
+
+    `max_items` asks the server to end the schema's lists, which a small model can otherwise repeat until its reply
+    is truncated. A longer list is read all the same.
+    """
     from pydantic_ai.messages import ModelRequest
 
     from memoryhub.llm import vendor
 
     messages = [ModelRequest.user_text_prompt(prompt, instructions=instructions)]
     response = vendor.send(
-        config, vendor.Call(messages, schema=schema.model_json_schema(), max_tokens=max_tokens)
+        config, vendor.Call(messages, schema=_json_schema(schema, max_items), max_tokens=max_tokens)
     )
     _require_content(response)
     usage = Usage.of(response)

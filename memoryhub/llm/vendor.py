@@ -28,8 +28,10 @@ from memoryhub.llm.servers import Server, server_for, settings_for
 T = TypeVar("T")
 
 FIRST_PAUSE = 0.5
-MAX_PAUSE = 60.0
-ABOUT_JSON_SCHEMA = re.compile("response_format|json_schema")
+# A pause holds the caller's thread, so a longer one is left to the caller.
+MAX_PAUSE = 3.0
+# Gemini says "too many states" of a schema that is too complex for it.
+ABOUT_JSON_SCHEMA = re.compile("response_format|json_schema|too many states")
 
 _starting = threading.Lock()
 
@@ -108,9 +110,10 @@ async def _send(config: Config, call: Call) -> ModelResponse:
     while isinstance(outcome := await _adapted_attempt(server, config, call), ModelError):
         if outcome.cause != Cause.OUTAGE or attempt >= config.retries:
             raise outcome
-        pause = outcome.retry_after or FIRST_PAUSE * 2**attempt * random.uniform(0.75, 1)
+        pause = outcome.retry_after or min(FIRST_PAUSE * 2**attempt, MAX_PAUSE) * random.uniform(0.75, 1)
         if pause > MAX_PAUSE:
-            raise ModelError(Cause.OUTAGE, f"it asks to be left alone for {pause:.0f} seconds")
+            outcome.detail = f"it asks to be left alone for {pause:.0f} seconds"
+            raise outcome
         await asyncio.sleep(pause)
         attempt += 1
     placeholders.learn_from_reply(server, outcome)

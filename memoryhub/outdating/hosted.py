@@ -39,7 +39,9 @@ def ask_about(job: Job, candidates: Sequence[Candidate]) -> None:
         if not shown:
             continue
         try:
-            answer = hosted_model.ask(job, instructions=INSTRUCTIONS, prompt=_prompt(shown), schema=Judgments)
+            answer = hosted_model.ask(
+                job, instructions=INSTRUCTIONS, prompt=_prompt(shown), schema=Judgments, max_items=len(shown)
+            )
         except llm.ModelError as error:
             if error.cause in hosted_model.SERVER_CAUSES:
                 return

@@ -18,7 +18,7 @@ FAILURES = {
     "malformed": Reply('{"facts": "none"}'),
     "truncated": Reply('{"facts": [', truncated=True),
     "refused": Reply("No.", refused=True),
-    "HTTP 503": Reply("Down.", status=503, headers={"Retry-After": "0"}),
+    "HTTP 500": Reply("Down.", status=500, headers={"Retry-After": "0.01"}),
 }
 
 
@@ -125,7 +125,7 @@ def test_a_pass_stops_when_the_server_is_down_and_not_when_two_topics_fail(
 ):
     def script(request):
         failing = server_is_down or re.search('"topic": "[AB]"', request.last_text)
-        return FAILURES["HTTP 503"] if failing else {"facts": [], "summary": "", "ready": True}
+        return FAILURES["HTTP 500"] if failing else {"facts": [], "summary": "", "ready": True}
 
     model = hosted(script)
     for title in "ABCD":

@@ -271,7 +271,7 @@ def pass_time(**span):
 
 
 def test_messages_that_met_an_outage_are_read_later_with_growing_pauses(alice, api, hosted):
-    replies = [FAILURES["HTTP 503"]]
+    replies = [FAILURES["HTTP 500"]]
     hosted(lambda request: replies[-1])
     post(api, SAID)
     post(api, "Thanks!")
@@ -282,3 +282,29 @@ def test_messages_that_met_an_outage_are_read_later_with_growing_pauses(alice, a
     assert recalled(alice) == []
     pass_time(minutes=20)
     assert recalled(alice) == [FACT]
+
+
+def limit_on_findings(request):
+    return request.body["response_format"]["json_schema"]["schema"]["properties"]["facts"]["maxItems"]
+
+
+def test_the_list_of_findings_has_a_limit_that_fits_the_text(alice, api, hosted):
+    model = hosted(lambda request: {"facts": finding()["facts"] * limit_on_findings(request)}, "compatible")
+    post(api, SAID)
+    post(api, "The weather is mild today. " * 50 + SAID)
+    assert (list(map(limit_on_findings, model.requests)), recalled(alice)) == ([4, 32], [FACT])
+
+
+def test_no_fact_is_lost_to_the_limit_on_findings(alice, api, hosted):
+    def each_sentence(request):
+        found = [
+            {"message": message["id"], "quote": line, "topic": "Keys", "text": line}
+            for message in json.loads(request.last_text)["messages"]
+            for line in message["user"].strip().splitlines()
+        ]
+        return {"facts": found[: limit_on_findings(request)]}
+
+    hosted(each_sentence, "compatible")
+    lines = [f"I own locker {number}." for number in range(40)]
+    post(api, "\n".join(lines))
+    assert sorted(Fact.objects.values_list("text", flat=True)) == sorted(lines)

@@ -3,6 +3,7 @@
 from dataclasses import replace
 
 import pytest
+from pydantic import BaseModel
 from pydantic_ai.messages import ModelRequest
 from pydantic_ai.tools import ToolDefinition
 
@@ -133,3 +134,29 @@ def test_the_connection_test_says_which_part_failed_and_what_to_set(model, is_af
     model.script = lambda request: reply if is_affected(request) else capable(request)
     (failed,) = [str(finding) for finding in llm.diagnose(model.config()) if finding.error]
     assert all(words in failed for words in told), failed
+
+
+class Listed(BaseModel):
+    items: list[str]
+
+
+def ask_for_a_list(config):
+    return llm.ask(config, instructions="List.", prompt="Go.", schema=Listed, max_items=2).value.items
+
+
+def test_anthropic_gets_no_limit_on_a_list_as_a_keyword_and_a_longer_list_is_read(model, monkeypatch):
+    environ = model.environ("claude")
+    for name, value in environ.items():
+        monkeypatch.setenv(name, value)
+    model.script = [{"items": list("abc")}]
+    assert ask_for_a_list(llm.Config(environ["MEMORYHUB_LLM"])) == list("abc")
+    assert (
+        "maxItems" not in model.requests[0].body["output_config"]["format"]["schema"]["properties"]["items"]
+    )
+
+
+def test_a_schema_that_is_too_complex_for_gemini_goes_in_the_prompt(model):
+    refusal = Reply("The specified schema produces a constraint that has too many states.", status=400)
+    model.script = [refusal, {"items": ["a"]}]
+    assert ask_for_a_list(model.config()) == ["a"]
+    assert model.requests[1].body["response_format"] == {"type": "json_object"}
