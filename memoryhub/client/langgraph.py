@@ -41,6 +41,9 @@ def _rewrite(message: BaseMessage, replace: rewriting.Replace) -> BaseMessage:
     changes = {"content": rewriting.in_content(message.content, replace)}
     if isinstance(message, AIMessage):
         changes["tool_calls"] = rewriting.in_content(message.tool_calls, replace)
+        if reasoning := message.additional_kwargs.get("reasoning_content"):
+            sifted = {"reasoning_content": rewriting.in_json(reasoning, replace)}
+            changes["additional_kwargs"] = message.additional_kwargs | sifted
     return message.model_copy(update=changes)
 
 

@@ -42,7 +42,8 @@ def _read(message: Message) -> list[Said]:
 
 def _rewrite_content(content: Content, replace: rewriting.Replace) -> Content:
     changed = copy(content)
-    if content.type == "text":
+    is_unsigned_reasoning = content.type == "text_reasoning" and not content.protected_data
+    if content.type == "text" or is_unsigned_reasoning:
         changed.text = rewriting.in_json(content.text, replace)
     elif content.type == "function_call":
         changed.arguments = rewriting.in_arguments(content.arguments, replace)

@@ -66,6 +66,8 @@ def _rewrite(message: wire.ModelMessage, swap: rewriting.Replace) -> wire.ModelM
             part = replace(part, args=rewriting.in_arguments(part.args, swap))
         elif isinstance(part, wire.UserPromptPart | wire.TextPart | wire.ToolReturnPart):
             part = replace(part, content=rewriting.in_json(part.content, swap))
+        elif isinstance(part, wire.ThinkingPart) and not part.signature:
+            part = replace(part, content=swap(part.content))
         parts.append(part)
     return _with_parts(message, parts)
 
@@ -80,6 +82,22 @@ def _with_block(message: wire.ModelMessage, block: str) -> wire.ModelMessage:
 
 
 MESSAGES = Format(_read, _rewrite, _with_block)
+
+
+def _instructed(request: ModelRequestContext) -> ModelRequestContext:
+    """Join our instructions to the agent's. Each part is a system message, and strict chat templates take only one."""
+    parameters = request.model_request_parameters
+    parts = list(parameters.instruction_parts or ())
+    first, *later = request.messages
+    opening = first.parts[0] if first.parts else None
+    if parts:
+        parts[0] = replace(parts[0], content=f"{parts[0].content}\n\n{INSTRUCTIONS}")
+    elif isinstance(opening, wire.SystemPromptPart):
+        opening = replace(opening, content=f"{opening.content}\n\n{INSTRUCTIONS}")
+        return replace(request, messages=[_with_parts(first, [opening, *first.parts[1:]]), *later])
+    else:
+        parts = [wire.InstructionPart(INSTRUCTIONS)]
+    return replace(request, model_request_parameters=replace(parameters, instruction_parts=parts))
 
 
 class MemoryHub(AbstractCapability[Any]):
@@ -101,7 +119,7 @@ class MemoryHub(AbstractCapability[Any]):
 
     async def _load_toolset(self, ctx: RunContext[Any]) -> FunctionToolset[Any] | None:
         if self._toolset is None and (tools := await asyncio.to_thread(self.memory.tools)):
-            self._toolset = FunctionToolset([self._tool(tool) for tool in tools], instructions=INSTRUCTIONS)
+            self._toolset = FunctionToolset([self._tool(tool) for tool in tools])
         return self._toolset
 
     def _tool(self, tool: types.Tool) -> Tool[Any]:
@@ -118,7 +136,8 @@ class MemoryHub(AbstractCapability[Any]):
         messages = await asyncio.to_thread(
             self._conversation(ctx).recall_as, MESSAGES, request_context.messages
         )
-        return replace(request_context, messages=messages)
+        request = replace(request_context, messages=messages)
+        return _instructed(request) if self._toolset else request
 
     async def after_run(self, ctx: RunContext[Any], *, result: AgentRunResult[Any]) -> AgentRunResult[Any]:
         await asyncio.to_thread(self._conversation(ctx).record_as, MESSAGES, result.all_messages())

@@ -9,7 +9,7 @@ from pydantic import BaseModel
 Replace = Callable[[str], str]
 
 # Ids, names, images and signed reasoning stand under other keys, and must reach the vendor as they are.
-_TEXT_KEYS = ("content", "text", "output", "tool_calls", "function")
+_TEXT_KEYS = ("content", "text", "output", "tool_calls", "function", "reasoning_content")
 _ARGUMENT_KEYS = ("arguments", "args", "input")
 _SIGNED = ("reasoning", "thinking")
 _RESPONSES_PARTS = ("input_text", "input_image", "input_file")

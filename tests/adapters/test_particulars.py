@@ -2,16 +2,25 @@
 
 import asyncio
 
+import agent_framework
 import agents
 import anthropic
 import openai
+import pydantic_ai
 import pytest
 from langchain.agents import create_agent
+from langchain_core.messages import AIMessage
 from langchain_openai import ChatOpenAI
+from pydantic_ai.messages import ModelResponse, ThinkingPart
+from pydantic_ai.models.openai import OpenAIChatModel
+from pydantic_ai.providers.openai import OpenAIProvider
 
-from memoryhub.client import Client, Memory
+from memoryhub.client import Client, Memory, conversation, langgraph, maf
+from memoryhub.client import pydantic_ai as pydantic_adapter
+from memoryhub.client.conversation import INSTRUCTIONS
 from memoryhub.client.langchain import MemoryHubMiddleware
 from memoryhub.client.openai_agents import MemoryAgent
+from memoryhub.client.pydantic_ai import MemoryHub
 from tests.scripted_model import Reply, ScriptedModel
 
 agents.set_tracing_disabled(True)
@@ -110,3 +119,55 @@ def test_approvals_refuse_a_tool_that_they_could_not_stop(client):
             name="a", model=responses(model), tools=[shell], memory=Memory(client, approvals=True)
         )
         asyncio.run(agents.Runner.run(agent, "List the files."))
+
+
+@pytest.mark.parametrize(
+    "own",
+    [
+        {},
+        {"instructions": "Be brief."},
+        {"instructions": lambda: "Be brief."},
+        {"system_prompt": "Be brief."},
+    ],
+)
+def test_pydantic_ai_sends_one_system_message_in_every_request(client, own):
+    with ScriptedModel([SEARCH, "Yes.", "No."]) as model:
+        chat = OpenAIChatModel(
+            "scripted", provider=OpenAIProvider(base_url=f"{model.url}/v1", api_key="none")
+        )
+        agent = pydantic_ai.Agent(chat, capabilities=[MemoryHub(client)], **own)
+
+        async def talk():
+            first = await agent.run("Do I keep bees?")
+            await agent.run("And wasps?", message_history=first.all_messages())
+
+        asyncio.run(talk())
+    expected = f"Be brief.\n\n{INSTRUCTIONS}" if own else INSTRUCTIONS
+    assert [request.messages[0]["content"] for request in model.requests] == [expected] * 3
+
+
+THOUGHT = "The user has diabetes."
+
+
+@pytest.mark.parametrize(
+    ("adapter", "reply"),
+    [
+        (conversation.VENDORS, {"role": "assistant", "content": "Hi.", "reasoning_content": THOUGHT}),
+        (langgraph.MESSAGES, AIMessage("Hi.", additional_kwargs={"reasoning_content": THOUGHT})),
+        (pydantic_adapter.MESSAGES, ModelResponse([ThinkingPart(THOUGHT)])),
+        (
+            maf.MESSAGES,
+            agent_framework.Message("assistant", [agent_framework.Content.from_text_reasoning(text=THOUGHT)]),
+        ),
+    ],
+    ids=["vendors", "langgraph", "pydantic-ai", "maf"],
+)
+def test_what_is_forgotten_is_withheld_from_unsigned_reasoning(client, adapter, reply):
+    def sent():
+        (message,) = Memory(client).conversation(session="s").recall_as(adapter, [reply])
+        return repr(message.to_dict() if adapter is maf.MESSAGES else message)
+
+    fact = client.remember("Health", THOUGHT).fact
+    assert "diabetes" in sent()
+    client.forget(fact.id)
+    assert "diabetes" not in sent()

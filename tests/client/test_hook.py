@@ -1,4 +1,5 @@
 import json
+import re
 import socket
 import subprocess
 import sys
@@ -110,3 +111,10 @@ def test_the_hook_and_the_client_take_the_same_addresses(server, ending):
 
 def test_an_address_without_a_scheme_is_named_as_the_cause(server):
     assert "must start with http://" in blocked(start(server, "hook addresses", "ls", "--url", "127.0.0.1:1"))
+
+
+def test_the_manuals_matcher_has_every_shell_and_none_of_memoryhubs_own_tools():
+    manual = (Path(__file__).parents[2] / "docs/outside-agents.md").read_text()
+    (group,) = json.loads(re.search(r"```json\n(.*?)```", manual, re.DOTALL)[1])["hooks"]["PreToolUse"]
+    tools = ["Bash", "PowerShell", "Edit", "mcp__github__push", "mcp__memoryhub__write_memory", "TodoWrite"]
+    assert [tool for tool in tools if re.search(group["matcher"], tool)] == tools[:4]

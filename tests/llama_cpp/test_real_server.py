@@ -15,6 +15,8 @@ from tests.consolidation.test_review_loop import consolidate
 from tests.harness.scripts import call
 from tests.harness.support import Bench, define
 from tests.llama_cpp.convert import converted
+from tests.protocols.common import chat_call
+from tests.scripted_model import ScriptedModel
 from tests.servers import Server
 from tests.support import remember, run_jobs
 
@@ -22,12 +24,8 @@ MODEL = os.environ.get("TEST_CHAT_MODEL", "HuggingFaceTB/SmolLM2-135M-Instruct")
 CONTEXT_TOKENS = 2048
 # The model talks on and on unless it is stopped at its first full stop.
 ONE_SENTENCE = {"temperature": 0, "max_tokens": 300, "stop_sequences": ["."]}
-# It also repeats its first finding without end, unless the tokens that lead to a second are banned.
-ONE_ITEM = {
-    "temperature": 0,
-    "max_tokens": 400,
-    "extra_body": {"logit_bias": [['"},', False], ["},", False]]},
-}
+# In JSON it rambles within a string. With a lone full stop banned, a sentence can only end with its string.
+ONE_SENTENCE_A_STRING = {"temperature": 0, "max_tokens": 800, "extra_body": {"logit_bias": [[".", False]]}}
 
 
 class LlamaCpp(Server):
@@ -102,7 +100,8 @@ def test_the_servers_own_too_long_error_leads_to_compaction(api, use_real, serve
 
 
 def test_an_extraction_completes(api, use_real):
-    use_real(ONE_ITEM)
+    """The model repeats its finding until the schema's limit ends the list."""
+    use_real(ONE_SENTENCE_A_STRING)
     api.post(
         "/messages", {"session": "s", "messages": [{"role": "user", "text": "I am allergic to hazelnuts."}]}
     )
@@ -112,7 +111,7 @@ def test_an_extraction_completes(api, use_real):
 
 
 def test_a_consolidation_completes(api, alice, use_real):
-    use_real({"temperature": 0, "max_tokens": 400})
+    use_real(ONE_SENTENCE_A_STRING)
     remember(alice, "Noor runs a bakery.", "Noor runs a bakery in Rotterdam.")
     consolidate(api)
     job = Job.objects.get(output_tokens__gt=0)
@@ -124,3 +123,21 @@ def test_the_connection_test_finds_the_small_context(use_real):
     connection, structured, _, real_size = llm.diagnose(hosted_model.config())
     assert (connection.error, structured.error, real_size.error.cause) == (None, None, llm.Cause.TOO_LONG)
     assert "--ctx-size" in str(real_size)
+
+
+def test_the_server_refuses_what_the_scripted_model_refuses_in_its_name(server):
+    user, system = {"role": "user", "content": "Hi."}, {"role": "system", "content": "Be brief."}
+    broken_call = {"role": "assistant", "content": None, "tool_calls": [chat_call("c", "look", "{")]}
+    result = {"role": "tool", "tool_call_id": "c", "content": "Nothing."}
+    cases = [
+        ([system, user, user], "take turns"),
+        ([system, system, user], "first message"),
+        ([user, broken_call, result], "Failed to parse tool call arguments as JSON"),
+    ]
+    with ScriptedModel() as scripted:
+        for messages, reason in cases:
+            body = {"model": "small", "messages": messages, "max_tokens": 1}
+            real, stand_in = (
+                httpx.post(f"{each.url}/v1/chat/completions", json=body) for each in (server, scripted)
+            )
+            assert real.is_error and stand_in.is_error and reason in real.text

@@ -2,7 +2,6 @@
 
 import json
 import time
-from itertools import dropwhile
 
 from tests.protocols import common
 from tests.protocols.common import Refusal
@@ -17,9 +16,13 @@ def _is(vendor, request):
 
 
 def check(request):
-    # https://platform.openai.com/docs/api-reference/chat/create
+    # Bug reports quote this error of OpenAI's.
     if unpaired := common.unpaired_calls(request.messages):
-        raise Refusal(f"Each of 'tool_calls' must be followed by its tool message: {', '.join(unpaired)}")
+        raise Refusal(
+            "An assistant message with 'tool_calls' must be followed by tool messages responding to each "
+            f"'tool_call_id': {', '.join(unpaired)}"
+        )
+    # openai/types/chat/chat_completion_assistant_message_param.py
     for message in request.messages:
         if message["role"] == "assistant" and not (message.get("content") or message.get("tool_calls")):
             raise Refusal("An assistant message needs 'content' or 'tool_calls'.")
@@ -53,24 +56,25 @@ def _check_gemini(messages):
 
 
 def _check_deepseek(body):
-    # https://api-docs.deepseek.com/api/create-chat-completion lists only text and json_object.
+    # https://github.com/llm-exe/llm-exe/issues/662 records this answer.
     wanted = body.get("response_format", {}).get("type")
     if wanted == "json_schema":
         raise Refusal("This response_format type is unavailable now")
-    # https://api-docs.deepseek.com/guides/json_mode
+    # https://github.com/browserbase/stagehand/issues/1204 records this one.
     if wanted == "json_object" and "json" not in json.dumps(body["messages"]).lower():
         raise Refusal("Prompt must contain the word 'json' to use 'response_format' of type 'json_object'.")
-    # https://api-docs.deepseek.com/guides/thinking_mode
+    # pydantic_ai/providers/deepseek.py records this one.
     if body.get("tool_choice", "auto") not in ("auto", "none"):
         raise Refusal("Thinking mode does not support this tool_choice")
-    if any(message.get("tool_calls") and "reasoning_content" not in message for message in body["messages"]):
+    # With tools, every earlier reply needs its reasoning: https://api-docs.deepseek.com/guides/thinking_mode
+    replies = [message for message in body["messages"] if message["role"] == "assistant"]
+    if body.get("tools") and any("reasoning_content" not in reply for reply in replies):
         raise Refusal("The `reasoning_content` in the thinking mode must be passed back to the API.")
 
 
 def _check_llama_cpp(messages):
-    """These are the checks of Ministral 3's chat template, whose exceptions llama.cpp reports as HTTP 500."""
-    # Several system messages at the start pass, since pydantic-ai sends those for a plain OpenAI model.
-    rest = dropwhile(lambda message: message["role"] == "system", messages)
+    """Mistral's chat templates take one system message and then turns. llama.cpp refuses with 400 or 500."""
+    rest = messages[1:] if messages[0]["role"] == "system" else messages
     turns = [
         message["role"] for message in rest if message["role"] != "tool" and not message.get("tool_calls")
     ]
@@ -81,7 +85,7 @@ def _check_llama_cpp(messages):
             status=500,
             kind="server_error",
         )
-    # llama.cpp parses the arguments of earlier calls before it hands them to a template.
+    # llama.cpp parses the arguments of earlier calls for the template. tests/llama_cpp sees this error.
     for call in (call for message in messages for call in message.get("tool_calls") or ()):
         try:
             json.loads(call["function"]["arguments"])

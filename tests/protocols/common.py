@@ -66,7 +66,7 @@ def unpaired_calls(messages):
 
 
 def check_openai_tool(tool, place):
-    """https://platform.openai.com/docs/guides/function-calling, and the API's own error messages."""
+    """openai/types/shared_params/function_definition.py has the rule on names. Bug reports quote the other error."""
     if not TOOL_NAME.fullmatch(tool["name"]):
         raise Refusal(f"Invalid '{place}.name': string does not match pattern.")
     schema = tool.get("parameters") or {"type": "object"}

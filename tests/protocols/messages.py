@@ -36,9 +36,10 @@ def as_chat(body):
 
 def check(request):
     body = request.body
-    # https://platform.claude.com/docs/en/api/messages
+    # anthropic/types/message_create_params.py
     if "max_tokens" not in body:
         raise Refusal("max_tokens: Field required")
+    # Bug reports quote these four errors.
     for at, message in enumerate(body["messages"]):
         if not message["content"] and message["role"] != "system":
             raise Refusal(f"messages.{at}: all messages must have non-empty content")
@@ -51,12 +52,12 @@ def check(request):
                 raise Refusal(f"messages.{at}.tool_use.input: Input should be a valid dictionary")
             if block["type"] == "thinking":
                 _check_thinking(body, at, block)
-    # https://platform.claude.com/docs/en/agents-and-tools/tool-use/implement-tool-use
+    # https://platform.claude.com/docs/en/agents-and-tools/tool-use/handle-tool-calls
     if unpaired := common.unpaired_calls(request.chat):
         raise Refusal(
             f"`tool_use` ids were found without `tool_result` blocks immediately after: {unpaired[0]}"
         )
-    # The documentation does not have this rule. Many public bug reports quote the error.
+    # Bug reports quote this error.
     for at, tool in enumerate(body.get("tools", [])):
         if any(key in tool.get("input_schema", {}) for key in common.ROOT_COMBINATORS):
             raise Refusal(
@@ -96,7 +97,7 @@ def _check_thinking(body, at, block):
     """A block must come back as it was sent, and for newer models after an unchanged start.
 
     https://platform.claude.com/docs/en/build-with-claude/thinking/reference/blocks
-    pydantic_ai/models/anthropic/_thinking_binding.py records the second error, and how a request waives it.
+    https://platform.claude.com/docs/en/build-with-claude/preserved-thinking/fix-bound-to-a-different-conversation
     """
     if common.unsealed(block["signature"]) != block["thinking"]:
         raise Refusal(f"messages.{at}.content.0: Invalid `signature` in `thinking` block")
@@ -108,7 +109,7 @@ def _check_thinking(body, at, block):
 
 
 def too_long(request, size, limit):
-    # https://platform.claude.com/docs/en/build-with-claude/context-windows
+    # https://github.com/anthropics/claude-code/issues/12186 records this answer.
     return Refusal(f"prompt is too long: {size} tokens > {limit} maximum")
 
 
@@ -167,7 +168,7 @@ def _deltas(block):
 
 
 def as_stream(message):
-    """https://platform.claude.com/docs/en/build-with-claude/streaming"""
+    """These are the events of anthropic/types/raw_message_stream_event.py."""
     events = [{"type": "message_start", "message": message | {"content": [], "stop_reason": None}}]
     for index, block in enumerate(message["content"]):
         start, deltas = _deltas(block)

@@ -30,7 +30,7 @@ def as_chat(body):
 
 
 def check(request):
-    # https://platform.openai.com/docs/guides/function-calling
+    # Bug reports quote this error.
     # A request that continues a stored response does not repeat the calls that it answers.
     continues = request.body.get("previous_response_id")
     if not continues and (unpaired := common.unpaired_calls(request.chat)):
@@ -42,7 +42,7 @@ def check(request):
 
 
 def _check_reasoning(body):
-    """https://platform.openai.com/docs/guides/reasoning, on keeping reasoning items in context and encrypting them.
+    """Bug reports quote these errors. See https://cookbook.openai.com/examples/responses_api/reasoning_items too.
 
     A reply's items share the end of their ids here, which is how this server knows what belongs together.
     """
@@ -56,14 +56,14 @@ def _check_reasoning(body):
                 raise Refusal(f"The encrypted content for item {item['id']} could not be verified.")
             if following.get("type") != "function_call" and following.get("role") != "assistant":
                 raise Refusal(
-                    f"Item '{item['id']}' of type 'reasoning' was provided without its following item."
+                    f"Item '{item['id']}' of type 'reasoning' was provided without its required following item."
                 )
         elif (reasoned := str(item.get("id")).partition("_after_")[2]) and reasoned not in sent:
             raise Refusal(f"Item '{item['id']}' was provided without its required 'reasoning' item.")
 
 
 def too_long(request, size, limit):
-    # https://platform.openai.com/docs/guides/error-codes
+    # Bug reports quote this error.
     return Refusal("Your input exceeds the context window of this model.", code="context_length_exceeded")
 
 
