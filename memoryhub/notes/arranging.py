@@ -45,7 +45,9 @@ class Arrangement:
                 is_reordered = True
             each.part.parent = parent_id
             self._take_look(each, each.part, after)
-            after = each.part.id
+            # An unstored part has a new id in each sync, which must not change the look of the next part.
+            if each.part.id not in self.layout.unstored:
+                after = each.part.id
         for part in self.match.removed_layout:
             self.looks[part.id] = replace(part.look, present=False)
         self._replace_fields()

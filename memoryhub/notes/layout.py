@@ -81,6 +81,8 @@ class Layout:
     def __init__(self, parts: list[Part]) -> None:
         self.parts = parts
         self.by_id = {part.id: part for part in parts}
+        # The ids of the parts that the rules on memory keep out. They stay in the one folder that has them.
+        self.unstored: set[str] = set()
 
     @classmethod
     def load(cls, stored: object) -> "Layout":
@@ -89,7 +91,7 @@ class Layout:
     def dump(self) -> object:
         """A slot for a line that could not be stored is of no use later, and is left out."""
         kept = [part for part in self.parts if part.kind != Kind.FACT or part.fact or part.awaits]
-        return _PARTS.dump_python(kept, mode="json")
+        return _PARTS.dump_python([part for part in kept if part.id not in self.unstored], mode="json")
 
     def above(self, part: Part) -> list[Part]:
         """The headings and lead-ins that the part stands under, outermost first."""

@@ -1,6 +1,7 @@
 """Taking one file's edits into its note: facts through the write path, rewrites as a proposal, the rest as layout."""
 
 from collections.abc import Iterator
+from functools import cached_property
 
 from memoryhub.consolidation.models import Hunk
 from memoryhub.consolidation.snapshot import Snapshot
@@ -12,7 +13,7 @@ from memoryhub.memory.model_loader import local_models
 from memoryhub.memory.models import RECALLED, ChangeKind, Fact, Topic
 from memoryhub.memory.write import Committed, Draft, NewFact, NewSource, NewTopic, Result, commit
 from memoryhub.memory.write.policy import Policy
-from memoryhub.notes import names
+from memoryhub.notes import names, screening
 from memoryhub.notes.arranging import Arrangement
 from memoryhub.notes.asking import Questions
 from memoryhub.notes.base import Base
@@ -28,13 +29,15 @@ class Merge:
     """Making one works out what the file changes, and alters only the document in memory. `save` writes it."""
 
     def __init__(
-        self, document: Document, base: Base | None, blocks: list[Block] | None, sieve: Sieve
+        self, document: Document, base: Base | None, blocks: list[Block] | None, sieve: Sieve, session: str
     ) -> None:
         """`blocks` is None for a file that the folder does not have."""
         self.document = document
         self.scope = document.scope
         self.base = base
         self.sieve = sieve
+        self.session = session
+        self.policy = Policy(Draft(self.scope, ChangeKind.ADD, session=session))
         self.has_file = blocks is not None
         self.is_new_file = self.has_file and base is None and not document.exists
         was_there = base is not None and any(entry.in_file for entry in base.entries)
@@ -43,9 +46,10 @@ class Merge:
         if self.is_new_file:
             self._hide_old_layout()
         self.match = Match(document, base, blocks or [], sieve.tombstones)
-        self.edits = sort_edits(self.match, sieve.tombstones, local_models())
+        self.edits = sort_edits(self.match, sieve.tombstones, local_models(), self.policy)
         self.arrangement = Arrangement(self.match, sieve.tombstones)
         if self.has_file:
+            document.layout.unstored = screening.stopped_parts(self.policy, self.topic, self.match)
             self.arrangement.take_file(self._proposed_blocks())
         # These are filled in by `save`. A result is what the write path made of a block.
         self.results: dict[LocalBlock, Result] = {}
@@ -70,15 +74,15 @@ class Merge:
             return False
         return self.document.layout.dump() == self._layout_before
 
-    def save(self, session: str) -> None:
+    def save(self) -> None:
         """Write it all in one transaction."""
-        topic = self.document.topic or self._topic_for_new_note()
+        topic = self.topic
         edits = self.edits
         if self.document.topic and (edits.for_review or edits.conflicts or self.match.withdrawn):
             snapshot = Snapshot.of(self.scope, self.document.topic, local_models())
             self.questions = Questions(snapshot, edits.for_review)
         with one_transaction():
-            committed = commit(self._draft(topic, session))
+            committed = commit(self._draft(topic))
             with writing():
                 self._fill_slots(committed)
                 if self.questions:
@@ -107,12 +111,19 @@ class Merge:
     def _proposed_blocks(self) -> list[LocalBlock]:
         return [each for rewording in self.edits.for_review for each in rewording.new]
 
-    def _topic_for_new_note(self) -> Topic | str:
-        lines = [line for part in self.arrangement.new_fields for line in part.text.split("\n")]
+    @cached_property
+    def topic(self) -> Topic | str:
+        """The note's topic, or for a new note the title that its topic is to have."""
+        if self.document.topic:
+            return self.document.topic
+        fields = [each.block for each in self.match.local if each.block.kind == Kind.FIELD and not each.entry]
+        lines = [line for block in fields for line in block.text.split("\n")]
         name = front_matter.fields(lines).get("name", "")
+        if name and self.policy.on_write(name, name).denied_by:
+            name = ""
         return names.topic_for(self.scope, self.document.note, name, self.sieve)
 
-    def _draft(self, topic: Topic | str, session: str) -> Draft:
+    def _draft(self, topic: Topic | str) -> Draft:
         edits = self.edits
         kind = ChangeKind.SUMMARY
         if edits.corrections or self.arrangement.respelled:
@@ -120,15 +131,15 @@ class Merge:
         elif edits.additions or isinstance(topic, str):
             kind = ChangeKind.ADD
         foreign = names.foreign_topics(self.scope, self.document.note.project)
-        draft = Draft(self.scope, kind, session=session, exact_sections=True, unrelated_topics=foreign)
-        source = NewSource(session=session, ref=self.document.note.path)
+        draft = Draft(self.scope, kind, session=self.session, exact_sections=True, unrelated_topics=foreign)
+        source = NewSource(session=self.session, ref=self.document.note.path)
         for block in (each.block for each in edits.additions):
             draft.add(NewFact(topic=topic, text=block.text, section=block.section, sources=[source]))
         for old, each in edits.corrections:
             draft.edit(old.fact, typed=True, text=each.block.text, section=each.block.section)
         for fact, text in self.arrangement.respelled:
             draft.edit(fact, typed=True, text=text)
-        summary = self._new_summary(draft, topic)
+        summary = self._new_summary()
         if isinstance(topic, str):
             draft.new_topics.append(NewTopic(title=topic, summary=summary or ""))
         else:
@@ -137,16 +148,14 @@ class Merge:
                 draft.edit_topic(topic, lenient=True, summary=summary)
         return draft
 
-    def _new_summary(self, draft: Draft, topic: Topic | str) -> str | None:
+    def _new_summary(self) -> str | None:
         """A new description is the topic's summary. Models see that, so it is left out where a fact would be held."""
         description = next(filter(is_description, self.arrangement.new_fields), None)
         if description is None:
             return None
-        summary = summary_in(description.text)
-        ruling = Policy(draft).on_write(topic, summary)
-        if ruling.denied_by or ruling.cause_to_hold():
+        if description.id in self.document.layout.unstored:
             return ""
-        return summary
+        return summary_in(description.text)
 
     def _fill_slots(self, committed: Committed) -> None:
         self.results = dict(zip(self.edits.additions, committed.added, strict=True))

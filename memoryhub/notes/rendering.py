@@ -198,6 +198,8 @@ class _Renderer:
         look = self._look(part)
         if look.after == (previous.id if previous else ""):
             return spacing.gap
+        if previous and previous.id in self.layout.unstored:
+            return spacing.gap
         if part.kind == Kind.END:
             return spacing.gap
         if previous is None or previous.kind == Kind.START:
@@ -240,6 +242,8 @@ class _Renderer:
         for block in blocks:
             part = self._part_of(block, starts)
             part_id = part.id if part else ""
+            if part_id in self.layout.unstored:
+                continue  # Each sync is to offer it again.
             index = position.get(part_id, index)
             is_alone = part is not None and part.kind in PARENTS and block.kind == Kind.FACT
             key = document.key(Kind.LEAD_IN if is_alone else block.kind, block.section, block.text)

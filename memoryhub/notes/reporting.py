@@ -8,6 +8,7 @@ from memoryhub.memory.forgetting.tombstones import Tombstones
 from memoryhub.memory.models import Cause, Fact, Status
 from memoryhub.memory.write import Outcome
 from memoryhub.notes.document import Document, is_withheld
+from memoryhub.notes.markdown.blocks import Kind
 from memoryhub.notes.matching import LocalBlock
 from memoryhub.notes.merging import Merge
 from memoryhub.notes.rendering import Overlay, Rendered
@@ -107,9 +108,18 @@ class Aftermath:
             elif why := self._why_it_left(each, rendered):
                 report.forgotten += 1
                 report.notices.append(f"Line {each.block.line} {why}")
+        if lines := self._unstored_lines():
+            report.waiting.append(
+                f"A rule or a secret keeps front matter or headings only in this folder: line {lines}."
+            )
         if waiting := sum(map(bool, self.overlay.hidden.values())):
             report.waiting.append(f"The removal or rewrite of {counted(waiting, 'fact')} waits for review.")
         return report
+
+    def _unstored_lines(self) -> str:
+        unstored = self.document.layout.unstored
+        blocks = [each.block for each in self.merge.match.local if each.part and each.part.id in unstored]
+        return ", ".join(str(block.line) for block in blocks if block.kind != Kind.FACT)
 
     def _is_stored(self, each: LocalBlock) -> bool:
         if result := self.merge.results.get(each):

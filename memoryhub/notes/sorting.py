@@ -8,8 +8,6 @@ from memoryhub.core import limits
 from memoryhub.meaning.alignment import align
 from memoryhub.meaning.models import Models
 from memoryhub.memory.forgetting.tombstones import Restatement, Tombstones
-from memoryhub.memory.models import ChangeKind
-from memoryhub.memory.write import Draft
 from memoryhub.memory.write.policy import Policy
 from memoryhub.normalize import collapse_spaces
 from memoryhub.notes.document import Document
@@ -41,7 +39,7 @@ class Edits:
     stopped: dict[LocalBlock, Restatement] = field(default_factory=dict)
 
 
-def sort_edits(match: Match, tombstones: Tombstones, models: Models | None) -> Edits:
+def sort_edits(match: Match, tombstones: Tombstones, models: Models | None, policy: Policy) -> Edits:
     edits = Edits()
     edits.too_long = [each for each in match.new_facts if len(each.block.text) > limits.FACT]
     new = [each for each in match.new_facts if each not in edits.too_long]
@@ -70,7 +68,7 @@ def sort_edits(match: Match, tombstones: Tombstones, models: Models | None) -> E
         suspects = [
             each
             for each in rewording.new
-            if each in edits.stopped or _is_stopped_by_policy(match.document, each)
+            if each in edits.stopped or _is_stopped_by_policy(policy, match.document, each)
         ]
         edits.additions += suspects
         edits.for_review.append(
@@ -159,7 +157,6 @@ def _is_a_correction(rewording: Rewording) -> bool:
     return not only_loses_lines and not is_gutted
 
 
-def _is_stopped_by_policy(document: Document, each: LocalBlock) -> bool:
-    policy = Policy(Draft(document.scope, ChangeKind.ADD))
+def _is_stopped_by_policy(policy: Policy, document: Document, each: LocalBlock) -> bool:
     ruling = policy.on_write(document.topic or "", each.block.text, each.block.section)
     return bool(ruling.denied_by or ruling.secret)

@@ -112,11 +112,11 @@ def _attempt(scope: Scope, note: Note, base: Base | None, upload: Upload, new_pa
     stamp = _stamp_of(scope, note)
     sieve = Sieve.of(scope)
     document = Document(scope, note)
-    merge = Merge(document, base, _blocks_of(upload.content), sieve)
+    merge = Merge(document, base, _blocks_of(upload.content), sieve, upload.session)
     if upload.dry_run:
         merge.settle()
     elif new_path or not merge.is_empty:
-        _save(merge, new_path, upload.session)
+        _save(merge, new_path)
         stamp = _stamp_of(scope, note)
         sieve = Sieve.of(scope)
         document = Document(scope, note, document.layout)
@@ -124,7 +124,7 @@ def _attempt(scope: Scope, note: Note, base: Base | None, upload: Upload, new_pa
             stamp = ""
     aftermath = Aftermath(merge, document, sieve.tombstones, dry_run=upload.dry_run)
     rendered = render(document, aftermath.overlay, sieve)
-    if aftermath.refused:
+    if aftermath.refused or document.layout.unstored:
         # The rule may be lifted, so the next sync must offer these lines again.
         stamp = ""
     return Synced(
@@ -137,10 +137,10 @@ def _attempt(scope: Scope, note: Note, base: Base | None, upload: Upload, new_pa
     )
 
 
-def _save(merge: Merge, new_path: str, session: str) -> None:
+def _save(merge: Merge, new_path: str) -> None:
     scope, note = merge.scope, merge.document.note
     with one_transaction():
-        merge.save(session)
+        merge.save()
         if new_path:
             with writing():
                 _move(scope, note, new_path)

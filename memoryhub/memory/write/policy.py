@@ -68,6 +68,7 @@ class Policy:
         self._used: list[Matcher] = []
         self._denials: Counter[tuple[str, str]] = Counter()
         self._titles: dict[str, str] = {}
+        self._denials_of_title: dict[str, list[Match]] = {}
 
     def on_write(self, topic: str | Topic, text: str, section: Sequence[str] = ()) -> Ruling:
         """A heading reaches a model with its fact, so it is judged as a text too."""
@@ -77,8 +78,7 @@ class Policy:
         # A secret is let through only by an allow that names its kind.
         allowed = {kind for match in found if match.effect == ALLOW for kind in _kinds_named_by(match.rule)}
         cause = next((CAUSE_OF_KIND[kind] for kind in secrets if kind not in allowed), "")
-        found += [match for match in self._matching(FACT_WRITE, title, title) if _denies_secrets(match)]
-        return self._decide(FACT_WRITE, found, cause)
+        return self._decide(FACT_WRITE, found + self._denying_title(title), cause)
 
     def on_edit(self, fact: Fact, *, move_to: str, text: str, section: Sequence[str]) -> Ruling:
         return self.on_write(move_to or self._title_of(fact), text, section)
@@ -100,6 +100,12 @@ class Policy:
         if fact.topic_id not in self._titles:
             self._titles[fact.topic_id] = fact.topic.title
         return self._titles[fact.topic_id]
+
+    def _denying_title(self, title: str) -> list[Match]:
+        if title not in self._denials_of_title:
+            found = self._matching(FACT_WRITE, title, title)
+            self._denials_of_title[title] = list(filter(_denies_secrets, found))
+        return self._denials_of_title[title]
 
     def _matching(self, action: str, title: str, text: str) -> list[Match]:
         if not self._rulebook:
