@@ -9,9 +9,8 @@ from memoryhub.memory.traces.turns import Timeline
 from memoryhub.owners.scope import Can, Scope
 from memoryhub.web.access import ROWS, Request, may
 
-# A turn shows its first facts openly, and folds the others.
-OPEN_FACTS = 3
-FACTS_A_TURN = 20
+# A turn shows its first facts, and links to the others.
+FACTS_A_TURN = 3
 FACTS_OF_ONE_TURN = 1000
 RECALLS_A_PAGE = 300
 # The number of the turn that holds the recalls which no stored answer follows.
@@ -38,6 +37,8 @@ class Turn:
     recalls: list[Recall] = field(default_factory=list)
     facts: list[ToldFact] = field(default_factory=list)
     total: int = 0
+    # Whether the page was asked for all the facts of this turn.
+    is_open: bool = False
 
     def given(self) -> list[Given]:
         first: dict[tuple[str, int], Given] = {}
@@ -47,12 +48,8 @@ class Turn:
         return list(first.values())
 
     @property
-    def open_facts(self) -> list[ToldFact]:
-        return self.facts[:OPEN_FACTS]
-
-    @property
-    def folded_facts(self) -> list[ToldFact]:
-        return self.facts[OPEN_FACTS:]
+    def hidden(self) -> int:
+        return self.total - len(self.facts)
 
 
 @dataclass
@@ -80,8 +77,8 @@ def told(request: Request, scope: Scope, session: Session, page: Page[Message]) 
     for number, turn in turns.items():
         given = turn.given()
         turn.total = len(given)
-        is_asked_for = request.GET.get("turn") == str(number)
-        shown[number] = given[: FACTS_OF_ONE_TURN if is_asked_for else FACTS_A_TURN]
+        turn.is_open = request.GET.get("turn") == str(number)
+        shown[number] = given[: FACTS_OF_ONE_TURN if turn.is_open else FACTS_A_TURN]
     versions = _versions(request, [fact for given in shown.values() for fact in given])
     for number, given in shown.items():
         for fact in given:
