@@ -1,6 +1,6 @@
 """The figures of the whole installation, for Prometheus."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from datetime import datetime
 from typing import Any
 
@@ -8,14 +8,14 @@ from django.db.models import Aggregate, Count, Min, OuterRef, QuerySet, Subquery
 from django.utils import timezone
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
 
+from memoryhub.inbox.kinds import KINDS
 from memoryhub.jobs.models import Job, Spending
 from memoryhub.jobs.queue import capacity
 from memoryhub.jobs.registry import QUEUES
 from memoryhub.memory.models import Change, Fact, Pair
-from memoryhub.web.inbox.kinds import KINDS
 
 
-def _gauge(name: str, meaning: str, label: str, values: dict[str, float]) -> Metric:
+def _gauge(name: str, meaning: str, label: str, values: Mapping[Any, float]) -> Metric:
     family = GaugeMetricFamily(f"memoryhub_{name}", meaning, labels=[label])
     for key, value in values.items():
         family.add_metric([key], value)

@@ -11,13 +11,13 @@ def test_the_inbox_lists_each_waiting_item_once_across_its_pages(alice, agent, a
     ids = populate(alice)
     forgotten = facts.forget(agent, write(agent, "Keeps bees.").fact.id)
     whole = api.items("/inbox")
-    assert [item["kind"] for item in whole] == ["approval", "held", "proposal", "tombstone"]
+    assert sorted(item["kind"] for item in whole) == ["approval", "held", "proposal", "tombstone"]
     assert (whole[0]["id"], whole[-1]["id"]) == (ids["approval_id"], forgotten.id)
     pages = [api.get("/inbox", limit=1)]
     while pages[-1]["next"]:
         pages.append(api.get("/inbox", limit=1, cursor=pages[-1]["next"]))
     assert [page["items"] for page in pages] == [[item] for item in whole]
-    assert api.items("/inbox", kind="proposal") == [whole[2]]
+    assert api.items("/inbox", kind="proposal") == [item for item in whole if item["kind"] == "proposal"]
 
 
 def test_sessions_and_their_messages_come_in_order(alice, bob, api):

@@ -1,22 +1,21 @@
-"""How many inbox items LoCoMo causes for each 100 facts: python -m tests.benchmarks.inbox_load PATH [--skip N]
+"""How many inbox items LoCoMo causes for each 100 facts: python -m tests.benchmarks.inbox_load PATH
 
 The first speaker is the user. A scripted model extracts LoCoMo's own facts about them, each quoting the message that it
 cites. When it consolidates, it repeats the facts and rewords the summary. It confirms no possible update.
-Three secrets are planted at the end.
+Each session is followed by a consolidation, and nobody decides anything. Three secrets are planted at the end.
 """
 
 import argparse
 import json
-import re
+import sqlite3
 import tempfile
 from collections import Counter
+from contextlib import closing
 from pathlib import Path
-
-import httpx
 
 from tests.benchmarks import locomo
 from tests.benchmarks.lineage import post_session
-from tests.live import PASSWORD, Installation, eventually, post_form
+from tests.live import Installation, eventually
 from tests.scripted_model import ScriptedModel
 
 SECRETS = ["Pays with 4111 1111 1111 1111.", "The SSN is 536-90-4399.", "Mein Passwort ist Sonnenblume42."]
@@ -46,7 +45,17 @@ class Script:
         return {"facts": facts, "summary": f"What is known so far, in {len(facts)} facts."}
 
 
-def replay(api, script, conversation, sample):
+def wait_for_jobs(hub):
+    """Wait until every message has been read, and every fact compared with the others."""
+    pending = """SELECT 1 FROM jobs_job WHERE status IN ('queued', 'running') AND owner_id IS NOT NULL
+        UNION ALL SELECT 1 FROM memory_fact WHERE uncompared"""
+    with closing(sqlite3.connect(hub.folder / "data/memoryhub.sqlite3")) as database:
+        eventually(lambda: not database.execute(pending).fetchall(), 900)
+        failures = database.execute("SELECT name, error FROM jobs_job WHERE status = 'failed'").fetchall()
+    assert not failures, failures
+
+
+def replay(hub, api, script, conversation, sample):
     user = sample["conversation"]["speaker_a"]
     own = [fact for fact in conversation.facts if fact.speaker == user]
     for session in dict.fromkeys(fact.session for fact in own):
@@ -54,48 +63,51 @@ def replay(api, script, conversation, sample):
             if fact.session == session and (cited := sorted(fact.cites & conversation.messages.keys())):
                 script.facts.setdefault(conversation.messages[cited[0]].strip(), []).append(fact.text)
         post_session(api, sample["conversation"][session], session, user)
-        api.finished(api.ok("POST", "/consolidations"), 600)
+        wait_for_jobs(hub)
+        api.ok("POST", "/consolidations")
+        wait_for_jobs(hub)
 
 
-def inbox_of(browser, url):
-    """Each item's kind and the start of its row, in the inbox's order."""
-    page = browser.get(url).text
-    rows = re.findall(r'<li class="row"\s+id="(\w+)-\w+"(.*?)</li>', page, re.S)
-    older = re.search(r'href="(\?cursor=[^"]+)"', page)
-    return rows + (inbox_of(browser, url.partition("?")[0] + older[1]) if older else [])
+def show(api, item):
+    print(f"  {item['kind']}: {item['title']}")
+    if item["kind"] == "held":
+        for source in api.ok("GET", f"/facts/{item['id']}")["sources"]:
+            print(f"    quote: {source['quote']}")
+    if item["kind"] == "proposal":
+        for hunk in api.ok("GET", f"/proposals/{item['id']}")["hunks"]:
+            print(f"    {hunk['kind']}: {[side['text'] for side in hunk['before'] + hunk['after']]}")
 
 
 def main():
     parser = argparse.ArgumentParser()
     parser.add_argument("path", type=Path)
     parser.add_argument("--skip", type=int, default=0, help="Leave out this many conversations at the start.")
+    parser.add_argument("--take", type=int, help="Replay only this many conversations.")
+    parser.add_argument("--show", action="store_true", help="Print the items.")
     options = parser.parse_args()
     samples = list(zip(locomo.load(options.path), json.loads(options.path.read_bytes()), strict=True))
-    script = Script()
+    script, kinds, heading = Script(), Counter(), []
     with (
         tempfile.TemporaryDirectory() as folder,
         ScriptedModel(script) as model,
-        Installation(Path(folder), **model.environ()) as hub,
-        httpx.Client(follow_redirects=True, timeout=120) as browser,
+        Installation(Path(folder), sqlite=True, **model.environ()) as hub,
     ):
         token = hub.serve().token()
-        hub.admin()
-        post_form(browser, f"{hub.url}/accounts/login/", login="admin", password=PASSWORD)
-        for conversation, sample in samples[options.skip :]:
+        for conversation, sample in samples[options.skip :][: options.take]:
             api = hub.api(token, conversation.name)
-            replay(api, script, conversation, sample)
-        eventually(
-            lambda: not re.search(r">\s*(queued|running)\s*<", browser.get(f"{hub.url}/jobs/").text, re.I),
-            900,
-        )
-        kinds = Counter(kind for kind, _ in inbox_of(browser, f"{hub.url}/"))
-        for text in SECRETS:
-            api.ok("POST", "/facts", {"topic": "Life", "text": text})
-        first = "".join(row for _, row in inbox_of(browser, f"{hub.url}/")[: len(SECRETS)])
+            replay(hub, api, script, conversation, sample)
+            items = api.items("/inbox")
+            kinds.update(item["kind"] for item in items)
+            print(f"{conversation.name}: {len(items)} items; {script.extracted} facts so far", flush=True)
+            for item in items if options.show else ():
+                show(api, item)
+            for text in SECRETS:
+                api.ok("POST", "/facts", {"topic": "Life", "text": text})
+            heading += [item["title"] in SECRETS for item in api.items("/inbox")[: len(SECRETS)]]
     print(
         f"{100 * kinds.total() / script.extracted:.1f} items for each 100 of {script.extracted} facts: {dict(kinds)}"
     )
-    print(f"{sum(text in first for text in SECRETS)} of {len(SECRETS)} planted secrets head the list.")
+    print(f"{sum(heading)} of {len(heading)} planted secrets head their owner's list.")
 
 
 if __name__ == "__main__":

@@ -1,9 +1,10 @@
 """Each page's time on the sample data and on a large installation: python -m tests.benchmarks.pages
 
 The large one has 1,000 owners, 100,000 facts (half of them one owner's), 1,000 open proposals and 2,000 traces.
-The pages are opened by a reviewer of every owner.
+The pages are opened by a reviewer of every owner. --owners scales all of that.
 """
 
+import argparse
 import re
 import sqlite3
 import subprocess
@@ -15,13 +16,13 @@ from pathlib import Path
 import httpx
 
 from tests.benchmarks import invented
-from tests.live import PASSWORD, Installation, eventually
+from tests.benchmarks.inbox_load import wait_for_jobs
+from tests.live import PASSWORD, Installation
 
-ROUNDS = 30
 CREATE_STAFF = ("user", "create", "staff", "--all-owners", "--password-stdin")
 
 
-def seed():
+def seed(owners):
     """Through the write path, but without the models: no page that is timed needs a vector."""
     import django
 
@@ -38,9 +39,9 @@ def seed():
 
     loader.status = Status("downloading")
     texts = invented.facts(1)
-    for number in range(1000):
+    for number in range(owners):
         scope = scope_of(f"user-{number}")
-        for at in range(0, 50 if number else 50_050, 50):
+        for at in range(0, 50 if number else 50 * (owners + 1), 50):
             sources = [NewSource(session=f"s{at}")]
             new = [
                 NewFact(topic=invented.topic(n), text=next(texts), sources=sources)
@@ -125,34 +126,32 @@ def signed_in(installation):
     return client
 
 
-def _load(client, url):
-    client.get(url).raise_for_status()
+def _load(installation, client, url):
+    response = client.get(url)
+    assert response.is_success, f"{url} gave {response.status_code}:\n{installation.log.read_text()[-5000:]}"
 
 
-def main(folder):
+def main(scratch, kept, owners, rounds):
     with (
-        Installation(folder / "small", sqlite=True) as small,
-        Installation(folder / "large", sqlite=True) as large,
+        Installation(scratch / "small", sqlite=True) as small,
+        Installation(kept, sqlite=True) as large,
     ):
         small.run(*CREATE_STAFF, stdin=PASSWORD)
         small.serve("--demo")
-        if not (folder / "large/data").exists():
+        if not (kept / "data").exists():
             large.run(*CREATE_STAFF, stdin=PASSWORD)
             env = large.env | {"DJANGO_SETTINGS_MODULE": "memoryhub.settings"}
             subprocess.run(
-                [sys.executable, "-c", f"from {__spec__.name} import seed; seed()"], env=env, check=True
+                [sys.executable, "-c", f"from {__spec__.name} import seed; seed({owners})"],
+                env=env,
+                check=True,
             )
         large.serve("--no-worker", ready=False)
         clients = [signed_in(each) for each in (small, large)]
-        eventually(
-            lambda: (
-                clients[0].get("/jobs/").text.count(">Consolidation<") == 3
-                and "No job" in clients[0].get("/jobs/?status=running").text
-            )
-        )
+        wait_for_jobs(small)
         for urls in zip(addresses(small), addresses(large), strict=True):
-            pairs = list(zip(clients, urls, strict=True))
-            times = [[invented.milliseconds(_load, *pair) for pair in pairs] for _ in range(ROUNDS)]
+            pairs = list(zip((small, large), clients, urls, strict=True))
+            times = [[invented.milliseconds(_load, *pair) for pair in pairs] for _ in range(rounds)]
             few, many = (invented.spread(column)[0] for column in zip(*times, strict=True))
             print(
                 f"{re.sub('[0-9a-v]{18}', 'ID', urls[0]):<42}{few:6.1f} ms {many:6.1f} ms {many / few:5.1f} times",
@@ -161,5 +160,10 @@ def main(folder):
 
 
 if __name__ == "__main__":
+    parser = argparse.ArgumentParser()
+    parser.add_argument("--owners", type=int, default=1000)
+    parser.add_argument("--rounds", type=int, default=30, help="How often each page is timed.")
+    parser.add_argument("--folder", type=Path, help="Keep the large installation here, to use it again.")
+    options = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch:
-        main(Path(scratch))
+        main(Path(scratch), options.folder or Path(scratch) / "large", options.owners, options.rounds)

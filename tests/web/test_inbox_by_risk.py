@@ -47,6 +47,7 @@ def test_the_riskiest_items_come_first(alice, agent, api, agent_api, reviewer, m
         "/approvals", {"action": "send", "arguments": {}, "session": "s", "call_id": "1"}
     )["id"]
     assert order(reviewer) == [blocked, secret, loss, popular.id, usual]
+    assert [item["id"] for item in api.items("/inbox")] == order(reviewer)
 
 
 def test_like_items_of_several_owners_are_decided_together_and_undone_together(alice, agent, bob, admin):

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from django.db.models import Count, Q, QuerySet
+from django.db.models import Count, Q
 from django.utils import timezone
 
 from memoryhub.approvals import requests
@@ -14,26 +14,12 @@ from memoryhub.web.presenters.actors import in_words
 from memoryhub.web.presenters.file_changes import IN_A_ROW, FileChange, Room, file_changes
 from memoryhub.web.searching import contains
 
-# Only a hosted agent's questions need a person, whatever an outside agent calls its tools.
-QUESTIONS = Q(action="ask_user", needs_person=True, erased=False)
 # What allowing and denying are called, for each kind of request.
 WORDS = {
     "approval": ("Allowed", "Denied"),
     "plan": ("Approved", "Sent back"),
     "question": ("Answered", "Declined"),
 }
-
-
-def tool_calls() -> QuerySet[Approval]:
-    return requests.up_next(Approval.objects.exclude(Q(action=PLAN) | QUESTIONS))
-
-
-def plans() -> QuerySet[Approval]:
-    return requests.up_next(Approval.objects.filter(action=PLAN))
-
-
-def questions() -> QuerySet[Approval]:
-    return requests.up_next(Approval.objects.filter(QUESTIONS))
 
 
 def matching(words: str) -> Q:

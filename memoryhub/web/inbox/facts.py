@@ -3,16 +3,12 @@
 from dataclasses import dataclass
 from datetime import datetime
 
-from django.db.models import Q, QuerySet
+from django.db.models import Q
 from django.utils.text import capfirst
 
-from memoryhub.memory import recency
-from memoryhub.memory.models import SECRET_CAUSES, Change, Fact, Source, Status, TombstoneState
-from memoryhub.web.inbox.ranks import Rank
+from memoryhub.memory.models import Change, Fact, Source
 from memoryhub.web.presenters.changes import describe
 from memoryhub.web.searching import contains
-
-HIGHER = {Rank.SECRET: Q(cause__in=SECRET_CAUSES), Rank.OFTEN_RECALLED: recency.OFTEN_RECALLED}
 
 
 @dataclass
@@ -25,14 +21,6 @@ class FactDetails:
     tombstone: Fact | None
     # The facts that a held one takes the place of, if it is let in.
     replaced: list[Fact]
-
-
-def held() -> QuerySet[Fact]:
-    return Fact.objects.filter(status=Status.HELD).select_related("topic")
-
-
-def pending_tombstones() -> QuerySet[Fact]:
-    return Fact.objects.filter(tombstone=TombstoneState.PENDING).select_related("topic")
 
 
 def matching(words: str) -> Q:

@@ -1,13 +1,17 @@
-"""The kinds of waiting items as one list: by rank, and within a rank the oldest first."""
+"""The waiting items that a person may see, as rows of a page."""
 
 from dataclasses import dataclass
+from typing import Any
 
-from memoryhub.core.paging import Page, cursor_at, position_of
+from django.db.models import QuerySet
+
+from memoryhub.core.paging import Page, position_of
+from memoryhub.inbox import listing
+from memoryhub.inbox.kinds import KINDS, Kind
 from memoryhub.owners.models import Owned
 from memoryhub.owners.scope import Can, ScopeBreach
 from memoryhub.web.access import Request, may, visible
-from memoryhub.web.inbox.kinds import KINDS, Details, Kind
-from memoryhub.web.inbox.ranks import Rank
+from memoryhub.web.inbox.displays import BY_NAME, DISPLAYS, Details
 from memoryhub.web.searching import contains, terms
 
 PAGE = 25
@@ -19,7 +23,6 @@ class Item:
     kind: Kind
     row: Owned
     can_review: bool
-    rank: Rank = Rank.USUAL
     details: Details | None = None
 
     @property
@@ -35,11 +38,6 @@ class Item:
     def template(self) -> str:
         return f"inbox/{self.kind.name}.html"
 
-    @property
-    def position(self) -> str:
-        """The item's sort key: its rank as one digit, then its id."""
-        return f"{self.rank}{self.row.id}"
-
 
 def count(request: Request) -> str:
     """How many items this person can decide, as text: empty for none."""
@@ -53,39 +51,32 @@ def count(request: Request) -> str:
 
 
 def page(
-    request: Request, *, kind: str = "", owner: str = "", words: str = "", cursor: str = ""
+    request: Request, *, kind: str = "", owner: str = "", words: str = "", cursor: str = "", until: str = ""
 ) -> Page[Item]:
-    """One page of the items that this person may see. Call `add_details` for those that are to be shown."""
-    after = position_of(cursor, "inbox") if cursor else "0"
-    after_rank, after_id = after[0], after[1:]
-    ranked = [
-        (rank, each, rows) for each in KINDS if kind in ("", each.name) for rank, rows in each.by_rank()
-    ]
-    items: list[Item] = []
-    for rank, each, waiting in sorted(ranked, key=lambda entry: entry[0]):
-        is_full = len(items) > PAGE and items[PAGE].rank < rank
-        if str(rank) < after_rank or is_full:
-            continue
-        rows = visible(request, waiting).select_related("owner").order_by("id")
-        if str(rank) == after_rank:
-            rows = rows.filter(id__gt=after_id)
+    """One page, without the items after the cursor `until`. Call `add_details` for those that are to be shown."""
+
+    def narrow(each: Kind, waiting: QuerySet[Any]) -> QuerySet[Any]:
+        rows = visible(request, waiting).select_related("owner")
         if owner:
             rows = rows.filter(owner__key=owner)
         for term in terms(words) if words else ():
-            rows = rows.filter(each.matching(term) | contains("owner__key", term))
-        items += [Item(each, row, may(request, row.owner_id, Can.REVIEW), rank) for row in rows[: PAGE + 1]]
-    items.sort(key=lambda item: item.position)
-    shown = items[:PAGE]
-    if not all(may(request, item.row.owner_id, Can.READ) for item in shown):
+            rows = rows.filter(BY_NAME[each.name].matching(term) | contains("owner__key", term))
+        return rows
+
+    found = listing.page(narrow, kind=kind, cursor=cursor, limit=PAGE)
+    listed = found.items
+    if not all(may(request, each.row.owner_id, Can.READ) for each in listed):
         raise ScopeBreach
-    if len(items) > PAGE:
-        return Page(shown, cursor_at(shown[-1].position, "inbox"))
-    return Page(shown)
+    if until:
+        last = position_of(until, listing.ORDER)
+        listed = [each for each in listed if each.position <= last]
+    items = [Item(each.kind, each.row, may(request, each.row.owner_id, Can.REVIEW)) for each in listed]
+    return Page(items, found.next)
 
 
 def add_details(items: list[Item]) -> None:
-    for kind in KINDS:
-        if of_kind := [item for item in items if item.kind is kind]:
-            details = kind.details([item.row for item in of_kind])
+    for display in DISPLAYS:
+        if of_kind := [item for item in items if item.kind is display.kind]:
+            details = display.details([item.row for item in of_kind])
             for item in of_kind:
                 item.details = details[item.row.id]

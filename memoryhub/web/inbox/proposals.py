@@ -4,26 +4,17 @@ from collections import Counter
 from dataclasses import dataclass
 from functools import cached_property
 
-from django.db.models import Exists, OuterRef, Q, QuerySet, prefetch_related_objects
+from django.db.models import Exists, OuterRef, Q, prefetch_related_objects
 
 from memoryhub.consolidation import reading
 from memoryhub.consolidation.models import Hunk, Proposal
 from memoryhub.memory.models import Fact
-from memoryhub.web.inbox.ranks import Rank
 from memoryhub.web.presenters.actors import in_words
 from memoryhub.web.presenters.hunks import HunkView, present, verified_but_dropped, version_of
 from memoryhub.web.searching import contains
 
 # A proposal with more lines than this is read on its own page.
 LINES = 7
-HIGHER = {
-    Rank.LOSS: Q(stake=Proposal.Stake.LOSS),
-    Rank.OFTEN_RECALLED: Q(stake=Proposal.Stake.OFTEN_RECALLED),
-}
-
-
-def waiting() -> QuerySet[Proposal]:
-    return Proposal.objects.filter(status=Proposal.Status.OPEN, topic__gone="").select_related("topic")
 
 
 def matching(words: str) -> Q:

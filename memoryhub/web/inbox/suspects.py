@@ -1,14 +1,10 @@
 """What erasures left on a model's guess, as rows of the inbox."""
 
-from django.db.models import Exists, OuterRef, Q, QuerySet
+from django.db.models import Exists, OuterRef, Q
 
 from memoryhub.erasure import suspects
 from memoryhub.memory.models import Message, Suspect
 from memoryhub.web.searching import contains
-
-
-def waiting() -> QuerySet[Suspect]:
-    return Suspect.objects.filter(erasing=False)
 
 
 def matching(words: str) -> Q:

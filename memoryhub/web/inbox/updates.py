@@ -9,8 +9,8 @@ from memoryhub.core.errors import TooLarge
 from memoryhub.owners.scope import Can
 from memoryhub.web.access import Request, may, visible
 from memoryhub.web.inbox import items
+from memoryhub.web.inbox.displays import BY_NAME
 from memoryhub.web.inbox.items import Item
-from memoryhub.web.inbox.kinds import BY_NAME
 
 MOST_SHOWN = 100
 
@@ -51,16 +51,16 @@ def _ids_by_kind(keys: set[str]) -> dict[str, list[str]]:
 
 def _still_waiting(request: Request, keys: set[str]) -> list[Item]:
     return [
-        Item(BY_NAME[name], row, may(request, row.owner_id, Can.REVIEW))
+        Item(BY_NAME[name].kind, row, may(request, row.owner_id, Can.REVIEW))
         for name, ids in _ids_by_kind(keys).items()
-        for row in visible(request, BY_NAME[name].waiting()).filter(pk__in=ids).select_related("owner")
+        for row in visible(request, BY_NAME[name].kind.waiting()).filter(pk__in=ids).select_related("owner")
     ]
 
 
 def _outcomes(request: Request, keys: set[str]) -> dict[str, str]:
     found: dict[str, str] = {}
     for name, ids in _ids_by_kind(keys).items():
-        model = BY_NAME[name].waiting().model
+        model = BY_NAME[name].kind.waiting().model
         if rows := list(visible(request, model.objects.filter(pk__in=ids))):
             found |= {f"{name}-{key}": text for key, text in BY_NAME[name].outcomes(rows).items()}
     return found

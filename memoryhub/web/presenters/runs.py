@@ -17,8 +17,8 @@ from memoryhub.harness.providers import compaction, sub_agents, todos
 from memoryhub.memory.models import Message
 from memoryhub.owners.scope import Can, Scope
 from memoryhub.web.inbox.approvals import kind_of
+from memoryhub.web.inbox.displays import BY_NAME
 from memoryhub.web.inbox.items import Item
-from memoryhub.web.inbox.kinds import BY_NAME
 from memoryhub.web.presenters.calls import edited_calls
 
 MESSAGES, LISTED, ASKS = 100, 50, 5
@@ -48,7 +48,9 @@ def waiting_requests(scope: Scope, run: Run) -> list[Item]:
     """What the run waits for. A user's run shows what its sub-agents wait for, too."""
     parked = scope.rows(Run).filter(Q(pk=run.pk) | Q(origin=run), closed=False).values("approval_id")
     rows = requests.waiting(Approval.objects.filter(pk__in=parked)).select_related("owner").order_by("id")
-    return [Item(BY_NAME[kind_of(row)], row, scope.can(Can.REVIEW)) for row in scope.checked(rows[:ASKS])]
+    return [
+        Item(BY_NAME[kind_of(row)].kind, row, scope.can(Can.REVIEW)) for row in scope.checked(rows[:ASKS])
+    ]
 
 
 def state(scope: Scope, run: Run) -> dict[str, object]:

@@ -6,18 +6,18 @@ from django.urls import reverse
 from django.views.decorators.http import require_safe
 
 from memoryhub.approvals.rules import Installation
-from memoryhub.core.paging import Page, position_of
+from memoryhub.core.paging import Page
 from memoryhub.exchange.samples import wrong_answer
 from memoryhub.memory.models import Fact
 from memoryhub.owners import end_users, people
 from memoryhub.web.access import Request, visible
 from memoryhub.web.inbox import flow, groups, items, updates
-from memoryhub.web.inbox.kinds import KINDS
+from memoryhub.web.inbox.displays import DISPLAYS
 from memoryhub.web.inbox.proposals import ProposalDetails
 from memoryhub.web.rules import habits
 
 
-def _page(request: Request) -> Page[items.Item]:
+def _page(request: Request, until: str = "") -> Page[items.Item]:
     asked = request.GET
     return items.page(
         request,
@@ -25,6 +25,7 @@ def _page(request: Request) -> Page[items.Item]:
         owner=asked.get("owner", ""),
         words=asked.get("q", "").strip(),
         cursor=asked.get("cursor", ""),
+        until=until,
     )
 
 
@@ -47,7 +48,7 @@ def inbox(request: Request) -> HttpResponse:
         "groups": groups.repeated_among(
             [item.row for item in page.items if item.can_review and isinstance(item.row, Fact)]
         ),
-        "kinds": KINDS,
+        "displays": DISPLAYS,
         "filters": filters,
         "filtered": any(filters.values()),
         "has_owners": owners.exists(),
@@ -60,10 +61,7 @@ def inbox(request: Request) -> HttpResponse:
 @require_safe
 def inbox_updates(request: Request) -> HttpResponse:
     """`until` is the cursor of the next page, if there was one. Items of later pages are no arrivals."""
-    listed = _page(request).items
-    if until := request.GET.get("until"):
-        listed = [item for item in listed if item.position <= position_of(until, "inbox")]
-    return updates.respond(request, listed)
+    return updates.respond(request, _page(request, request.GET.get("until", "")).items)
 
 
 @require_safe

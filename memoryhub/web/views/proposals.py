@@ -12,6 +12,7 @@ from memoryhub.consolidation.models import Hunk, Proposal, section_for
 from memoryhub.core.errors import Conflict
 from memoryhub.core.ids import new_id
 from memoryhub.core.text import counted
+from memoryhub.inbox.kinds import PROPOSAL
 from memoryhub.memory import queries
 from memoryhub.memory.models import RECALLED, Change, Fact, FactVersion, Status
 from memoryhub.memory.sections import stated
@@ -124,7 +125,7 @@ def detail(request: Request, scope: Scope, proposal_id: str) -> HttpResponse:
         context = _context(scope, proposal, choices)
         context |= {"error": error, "comment": comment}
         return render(request, "review/proposal.html", context, status=200 if request.htmx else 409)
-    waiting = visible(request, in_inbox.waiting(), Can.REVIEW).order_by("id")
+    waiting = visible(request, PROPOSAL.waiting(), Can.REVIEW).order_by("id")
     following = waiting.filter(id__gt=proposal.id).first() or waiting.first()
     if following is None:
         return _report_decision(request, decided, waiting_before, to=reverse("inbox"))

@@ -11,10 +11,10 @@ from memoryhub.approvals.models import Approval, Decision
 from memoryhub.core.errors import Invalid
 from memoryhub.harness import agents, modes, runs
 from memoryhub.harness.models import LIVE, Run
+from memoryhub.inbox.kinds import QUESTIONS
 from memoryhub.owners.scope import Can, Scope
 from memoryhub.web.access import ROWS, Request, owned
 from memoryhub.web.inbox import items, updates
-from memoryhub.web.inbox.approvals import QUESTIONS
 from memoryhub.web.presenters import runs as run_page
 from memoryhub.web.replies import done
 from memoryhub.web.views.approvals import require_as_shown
