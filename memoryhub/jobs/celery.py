@@ -3,6 +3,7 @@
 import logging
 import os
 import ssl
+from importlib import import_module
 from typing import Any
 
 import django
@@ -75,6 +76,9 @@ def broker_answers() -> bool:
 
 @signals.worker_init.connect
 def start_sweeper(sender: Any, **_: Any) -> None:
+    if settings.LLM:
+        # pydantic-ai's modules import each other, so two jobs that imported it at once could both fail.
+        import_module("memoryhub.llm.vendor")
     slots = share(int(sender.concurrency), list(app.amqp.queues.consume_from))
     sweepers.append(
         Sweeper(slots, lambda job_id, queue: run_job.apply_async([job_id], queue=queue), broker_answers)

@@ -11,6 +11,7 @@ from pathlib import Path
 import httpx
 
 from tests.harness.scripts import said, typed
+from tests.live import eventually
 from tests.scripted_model import Reply
 
 PATIENCE_SECONDS = 300
@@ -157,15 +158,16 @@ class Client:
         )
         job = self.call("POST", f"/facts/{written[0]['id']}/erase", **owner)
         self.until(f"/jobs/{job['id']}", lambda erasure: erasure["status"] == "done", **owner)
-        while (
-            "No erasure waits" not in (asked := self.hub.run("rewrite", check=False)).stderr
-            and asked.returncode
-        ):
-            time.sleep(0.5)
+        eventually(self.ask_for_rewrite, PATIENCE_SECONDS)
         self.until(
             "/receipts", lambda page: [each["stage"] for each in page["items"]] == ["off_disk"], **owner
         )
         self.erasures += 1
+
+    def ask_for_rewrite(self):
+        """Whether it was asked for. Another client's asking serves this erasure too."""
+        asked = self.hub.run("rewrite", check=False)
+        return asked.returncode == 0 or "No erasure waits" in asked.stderr
 
 
 def stored(api, expected):

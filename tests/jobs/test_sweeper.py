@@ -1,3 +1,5 @@
+import subprocess
+import sys
 from datetime import timedelta
 
 from django.utils import timezone
@@ -9,6 +11,7 @@ from memoryhub.jobs.sweeper import Sweeper, is_due, next_jobs, share
 from memoryhub.memory import transcripts
 from memoryhub.memory.handlers import drop_old_messages
 from memoryhub.memory.models import Message, Session
+from tests.live import Installation
 from tests.support import recalled, write
 
 
@@ -92,3 +95,14 @@ def test_retention_empties_an_erased_message_but_keeps_what_recognises_it(alice,
     settings.KEEP_TRANSCRIPTS_DAYS = 7
     drop_old_messages()
     assert list(Message.objects.values_list("text", "folded", "digest")) == [("", "", message.digest)]
+
+
+def test_a_worker_imports_the_hosted_models_library_before_any_job_can(tmp_path):
+    program = (
+        "import sys, types; from memoryhub.jobs import celery;"
+        "celery.Sweeper.start = lambda _: print('pydantic_ai' in sys.modules);"
+        "celery.start_sweeper(types.SimpleNamespace(concurrency=2))"
+    )
+    environment = Installation(tmp_path, sqlite=True, MEMORYHUB_LLM="openai:any").env
+    done = subprocess.run([sys.executable, "-c", program], env=environment, capture_output=True, text=True)
+    assert done.stdout == "True\n", done.stderr
