@@ -11,6 +11,7 @@ from memoryhub.core import limits
 from memoryhub.core.errors import Conflict, Invalid, TooLarge
 from memoryhub.core.transactions import one_transaction, writing
 from memoryhub.memory import queries, validation
+from memoryhub.memory.forgetting import sweeping
 from memoryhub.memory.forgetting.sieve import Sieve
 from memoryhub.notes import listing, names
 from memoryhub.notes.base import Base
@@ -59,6 +60,7 @@ def sync_file(
 
 def read_topic(scope: Scope, topic_id: str) -> Synced:
     scope.require(Can.RECALL)
+    sweeping.finish(scope)
     note = _note_of(scope, topic_id)
     sieve = Sieve.of(scope)
     rendered = render(Document(scope, note), Overlay(), sieve)
@@ -89,6 +91,7 @@ def _note_of(scope: Scope, topic_id: str) -> Note:
 def _sync(scope: Scope, find: Callable[[Base | None], Note], upload: Upload, new_path: str = "") -> Synced:
     scope.require(Can.WRITE)
     validation.valid_session(upload.session)
+    sweeping.finish(scope)
     if upload.content is not None and not upload.dry_run:
         scope.lock_owner()
     for _ in range(ATTEMPTS):
@@ -109,11 +112,11 @@ def _attempt(scope: Scope, note: Note, base: Base | None, upload: Upload, new_pa
     stamp = _stamp_of(scope, note)
     sieve = Sieve.of(scope)
     document = Document(scope, note)
-    merge = Merge(document, base, _blocks_of(upload.content), sieve)
+    merge = Merge(document, base, _blocks_of(upload.content), sieve, upload.session)
     if upload.dry_run:
         merge.settle()
     elif new_path or not merge.is_empty:
-        _save(merge, new_path, upload.session)
+        _save(merge, new_path)
         stamp = _stamp_of(scope, note)
         sieve = Sieve.of(scope)
         document = Document(scope, note, document.layout)
@@ -121,7 +124,7 @@ def _attempt(scope: Scope, note: Note, base: Base | None, upload: Upload, new_pa
             stamp = ""
     aftermath = Aftermath(merge, document, sieve.tombstones, dry_run=upload.dry_run)
     rendered = render(document, aftermath.overlay, sieve)
-    if aftermath.refused:
+    if aftermath.refused or document.layout.unstored:
         # The rule may be lifted, so the next sync must offer these lines again.
         stamp = ""
     return Synced(
@@ -134,10 +137,10 @@ def _attempt(scope: Scope, note: Note, base: Base | None, upload: Upload, new_pa
     )
 
 
-def _save(merge: Merge, new_path: str, session: str) -> None:
+def _save(merge: Merge, new_path: str) -> None:
     scope, note = merge.scope, merge.document.note
     with one_transaction():
-        merge.save(session)
+        merge.save()
         if new_path:
             with writing():
                 _move(scope, note, new_path)
