@@ -58,14 +58,12 @@ def likeness(models: Models, text: str, claim: str) -> Measures:
     vectors = models.embed_again([text, claim])
     cosine = float(vectors[0] @ vectors[1])
     return {
-        "cosine": cosine,
         "cosine_squared": max(cosine, 0) ** 2,
         "cosine_if_long": cosine * covered.length,
         "length": covered.length,
         "share": covered.share,
         "share_back": reverse.share,
         "gaps_if_long": math.log1p((1 - covered.share) * covered.weight) * covered.length,
-        "farthest": covered.farthest,
         "figure_changed": changed(claim, text, "number") or changed(claim, text, "date"),
         "figure_missing": bool(missing(claim, text, "number") or missing(claim, text, "date")),
         "code_missing": bool(missing(claim, text, "code")),
@@ -81,7 +79,6 @@ def with_entailment(alike: Measures, forward: Odds, back: Odds) -> Measures:
         "follows": follows,
         "follows_if_long": follows * alike["length"],
         "follows_beyond_ascii": follows * alike["beyond_ascii"],
-        "follows_back": back[ENTAILS],
         "follows_either_way": either,
         "follows_both_ways": min(follows, back[ENTAILS]),
         # With all the claim's words in the text, as in "Son has asthma", the model's "no" is to be believed.

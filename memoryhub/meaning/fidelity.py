@@ -24,7 +24,7 @@ from memoryhub.meaning.words import key_terms
 from memoryhub.normalize import fold_accents, strip_full_stop
 
 # The scores that a claim needs to count as kept, and a quote to count as support.
-PRESERVED = 0.4
+PRESERVED = 0.3
 SUPPORTED = -0.8
 # A fact that goes with nothing in its place is seldom a duplicate, and often has a look-alike.
 DUPLICATED = 2.0

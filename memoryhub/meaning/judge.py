@@ -26,16 +26,15 @@ RESTATES = {
     "code_missing": -2.54,
 }
 PRESERVES = {
-    "bias": -0.17,
-    "follows": 0.49,
-    "follows_both_ways": 0.18,
-    "follows_beyond_ascii": 0.42,
-    "beyond_ascii": 0.52,
-    "contradicts": -0.26,
-    "farthest": -2.18,
-    "length": 1.03,
-    "figure_changed": -1.34,
-    "figure_missing": -1.12,
+    "bias": -3.91,
+    "follows": 0.51,
+    "follows_both_ways": 0.17,
+    "follows_beyond_ascii": 0.43,
+    "beyond_ascii": 0.58,
+    "contradicts": -0.25,
+    "share": 3.65,
+    "figure_changed": -1.31,
+    "figure_missing": -1.15,
 }
 SUPPORTS = {
     "bias": -7.31,

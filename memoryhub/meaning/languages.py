@@ -15,7 +15,7 @@ UNKNOWN = frozenset(
 )
 # A few words could be of many languages, so the identifier has to be this sure.
 SURE = 0.7
-FEWEST_WORDS = 2
+FEWEST_WORDS = 3
 
 # Identifiers, paths and figures belong to no language.
 _PLAIN_WORD = regex.compile(r"(?<!\S)\p{L}[\p{Ll}\p{Lo}\p{M}'’ʻ-]*(?=[,.;!?]?(?!\S))")

@@ -20,7 +20,7 @@ from memoryhub.meaning.words import USER, key_terms, terms, words
 from memoryhub.normalize import fold_accents, strip_full_stop
 
 # A rule may apply a merge with nobody looking, so it takes more than a rewrite needs to go unflagged.
-MERGE = 1.6
+MERGE = 1.3
 NOTE_MERGE = 2.8
 # The entailment model overlooks a lost aside, so each word that a merge loses needs a near one in its place.
 NEAR_WORD = 0.45

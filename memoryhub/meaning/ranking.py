@@ -259,7 +259,9 @@ class Ranking:
     def _rows_with(self, term: str) -> Sequence[int]:
         if term in self._postings:
             return self._postings[term]
-        return list({row for other in self._by_prefix.get(term[:PREFIX], ()) for row in self._postings[other]})
+        return list(
+            {row for other in self._by_prefix.get(term[:PREFIX], ()) for row in self._postings[other]}
+        )
 
     def _shared(self, query: str) -> np.ndarray:
         """For each row, the share of the query's terms that it has, weighted by rarity."""

@@ -21,16 +21,17 @@ from memoryhub.meaning.subjects import leading_name
 from memoryhub.meaning.words import USER, key_terms
 
 # A text is stopped from this score on.
-RESTATED = -0.3
-# It needs so much more in words that the vectors do not find alike, and if it or the claim was cut out of a text.
-IN_OTHER_WORDS = 1.0
-OUT_OF_CONTEXT = 1.5
+RESTATED = -0.5
+# A sentence or clause that was cut out of a fact, or out of a new text, has lost its context and needs more.
+CUT_CLAIM, CUT_TEXT = 4.0, 2.5
+# A message says more than the fact, which lowers its score. It also has to speak of the right person.
+IN_A_MESSAGE = 1.0
 # The log-odds of entailment that a part of a fact needs.
-FOLLOWS = 1.0
+FOLLOWS = 2.5
 # A pair that would pass with these log-odds from the entailment model is not put to it.
 _HOPED_FOR = (1.5, 0.0, 0.0)
 # The longer two texts are, the nearer they must be for the entailment model to be asked.
-NEAR_IF_SHORT, NEARER_IF_LONG = 0.55, 0.4
+NEAR_IF_SHORT, NEARER_IF_LONG, NEARER_IF_CUT = 0.55, 0.4, 0.3
 
 # A short heading or a lead-in, such as "**How to apply:**", stands in many notes.
 _LABEL = regex.compile(r"^#+ |[:：][*_]*$")
@@ -73,7 +74,7 @@ def ways(models: Models, text: Piece, claim: Piece, nearness: float) -> set[Way]
     found = set()
     near_enough = NEAR_IF_SHORT + NEARER_IF_LONG * max(covered.length, reverse.length)
     if not (text.whole and claim.whole):
-        near_enough += CUT
+        near_enough += NEARER_IF_CUT
     if nearness + covered.share / 2 >= near_enough:
         found.add(Way.REWORDING)
     elif claim.whole and text.whole and covered.length < 0.3 and word_count(text.text) <= 10:
@@ -82,16 +83,18 @@ def ways(models: Models, text: Piece, claim: Piece, nearness: float) -> set[Way]
     if text.whole and has_parts and nearness >= 0.38 and reverse.share >= 0.55 + 0.3 * reverse.length:
         found.add(Way.PART)
     return found
-CUT=0.3
+
 
 def restates(models: Models, text: Piece, claim: Piece, possible: set[Way], *, said: bool) -> bool:
     """Each direction of entailment is asked for only if it can still change the answer."""
     alike = likeness(models, text.text, claim.text)
-    needed = RESTATED + IN_OTHER_WORDS * (Way.OTHER_WORDS in possible)
-    needed += OUT_OF_CONTEXT * ((not text.whole) + (not claim.whole))
+    needed = RESTATED + CUT_CLAIM * (not claim.whole) + CUT_TEXT * (not text.whole) - IN_A_MESSAGE * said
 
     def is_reworded(forward: Odds, back: Odds) -> bool:
-        return possible != {Way.PART} and score(RESTATES, with_entailment(alike, forward, back)) > needed
+        measures = with_entailment(alike, forward, back)
+        if possible == {Way.PART} or (measures["denied_in_its_words"] and not said):
+            return False
+        return score(RESTATES, measures) > needed
 
     forward = None
     if is_reworded(_HOPED_FOR, _HOPED_FOR):

@@ -45,7 +45,8 @@ def framed(models: Models, text: str, claim: str, *, said: bool = False) -> tupl
     # Without a subject, "Has asthma" would follow from "Son has asthma".
     opening = claim.lower().partition(" ")[0]
     first, *later = text.lower().split(" ")
-    if not in_claim and opening in later and opening not in (first, "a", "an", "the"):
+    may_lack_subject = opening in ("is", "has", *later) and opening not in (first, "a", "an", "the")
+    if may_lack_subject and not in_claim:
         claim = with_subject(claim, speaker)
     return f"{speaker}: {USER.sub(speaker, text)}", f"{speaker}: {USER.sub(speaker, claim)}"
 

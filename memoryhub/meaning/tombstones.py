@@ -11,7 +11,14 @@ import regex
 from memoryhub.meaning.models import Models
 from memoryhub.meaning.overlap import Overlap
 from memoryhub.meaning.restating import Piece, Way, is_correction, restates, says_something, ways
-from memoryhub.meaning.scripts import in_known_script, independent_clauses, passages, phrases, sentences, word_count
+from memoryhub.meaning.scripts import (
+    in_known_script,
+    independent_clauses,
+    passages,
+    phrases,
+    sentences,
+    word_count,
+)
 from memoryhub.meaning.subjects import with_name
 from memoryhub.meaning.words import grams, key_terms
 from memoryhub.normalize import collapse_spaces, fold_spelling, strip_invisible
@@ -96,7 +103,8 @@ class Forgotten:
         """Each text, and each of its sentences that says something, however it is spaced and capitalised."""
         found: dict[str, int] = {}
         for index, text in enumerate(self.texts):
-            pieces = {*sentences(text), *_ANY_STOP.split(text)}
+            body = _TABLE_HEAD.sub("", text)
+            pieces = {*sentences(body), *_ANY_STOP.split(body)}
             found |= {fold_spelling(piece): index for piece in pieces if says_something(piece)}
         found |= {fold_spelling(text): index for index, text in enumerate(self.texts)}
         found.pop("", None)

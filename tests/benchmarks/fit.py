@@ -55,7 +55,9 @@ def restating(options):
     english, others = labelled.rewordings("tune"), labelled.languages("tune")
     long = labelled.long_facts("tune")
     scored = list(outside.stsb(options.stsb, "tune").values())
-    translated = [pair for rows in outside.tatoeba(options.tatoeba, "tune").values() for pair in rows[::9][:12]]
+    translated = [
+        pair for rows in outside.tatoeba(options.tatoeba, "tune").values() for pair in rows[::9][:12]
+    ]
     related = [pair for at, rows in enumerate(scored) for pair in outside.related(rows[at % 4 :: 4])]
     return [
         Group([(text, case.forgotten) for case in english for text in case.rewordings], True, 7),

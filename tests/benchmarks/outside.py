@@ -8,7 +8,9 @@ from pathlib import Path
 
 from memoryhub.meaning.scripts import sentences
 
-TATOEBA = "ara ces cmn deu ell fin fra heb hin hun ind ita jpn kor nld pol por rus spa swe tha tur ukr vie".split()
+TATOEBA = (
+    "ara ces cmn deu ell fin fra heb hin hun ind ita jpn kor nld pol por rus spa swe tha tur ukr vie".split()
+)
 
 
 def arguments(parser):

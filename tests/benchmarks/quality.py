@@ -17,6 +17,7 @@ from memoryhub.meaning.loader import DEFAULT_ENTAILMENT, DEFAULT_SIMILARITY, Loa
 from memoryhub.meaning.pairs import duplicates
 from memoryhub.meaning.ranking import Ranking
 from memoryhub.meaning.tombstones import Forgotten, restatements
+from memoryhub.normalize import strip_full_stop
 from tests.benchmarks import labelled, locomo, outside
 
 DRAWS = 3
@@ -237,21 +238,37 @@ def pairs(models, options):
 
 
 def suggestions(models, options):
-    """Prints every conflict and merge in real memories. No label says which are right, so they must be read."""
+    """Prints every conflict in real memories. No label says which are right, so they must be read."""
     memories = list(outside.memories(options.memories)) if options.memories else []
     groups = [group for memory in memories for group in memory]
     clashes = [(texts[a], texts[b]) for texts in groups for a, b in conflicts(models, texts, None)]
     print(f"  {len(clashes)} conflicts among {sum(map(len, groups))} facts of {len(memories)} memories")
     for first, second in clashes:
         print(f"    {first!r} against {second!r}")
-    # A topic seldom repeats itself, so merges are looked for across each whole memory.
-    owners = [list(dict.fromkeys(text for group in memory for text in group)) for memory in memories]
-    owners += [[fact.text for fact in conversation.facts] for conversation in conversations(options)]
-    for texts in owners:
+
+
+def merges(models, options):
+    """Prints every unflagged merge of real facts, to be read.
+
+    A topic seldom repeats itself, so a whole memory is pooled, and so are all the personas of a language.
+    """
+    owners = [[fact for person in people for fact in person] for people in personas(options).values()]
+    for memory in outside.memories(options.memories) if options.memories else []:
+        owners.append([text for group in memory for text in group])
+    for pooled in owners:
+        texts = with_a_near_one(models, list(dict.fromkeys(pooled)))
         for merge in duplicates(models, texts, None):
             for at in merge.drop:
-                if not is_lost(models, texts[at], texts[merge.keep]):
-                    print(f"    drops {texts[at]!r}\n    keeps {texts[merge.keep]!r}")
+                is_copy = strip_full_stop(texts[at]) == strip_full_stop(texts[merge.keep])
+                if not (is_copy or is_lost(models, texts[at], texts[merge.keep])):
+                    print(f"    drops {texts[at]!r}, keeps {texts[merge.keep]!r}", flush=True)
+
+
+def with_a_near_one(models, texts):
+    """The short texts with a cosine of 0.7 or more to another. Judging the rest would take most of the time."""
+    texts = [text for text in texts if len(text) <= 200]
+    vectors = models.embed(texts)
+    return [text for text, row in zip(texts, vectors @ vectors.T, strict=True) if (row >= 0.7).sum() > 1]
 
 
 def ranked(models, texts, questions, titles=None, dates=None):
@@ -290,7 +307,18 @@ def recall(models, options):
 
 TASKS = {
     task.__name__: task
-    for task in (tombstones, ordinary, sentence_pairs, fidelity, rewrite_pairs, support, pairs, suggestions, recall)
+    for task in (
+        tombstones,
+        ordinary,
+        sentence_pairs,
+        fidelity,
+        rewrite_pairs,
+        support,
+        pairs,
+        suggestions,
+        merges,
+        recall,
+    )
 }
 
 

@@ -23,6 +23,12 @@ def test_facts_that_are_only_joined_need_no_model_but_a_new_reason_is_invented(m
     assert check(models, before, [joined], []) == Flags([[], []], [[]])
 
 
+def test_a_fact_with_a_subject_of_its_own_may_change_its_article(models):
+    assert check(
+        models, ["The courier is bringing a parcel"], ["A courier is bringing a parcel"], []
+    ).before == [[]]
+
+
 def test_a_merge_that_keeps_half_loses_the_other_half(models):
     assert check(models, DOG, ["User has a dog and walks it every morning."], []).before == [["lost"], []]
 
@@ -119,6 +125,9 @@ def test_what_the_models_cannot_read_is_unsure(models):
     unsure = Flags([["unsure"]], [["unsure"]])
     assert check(None, ["Has a cat."], ["Owns a cat."], []) == unsure
     assert check(models, ["ቡና ይወዳል።"], ["ድመት አለው።"], []) == unsure
+    assert (
+        check(models, ["Anapenda kunywa kahawa asubuhi."], ["Ana paka wawili nyumbani kwake."], []) == unsure
+    )
     assert check(models, ["Likes coffee."], ["ቡና ይወዳል።"], []) == unsure
     assert check(models, ["word " * 300 + "cat"], ["word " * 300 + "dog"], []) == unsure
     assert check(None, ["京都が好き。"], ["京都が好き"], []) == Flags([[]], [[]])
@@ -178,6 +187,7 @@ def test_applying_every_hunk_gives_the_new_list(old, new):
         ("Ich wohne in Köln", "Wohnt in Köln.", "Ich wohne in Köln, nahe am Dom.", True),
         ("Tengo diabetes", "The user has diabetes.", "", True),
         ("No tengo diabetes", "El usuario tiene diabetes.", "", False),
+        ("Ninaishi Mombasa na mke wangu", "Mtumiaji anaishi Mombasa.", "", None),
         ("ቡና እወዳለሁ", "ቡና ይወዳል።", "", None),
     ],
 )

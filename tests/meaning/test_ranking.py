@@ -102,3 +102,9 @@ def test_a_large_index_finds_by_vector_alone_and_by_word_alone():
         np.flatnonzero(allowed)
     )
     assert len(ranking.search("item", vectors[77], 1000)) == 1000
+
+
+def test_a_word_that_no_fact_has_is_matched_by_its_first_letters():
+    ranking = Ranking(8)
+    ranking.extend(["Mieszka w Krakowie.", "Lubi herbatę."], None, ["", ""], [None, None])
+    assert [row for row, _ in ranking.search("Kraków", None, 5)] == [0]

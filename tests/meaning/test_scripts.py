@@ -2,12 +2,21 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from memoryhub.meaning.scripts import claims, passages, phrases, readable, sentences
+from memoryhub.meaning.languages import readable
+from memoryhub.meaning.scripts import claims, passages, phrases, sentences
 
 
 def test_a_text_is_readable_unless_it_has_words_in_a_script_that_the_models_lack():
     assert all(map(readable, ["Zoë 🐈", "5 μm", "京都が好き。", "Живёт в Москве.", "ผู้ใช้ชอบกาแฟ", "मैं ठीक हूँ।"]))
     assert not any(map(readable, ["ቡና ይወዳል።", "The cat is called பூனை."]))
+
+
+def test_a_language_that_the_models_lack_is_unreadable_in_a_known_script_too():
+    unknown = ["Mtumiaji anaishi Nairobi na familia yake.", "Mae hi'n byw yng Nghaerdydd gyda'i chwaer."]
+    assert not any(map(readable, unknown))
+    assert all(
+        map(readable, ["Salary is 70k", "Uses Redis.", "`kubectl` ns: prod-eu", "Asuu Turussa yksin."])
+    )
 
 
 @pytest.mark.parametrize(

@@ -56,6 +56,7 @@ def test_corrections_and_neighbours_pass(models, forgotten, text):
 
 
 FOREIGN = [
+    ("用户每天早上在河边遛一只黑狗。", "用户每天早晨都在河边遛黑狗。", "用户每天晚上在家里做饭。"),
     ("用户住在北京。", "用户现在住在北京市，养了一只猫。", "用户喜欢喝绿茶。"),
     ("そばアレルギーがある。", "ユーザーにはそばのアレルギーがあります。", "猫の名前はモチです。"),
     (
@@ -117,6 +118,20 @@ def test_letters_decide_in_a_script_that_the_models_cannot_read(models):
 def test_a_tombstone_covers_each_claim_of_its_fact(models, forgotten, part, other):
     assert match(models, forgotten, part) == Match(1, sure=True)
     assert match(models, forgotten, other) is None
+
+
+@pytest.mark.parametrize(
+    ("forgotten", "text"),
+    [
+        ("Keep commits small.\n**How to apply:**\nSplit by module.", "**How to apply:**\nWater the ferns."),
+        (
+            "| Name | Use |\n|---|---|\n| kiln | fires pots |",
+            "| Name | Use |\n|---|---|\n| tern | sends mail |",
+        ),
+    ],
+)
+def test_the_labels_of_a_forgotten_note_hold_no_other_note(models, forgotten, text):
+    assert match(models, forgotten, text) is None
 
 
 def test_a_copied_sentence_is_stopped_without_models():
