@@ -109,7 +109,9 @@ def _told_change(models: Models, first: str, second: str) -> float:
     ours, theirs = models.embed_again(
         [text.removeprefix(leading_name(models, text)) for text in (first, second)]
     )
-    odds = _contradiction(models, [_of_one_person(models, first, second), _of_one_person(models, second, first)])
+    odds = _contradiction(
+        models, [_of_one_person(models, first, second), _of_one_person(models, second, first)]
+    )
     return odds - 2.5 * float(ours @ theirs < 0.25)
 
 

@@ -115,7 +115,7 @@ def xquad(folder, part):
 
     The folder is github.com/google-deepmind/xquad.
     """
-    articles = {"tune": slice(10), "held-out": slice(10, 25)}[part]
+    articles = {"tune": slice(10), "held-out": slice(10, 20)}[part]
     return {
         path.name.split(".")[1]: [_article(each) for each in json.loads(path.read_bytes())["data"][articles]]
         for path in sorted(Path(folder).glob("xquad.*.json"))

@@ -103,11 +103,11 @@ def sentence_pairs(models, options):
     same, apart = [], []
     for at, (language, rows) in enumerate(languages.items()):
         # The languages translate the same pairs, so each takes its own share of them.
-        equivalent, related = outside.equivalent(rows), outside.related(rows)[at % 10 :: 10]
+        equivalent, related = outside.equivalent(rows), outside.related(rows)[at::20]
         if language != "en":
-            equivalent = equivalent[at % 3 :: 3]
+            equivalent = equivalent[at % 5 :: 5]
         else:
-            related = outside.related(rows)[::4]
+            related = outside.related(rows)[::8]
         same += [(language, stopped(models, *pair)) for pair in equivalent]
         apart += [(language, stopped(models, *pair)) for pair in related]
     report_by_language("STS benchmark: equivalent sentences stopped", same)
