@@ -94,7 +94,8 @@ def _owner_context(scope: Scope, path: str) -> dict[str, object]:
 def _mark_current(links: list[Link], path: str) -> None:
     """Mark the link whose URL is the longest prefix of the path."""
     matching = [link for link in links if path.startswith(link.url)]
-    # The inbox's URL is a prefix of every path, so it counts only as an exact match.
-    matching = [link for link in matching if link.name != "inbox" or link.url == path]
+    # The inbox's URL is a prefix of every path, so it counts only for the inbox's own pages.
+    is_in_inbox = path == reverse("inbox") or path.startswith(f"{reverse('inbox')}inbox/")
+    matching = [link for link in matching if link.name != "inbox" or is_in_inbox]
     if matching:
         max(matching, key=lambda link: len(link.url)).current = True

@@ -130,7 +130,8 @@ def test_a_shared_fact_is_traced_for_its_reader_and_shown_only_to_those_who_may_
     fact = write(bob, "The office cello is in room 4.").fact
     sharing.share(scope_of("bob", Role.ADMIN), "alice")
     contexts.build(alice, "cello", session="chat")
-    assert "room 4" in session_page(admin, alice).text
+    page = session_page(admin, alice).text
+    assert "room 4" in page and "<bdi>bob</bdi>" in page and 'value="forget"' not in page
     page = session_page(viewer, alice).text
     assert "another owner shares" in page and "room 4" not in page
     assert admin.get(f"/owners/{bob.owner.id}/facts/{fact.id}").context["reached"].items == []
@@ -179,3 +180,12 @@ def test_traces_outlast_a_failure_of_the_database(alice, api, monkeypatch):
         patch.setattr(recording, "_store_deliveries", fail)
         recording.flush()
     assert len(traced(api)) == 1
+
+
+def test_a_turn_shows_three_facts_and_the_others_when_asked(alice, reviewer):
+    given = remember(alice, *(f"Locker {number} holds a kite." for number in range(20)))
+    recording.note(alice, Recall.Kind.CONTEXT, "chat", given)
+    say(alice, ("user", "Kites?"), ("assistant", "Yes."))
+    page = session_page(reviewer, alice)
+    assert len(told(page)[2]) == 3 and '?turn=2#told-2">Show 17 more' in page.text
+    assert told(session_page(reviewer, alice, turn=2)) == {2: [fact.text for fact in given]}

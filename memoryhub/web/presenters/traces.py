@@ -83,17 +83,18 @@ def told(request: Request, scope: Scope, session: Session, page: Page[Message]) 
     for number, given in shown.items():
         for fact in given:
             version = versions.get((fact.id, fact.version))
-            editable = version is not None and _is_editable(request, version.fact)
+            editable = version is not None and _is_editable(scope, version.fact)
             turns[number].facts.append(ToldFact(fact.score, version, editable))
     return Told(turns, is_cut=len(recalls) > RECALLS_A_PAGE)
 
 
-def _is_editable(request: Request, fact: Fact) -> bool:
-    return fact.status in RECALLED and may(request, fact.owner_id, Can.REVIEW)
+def _is_editable(scope: Scope, fact: Fact) -> bool:
+    """A shared fact is read-only here, since a change to it would reach all its other readers."""
+    return fact.status in RECALLED and fact.owner_id == scope.owner.id and scope.can(Can.REVIEW)
 
 
 def _versions(request: Request, given: Sequence[Given]) -> dict[tuple[str, int], FactVersion]:
-    rows = FactVersion.objects.select_related("fact").defer("fact__vector")
+    rows = FactVersion.objects.select_related("fact", "owner").defer("fact__vector")
     rows = rows.filter(fact_id__in={fact.id for fact in given}, version__in={fact.version for fact in given})
     return {(row.fact_id, row.version): row for row in rows if may(request, row.owner_id, Can.READ)}
 
