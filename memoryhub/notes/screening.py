@@ -1,11 +1,19 @@
-"""Putting a file's front matter and headings to the rules on memory. They are no facts, and so miss the write path."""
+"""Putting a file's path, front matter and headings to the rules on memory. They miss the write path."""
 
+from memoryhub.core.errors import Invalid
 from memoryhub.memory.models import Topic
 from memoryhub.memory.write.policy import Policy
 from memoryhub.notes.layout import PARENTS
 from memoryhub.notes.markdown import front_matter
 from memoryhub.notes.markdown.blocks import Block, Kind, heading_of
 from memoryhub.notes.matching import Match
+
+
+def check_path(policy: Policy, path: str) -> None:
+    """A rule that denies every text is left to the file's lines, which the report then names."""
+    ruling = policy.on_write("", path)
+    if ruling.secret or (ruling.denied_by and not policy.on_write("", "").denied_by):
+        raise Invalid("The path seems to have a secret, or a rule does not allow it. Rename the file.")
 
 
 def _stops_field(policy: Policy, topic: Topic | str, text: str) -> bool:

@@ -13,7 +13,7 @@ from memoryhub.core.transactions import one_transaction, writing
 from memoryhub.memory import queries, validation
 from memoryhub.memory.forgetting import sweeping
 from memoryhub.memory.forgetting.sieve import Sieve
-from memoryhub.notes import listing, names
+from memoryhub.notes import listing, names, screening
 from memoryhub.notes.base import Base
 from memoryhub.notes.document import Document
 from memoryhub.notes.markdown.blocks import Block, Kind, parse
@@ -113,6 +113,8 @@ def _attempt(scope: Scope, note: Note, base: Base | None, upload: Upload, new_pa
     sieve = Sieve.of(scope)
     document = Document(scope, note)
     merge = Merge(document, base, _blocks_of(upload.content), sieve, upload.session)
+    if merge.is_new_file or new_path:
+        screening.check_path(merge.policy, new_path or note.path)
     if upload.dry_run:
         merge.settle()
     elif new_path or not merge.is_empty:

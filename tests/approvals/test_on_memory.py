@@ -236,3 +236,11 @@ def test_a_deny_on_the_tool_offers_to_cover_the_other_doors_with_a_preview(alice
     assert NEW in preview and "1 refused" in preview
     reviewer.post(f"{home}new", terms)
     assert "Cover those too" not in reviewer.get(f"{home}{narrow.id}/").text
+
+
+@pytest.mark.parametrize(("title", "status"), [(NEW, 403), (f"Card {CARD}", 403), ("Pond", 200)])
+def test_a_topics_new_title_is_judged_as_its_summary_is(alice, api, title, status):
+    api.post("/rules", {"action": "fact.write", "effect": "deny", "conditions": ABOUT_ZEBRAFISH})
+    fact = write(alice, OLD).fact
+    assert api.call("PATCH", f"/topics/{fact.topic_id}", {"title": title, "version": 1}).status_code == status
+    assert (Topic.objects.get().title == title) == (status == 200)

@@ -67,3 +67,15 @@ def test_while_every_write_is_held_no_front_matter_reaches_another_folder(alice,
     laptop.sync({"notes.md": NOTE.format("")})
     desktop.sync()
     assert laptop.synced() == NOTE.format("") and "user" not in "".join(desktop.files().values())
+
+
+@pytest.mark.parametrize("name", ["has asthma.md", "card 4111111111111111.md"])
+def test_a_path_that_is_denied_or_has_a_secret_is_skipped_and_the_others_go_on(api, laptop, desktop, name):
+    rule(api, "deny")
+    assert "Rename the file" in laptop.sync({name: "- Likes tea.\n", "z.md": "- Has a cat.\n"})
+    desktop.sync()
+    assert (list(desktop.files()), laptop.read(name)) == (["z.md"], "- Likes tea.\n")
+    assert [topic["title"] for topic in api.items("/topics")] == ["z"]
+    (laptop.root / name).unlink()
+    (laptop.root / "z.md").rename(laptop.root / name)
+    assert "Rename the file" in laptop.sync() and Note.objects.get().path == "z.md"

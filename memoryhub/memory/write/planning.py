@@ -17,7 +17,14 @@ from memoryhub.memory.models import LIVE, RECALLED, Cause, ChangeKind, Fact, Sta
 from memoryhub.memory.revisions import current_revision
 from memoryhub.memory.write import replacing
 from memoryhub.memory.write.draft import Draft, FactEdit, Fields, NewFact, TopicEdit
-from memoryhub.memory.write.policy import DENIED_SUMMARY, DENIED_WRITE, DeniedByRule, Policy, Ruling
+from memoryhub.memory.write.policy import (
+    DENIED_SUMMARY,
+    DENIED_TITLE,
+    DENIED_WRITE,
+    DeniedByRule,
+    Policy,
+    Ruling,
+)
 from memoryhub.memory.write.results import Outcome, Result
 
 REFUSAL = "This would bring back a forgotten fact. Restore that fact or lift its tombstone first."
@@ -316,6 +323,9 @@ class Plan:
 
     def _screen_summaries(self) -> None:
         for edit in self.topic_edits.values():
+            title = edit.fields.get("title", edit.topic.title)
+            if title != edit.topic.title and self.policy.denies_title(title):
+                raise DeniedByRule(DENIED_TITLE)
             summary = edit.fields.get("summary", "")
             if self.policy.denies_summary(edit.topic.title, summary):
                 if not edit.lenient:

@@ -25,6 +25,7 @@ CAUSE_OF_KIND = {
 }
 DENIED_WRITE = "A rule does not allow this to be stored."
 DENIED_SUMMARY = "The summary seems to have a secret, or a rule does not allow it."
+DENIED_TITLE = "The title seems to have a secret, or a rule does not allow it."
 DENIED_FORGETTING = "A rule does not allow this to be forgotten, so nothing was changed."
 
 
@@ -95,6 +96,10 @@ class Policy:
             return False
         ruling = self.on_write(title, summary)
         return bool(ruling.denied_by or ruling.secret)
+
+    def denies_title(self, title: str) -> bool:
+        """A topic's new title reaches a model as its summary does."""
+        return self.denies_summary(title, title)
 
     def _title_of(self, fact: Fact) -> str:
         if fact.topic_id not in self._titles:
