@@ -122,7 +122,7 @@ class Client:
             "MEMORYHUB_OWNER": self.api.params["owner"],
             "MEMORYHUB_URL": str(self.api.base_url).removesuffix("/api/v1/"),
         }
-        command = [Path(sys.executable).with_name("memoryhub-sync"), self.folder, "--wait", "0"]
+        command = [Path(sys.executable).with_name("memoryhub-sync"), self.folder, "--wait", "20"]
         deadline = time.monotonic() + PATIENCE_SECONDS
         while (done := subprocess.run(command, env=environment, capture_output=True, text=True)).returncode:
             assert time.monotonic() < deadline, done.stderr

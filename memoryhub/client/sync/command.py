@@ -107,7 +107,8 @@ def main(arguments: list[str] | None = None) -> int:
     options = _parser().parse_args(arguments)
     try:
         folder = Folder.at(options.folder)
-        with Sender(options.url, owner=options.owner, timeout=options.wait, retries=1) as client:
+        # With no time at all, even a server that is up could not answer.
+        with Sender(options.url, owner=options.owner, timeout=max(options.wait, 1), retries=1) as client:
             if options.watch:
                 _watch(client, folder, options)
             lines, error = _sync_once(client, folder, options)
