@@ -61,6 +61,10 @@ class Receipt(Row):
         return cls.objects.filter(finished_at=None, rewrite_at__isnull=False)
 
     @property
+    def is_rewrite_due(self) -> bool:
+        return self.rewrite_at is not None and self.rewrite_at <= timezone.now()
+
+    @property
     def stage(self) -> Stage:
         if self.finished_at:
             return self.Stage.OFF_DISK
