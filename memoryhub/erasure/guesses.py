@@ -15,10 +15,11 @@ from memoryhub.erasure.scrubbing import Place
 from memoryhub.meaning.models import Models
 from memoryhub.meaning.tombstones import candidates
 from memoryhub.memory import digests
+from memoryhub.memory.forgetting.in_force import let_in_parts
 from memoryhub.memory.forgetting.lineage import carried_lines
 from memoryhub.memory.forgetting.sieve import Sieve
 from memoryhub.memory.forgetting.strings import is_prose, strings
-from memoryhub.memory.forgetting.tombstones import Tombstones, let_in_parts
+from memoryhub.memory.forgetting.tombstones import Tombstones
 from memoryhub.memory.model_loader import vectors_of
 from memoryhub.memory.models import Fact, FactVersion, Message, Source, Status
 

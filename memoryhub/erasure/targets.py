@@ -8,8 +8,9 @@ from memoryhub.erasure.order import Order
 from memoryhub.meaning.scripts import claims, sentences, word_count
 from memoryhub.memory import digests, merges
 from memoryhub.memory.forgetting.codes import find_codes
+from memoryhub.memory.forgetting.in_force import let_in_parts, quotes_of
 from memoryhub.memory.forgetting.sieve import Sieve
-from memoryhub.memory.forgetting.tombstones import Tombstone, Tombstones, let_in_parts, quotes_of
+from memoryhub.memory.forgetting.tombstones import Tombstone, Tombstones
 from memoryhub.memory.forgetting.verbatim import Wordings
 from memoryhub.memory.models import Fact, FactVersion, Link, Source, Status, TombstoneState
 from memoryhub.normalize import fold_wording
@@ -23,7 +24,8 @@ class Why(StrEnum):
     MERGED = "merged"
     CONTAINS = "contains the wording"
     CODE = "contains its code"
-    # Such a fact never goes. It loses the sentences that are erased ones, or else is left as a suspect.
+    # Such a fact goes only if a reviewer names it in `whole`.
+    # Otherwise it loses the sentences that are erased ones, or is left as a suspect.
     CLAIM = "shares a claim"
 
 
@@ -49,7 +51,8 @@ def find(order: Order) -> Targets:
     parts = merges.ancestors(scope, asked) - order.spare
     heirs = merges.descendants(scope, asked).keys() - order.spare
     found = Targets(dict.fromkeys(parts | heirs, Why.MERGED), asked | parts)
-    for fact_id, text, why, sieve in _with_wording(order):
+    exact = _exact_fingerprints(order)
+    for fact_id, text, why, sieve in _with_wording(order, exact):
         if why == Why.SAME:
             found.going[fact_id] = why
             found.followed.add(fact_id)
@@ -57,7 +60,7 @@ def find(order: Order) -> Targets:
             found.spared_with_wording.add(fact_id)
         elif fact_id in found.going or fact_id in asked:
             continue
-        elif fact_id not in order.whole and (rest := _rest_of(order, text, why, sieve)):
+        elif fact_id not in order.whole and (rest := _rest_of(text, why, sieve, exact)):
             found.trimmed[fact_id] = rest
         elif why != Why.CLAIM or fact_id in order.whole:
             found.going[fact_id] = why
@@ -67,7 +70,7 @@ def find(order: Order) -> Targets:
     return found
 
 
-def _with_wording(order: Order) -> Iterator[tuple[str, str, Why, Sieve]]:
+def _with_wording(order: Order, exact: set[str]) -> Iterator[tuple[str, str, Why, Sieve]]:
     """The facts in which an erased wording stands, or its quote, a code that it has or had, or an added word."""
     scope = order.scope
     asked = [fact.id for fact in order.facts]
@@ -83,7 +86,6 @@ def _with_wording(order: Order) -> Iterator[tuple[str, str, Why, Sieve]]:
     hints = Wordings(
         (), anywhere=[*others, *(claim for fact in order.facts for claim in (fact.text, *claims(fact.text)))]
     )
-    exact = _exact_fingerprints(order)
     read_all = bool(order.fingerprints) or not all(fact.text for fact in order.facts)
     facts = scope.rows(Fact).exclude(text="").values_list("id", "text", "fingerprint")
     for fact_id, text, fingerprint in facts.iterator(FACTS_AT_ONCE):
@@ -118,11 +120,11 @@ def _exact_fingerprints(order: Order) -> set[str]:
     }
 
 
-def _rest_of(order: Order, text: str, why: Why, sieve: Sieve) -> str:
+def _rest_of(text: str, why: Why, sieve: Sieve, exact: set[str]) -> str:
     """The text without the sentences that the sieve catches. Empty if nothing clean is left."""
-    found, exact = sentences(text), _exact_fingerprints(order)
+    found = sentences(text)
     for sentence, caught in zip(found, sieve.catches(found), strict=True):
-        if caught and (why != Why.CLAIM or digests.fingerprint(order.scope.owner.secret, sentence) in exact):
+        if caught and (why != Why.CLAIM or digests.fingerprint(sieve.tombstones.secret, sentence) in exact):
             before, _, after = text.partition(sentence)
             text = before + after.lstrip(" ")
     rest = text.strip()

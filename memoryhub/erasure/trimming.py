@@ -2,7 +2,7 @@
 
 from memoryhub.erasure.targets import Targets
 from memoryhub.memory.forgetting.copies import released_fields
-from memoryhub.memory.forgetting.tombstones import tombstones_of
+from memoryhub.memory.forgetting.in_force import tombstones_of
 from memoryhub.memory.model_loader import local_models
 from memoryhub.memory.models import LIVE, Cause, ChangeKind, Fact, Status
 from memoryhub.memory.revisions import current_revision

@@ -14,8 +14,8 @@ from memoryhub.meaning.models import Embedder
 from memoryhub.memory import index, layout, outdated, recall
 from memoryhub.memory.entries import Entry, TopicEntry
 from memoryhub.memory.forgetting import sweeping
+from memoryhub.memory.forgetting.in_force import tombstones_of
 from memoryhub.memory.forgetting.sieve import Sieve
-from memoryhub.memory.forgetting.tombstones import tombstones_of
 from memoryhub.memory.index import Index
 from memoryhub.memory.model_loader import local_embedder, local_models
 from memoryhub.memory.models import Recall, Status

@@ -18,9 +18,9 @@ from memoryhub.core.sql import select
 from memoryhub.core.text import shorten
 from memoryhub.memory import history, sections, topics
 from memoryhub.memory.forgetting import sweeping
+from memoryhub.memory.forgetting.in_force import with_tombstones
 from memoryhub.memory.forgetting.messages import MessageSieve
 from memoryhub.memory.forgetting.sieve import WITHHELD, Sieve
-from memoryhub.memory.forgetting.tombstones import with_tombstones
 from memoryhub.memory.models import (
     RECALLED,
     Cause,

@@ -13,7 +13,7 @@ from memoryhub.core.errors import CallerLeft
 from memoryhub.erasure import requests
 from memoryhub.meaning.models import Embedder
 from memoryhub.memory import facts, judged, transcripts
-from memoryhub.memory.forgetting import tombstones, verdicts
+from memoryhub.memory.forgetting import in_force, tombstones, verdicts
 from memoryhub.memory.forgetting.sieve import Sieve
 from memoryhub.memory.models import TextVector, Verdict
 from memoryhub.memory.transcripts import NewMessage
@@ -48,7 +48,7 @@ def meetings(monkeypatch):
 
 def restart(models):
     judged.flush()
-    for cache in (verdicts._recent, tombstones._cache, models._recent):
+    for cache in (verdicts._recent, in_force._cache, models._recent):
         cache.clear()
 
 

@@ -1,7 +1,8 @@
 """Forgetting: tombstones, and all that keeps a forgotten fact out of memory and away from models.
 
 - `actions` forgets and restores facts, and `phrases` recognises a user's request to forget.
-- `tombstones` checks a text against an owner's tombstones, with `claims`, `codes`, `spellings` and `verbatim`.
+- `in_force` reads an owner's tombstones.
+- `tombstones` checks a text against them, with `claims`, `codes`, `spellings` and `verbatim`.
 - `copies` finds the stored facts and summaries that a new tombstone covers, and `lineage` the linked messages.
 - `sweeping` holds those copies after a forgetting has been answered.
 - `verdicts` keeps what the tombstones have said of stored texts, so that each is judged once.

@@ -8,9 +8,10 @@ from typing import Any
 import numpy as np
 
 from memoryhub.core.digests import keyed
+from memoryhub.memory.forgetting.in_force import tombstones_of
 from memoryhub.memory.forgetting.spellings import spelled_out
 from memoryhub.memory.forgetting.strings import is_prose, strings
-from memoryhub.memory.forgetting.tombstones import Tombstones, tombstones_of
+from memoryhub.memory.forgetting.tombstones import Tombstones
 from memoryhub.memory.forgetting.verdicts import Judging
 from memoryhub.memory.model_loader import local_models
 from memoryhub.memory.revisions import current_revision

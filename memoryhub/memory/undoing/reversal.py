@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 from memoryhub.core.errors import Conflict
 from memoryhub.core.sql import update
 from memoryhub.core.transactions import one_transaction, writing
-from memoryhub.memory.forgetting.tombstones import tombstones_of
+from memoryhub.memory.forgetting.in_force import tombstones_of
 from memoryhub.memory.merges import descendants
 from memoryhub.memory.model_loader import local_models
 from memoryhub.memory.models import (

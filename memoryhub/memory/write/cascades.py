@@ -1,8 +1,9 @@
 """The edits that follow from a plan's own edits. They are part of the same change, and are undone with it."""
 
 from memoryhub.memory.forgetting import copies
+from memoryhub.memory.forgetting.in_force import literal_beside_verified
 from memoryhub.memory.forgetting.sieve import Sieve
-from memoryhub.memory.forgetting.tombstones import Tombstone, Tombstones, literal_beside_verified
+from memoryhub.memory.forgetting.tombstones import Tombstone, Tombstones
 from memoryhub.memory.models import (
     LIVE,
     RECALLED,

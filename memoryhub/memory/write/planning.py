@@ -9,8 +9,9 @@ from memoryhub.core.errors import Conflict
 from memoryhub.memory import similar
 from memoryhub.memory.corrections import Corrections, corrections_of
 from memoryhub.memory.forgetting import copies
+from memoryhub.memory.forgetting.in_force import tombstones_of
 from memoryhub.memory.forgetting.sieve import Sieve
-from memoryhub.memory.forgetting.tombstones import Restatement, Tombstone, Tombstones, tombstones_of
+from memoryhub.memory.forgetting.tombstones import Restatement, Tombstone, Tombstones
 from memoryhub.memory.index import Entry
 from memoryhub.memory.model_loader import local_models, vectors_of
 from memoryhub.memory.models import LIVE, RECALLED, Cause, ChangeKind, Fact, Status

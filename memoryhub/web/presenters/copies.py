@@ -11,8 +11,9 @@ from memoryhub.meaning.words import words
 from memoryhub.memory import history
 from memoryhub.memory.forgetting import sweeping
 from memoryhub.memory.forgetting.copies import summaries_swept_for
+from memoryhub.memory.forgetting.in_force import quotes_of
 from memoryhub.memory.forgetting.sieve import Sieve
-from memoryhub.memory.forgetting.tombstones import Tombstone, Tombstones, quotes_of
+from memoryhub.memory.forgetting.tombstones import Tombstone, Tombstones
 from memoryhub.memory.model_loader import local_models
 from memoryhub.memory.models import Fact, Message, Status, Topic
 from memoryhub.owners.scope import Scope
