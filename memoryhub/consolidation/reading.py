@@ -70,8 +70,12 @@ def headline(proposal: Proposal) -> str:
     old = [side["text"] for hunk in hunks for side in hunk.old]
     new = [text for hunk in hunks if hunk.kind != Hunk.Kind.SUMMARY for text in hunk.texts]
     parts = [f"{counted(proposal.facts, 'fact')} to {proposal.facts - len(old) + len(new):,}"]
-    flags = Counter(flag for hunk in hunks for flag in hunk.flags)
+    # In a conflict a person chooses which fact stands, so that is no loss to warn of.
+    conflicts = [hunk for hunk in hunks if hunk.kind == Hunk.Kind.SUPERSEDE]
+    flags = Counter(flag for hunk in hunks if hunk not in conflicts for flag in hunk.flags)
     warnings = [f"{flags[flag]} {flag}" for flag in ("lost", "invented", "unsure") if flags[flag]]
+    if conflicts:
+        warnings.append(counted(len(conflicts), "possible conflict"))
     parts += warnings or ["none lost"]
     saved = len("".join(old)) - len("".join(new))
     percent = round(100 * saved / proposal.characters) if proposal.characters else 0

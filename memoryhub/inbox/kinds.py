@@ -4,16 +4,18 @@ from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
-from django.db.models import Q, QuerySet
+from django.db.models import CharField, Exists, OuterRef, Q, QuerySet
+from django.db.models.fields.json import KT
+from django.db.models.functions import Cast
 
 from memoryhub.approvals import requests
 from memoryhub.approvals.matching import rules
 from memoryhub.approvals.models import Approval
 from memoryhub.client.types import InboxKind
-from memoryhub.consolidation.models import Proposal
+from memoryhub.consolidation.models import Hunk, Proposal
 from memoryhub.inbox.ranks import Rank
 from memoryhub.memory import recency
-from memoryhub.memory.models import SECRET_CAUSES, Fact, Status, Suspect, TombstoneState
+from memoryhub.memory.models import SECRET_CAUSES, Fact, Pair, Status, Suspect, TombstoneState
 from memoryhub.outdating import deciding
 
 # Only a hosted agent's questions need a person, whatever an outside agent calls its tools.
@@ -37,6 +39,18 @@ class Kind:
             yield rank, rest.filter(condition)
             rest = rest.exclude(condition)
         yield self.rank, rest
+
+
+def _outdated_pairs() -> QuerySet[Pair]:
+    """A pair that a proposal already asks about, as a conflict, is not asked about twice."""
+    conflicts = Hunk.objects.filter(
+        proposal__owner=OuterRef("owner"),
+        proposal__status=Proposal.Status.OPEN,
+        kind=Hunk.Kind.SUPERSEDE,
+        decision=None,
+    ).alias(older=Cast(KT("before__0__id"), CharField()), newer=Cast(KT("before__1__id"), CharField()))
+    both = (OuterRef("first_id"), OuterRef("second_id"))
+    return deciding.waiting().exclude(Exists(conflicts.filter(older__in=both, newer__in=both)))
 
 
 def _requests(name: InboxKind, condition: Q) -> Kind:
@@ -77,6 +91,6 @@ TOMBSTONE = Kind(
 SUSPECT = Kind(
     "suspect", waiting=lambda: Suspect.objects.filter(erasing=False), title=lambda suspect: suspect.place
 )
-OUTDATED = Kind("outdated", waiting=deciding.waiting, title=lambda pair: pair.earlier.text, rank=Rank.LOW)
+OUTDATED = Kind("outdated", waiting=_outdated_pairs, title=lambda pair: pair.earlier.text, rank=Rank.LOW)
 
 KINDS = (APPROVAL, PLAN, QUESTION, PROPOSAL, HELD, TOMBSTONE, SUSPECT, OUTDATED)

@@ -112,3 +112,12 @@ def test_without_a_server_only_the_approval_hook_blocks(env, tmp_path, closed_po
             assert done.returncode == 2 and "no verdict" in done.stderr
         else:
             assert done.returncode == 0 and "did not answer" in json.loads(done.stdout)["systemMessage"]
+
+
+def test_a_mistyped_project_or_token_is_told_and_can_be_put_right(env, tmp_path):
+    run(env, "memoryhub-sync", folder(tmp_path / "laptop", {"a.md": "- Swims.\n"}), "--project", "home")
+    assert "Are both names right?" in run(env, "memoryhub-sync", tmp_path / "new", "--project", "hoem").stdout
+    assert run(env, "memoryhub-sync", tmp_path / "new", "--project", "home", "--wait", "0").returncode == 0
+    assert (tmp_path / "new/a.md").read_text() == "- Swims.\n"
+    refused = run(env | {"MEMORYHUB_TOKEN": "mh_wrong"}, "memoryhub-sync", tmp_path / "new")
+    assert "MEMORYHUB_TOKEN is unknown or revoked" in refused.stderr

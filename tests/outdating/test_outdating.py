@@ -8,9 +8,11 @@ from django.core.management import call_command
 from django.utils import timezone
 
 from memoryhub.approvals import rules
-from memoryhub.consolidation import passes
-from memoryhub.consolidation.models import Proposal
+from memoryhub.consolidation import passes, proposing
+from memoryhub.consolidation.models import Hunk, Proposal
+from memoryhub.consolidation.snapshot import Rewrite, Snapshot
 from memoryhub.erasure import requests as erasures
+from memoryhub.jobs.models import Worker
 from memoryhub.memory import contexts, facts, recall
 from memoryhub.memory.models import Change, ChangeKind, Fact, Pair
 from memoryhub.memory.undoing import changes
@@ -233,3 +235,25 @@ def test_a_pair_goes_with_its_owner_and_comes_back_with_an_export(alice, tmp_pat
     assert not Pair.objects.exists()
     call_command("import", str(path))
     assert found(scope_of("alice")) == [(PORTO, None), (LEEDS, new.id)]
+
+
+def test_a_pair_that_a_proposal_asks_about_is_in_the_inbox_once(alice, api, reviewer):
+    old, new = (
+        write(alice, f"Is on the {plan} plan.", "Plan", observed_at=at).fact
+        for plan, at in (("Starter", JANUARY), ("Pro", JUNE))
+    )
+    compare_facts()
+    assert [item["kind"] for item in api.items("/inbox")] == ["outdated"]
+    snapshot = Snapshot.of(alice, fresh(old.topic), None)
+    conflict = proposing.hunk_of(snapshot, Rewrite([old, new], [new.text], Hunk.Kind.SUPERSEDE))
+    proposal = proposing.store(snapshot, [conflict], author="local")
+    assert [item["kind"] for item in api.items("/inbox")] == ["proposal"]
+    assert "1 possible conflict" in api.get(f"/proposals/{proposal.id}")["headline"]
+    assert "waits for review" in reviewer.get(f"/owners/{alice.owner.id}/topics/{old.topic_id}").text
+
+
+def test_an_empty_inbox_says_when_proposals_are_on_their_way(alice, api, reviewer):
+    Worker.objects.create(slots={"upkeep": 1}, seen_at=timezone.now())
+    assert "on their way" not in reviewer.get("/").text
+    api.post("/consolidations")
+    assert "on their way" in reviewer.get("/").text

@@ -18,6 +18,7 @@ from .records import Busy, Records
 
 # Between two syncs of `--watch`. A file that is younger than this may be half written.
 PAUSE = 1.0
+BAD_TOKEN = "The token in MEMORYHUB_TOKEN is unknown or revoked. Make one on the Connect page."
 FAILURES = (Refused, Busy, Untouchable, MemoryHubError, OSError, ValueError, sqlite3.Error, httpx.InvalidURL)
 
 
@@ -71,9 +72,14 @@ def _sync_once(client: Sender, folder: Folder, options: argparse.Namespace) -> t
             results = sync.results
             sync.run()
     except FAILURES as error:
-        return lines_about(results), str(error)
+        is_bad_token = isinstance(error, MemoryHubError) and error.status == 401
+        return lines_about(results), BAD_TOKEN if is_bad_token else str(error)
     lines = lines_about(results, only_news=options.watch)
-    if not options.watch:
+    if not options.watch and not results:
+        lines.append(
+            f"Neither {folder} nor the project {sync.project!r} has any notes. Are both names right?"
+        )
+    elif not options.watch:
         changed = sum(bool(result.news()) and not result.skipped for result in results)
         lines.append(f"Project {sync.project!r}: {changed:,} of {len(results):,} files changed.")
     if options.dry_run:

@@ -97,6 +97,14 @@ class Sync:
         if binding and not self.named_project:
             self.project = binding[1]
         answer = self.client.send(notes.notes(self.project))
+        if (
+            binding
+            and binding != (answer.owner, self.project)
+            and not (self.records.files() or self.folder.paths())
+        ):
+            # Nothing can mix yet, so a mistyped name is simply put right.
+            self.records.clear(binding=True)
+            binding = None
         if binding and binding != (answer.owner, self.project):
             raise Refused(
                 f"{self.folder} belongs to the project {binding[1]!r} of {binding[0]!r}. "

@@ -8,7 +8,10 @@ from django.template.loader import render_to_string
 from django.urls import reverse
 
 MODEL = "gpt-6.1-terra"
-NEEDS_KEY = "It needs OPENAI_API_KEY. Any other model works too."
+NEEDS_KEY = (
+    "It needs OPENAI_API_KEY, or another model that can call tools. A fact is remembered when that model calls "
+    "write_memory, or when this server has a model of its own to extract facts with."
+)
 
 
 @dataclass(frozen=True)

@@ -6,8 +6,10 @@ from django.urls import reverse
 from django.views.decorators.http import require_safe
 
 from memoryhub.approvals.rules import Installation
+from memoryhub.consolidation import passes
 from memoryhub.core.paging import Page
 from memoryhub.exchange.samples import wrong_answer
+from memoryhub.jobs.models import Job
 from memoryhub.memory.models import Fact
 from memoryhub.owners import end_users, people
 from memoryhub.web.access import Request, visible
@@ -27,6 +29,11 @@ def _page(request: Request, until: str = "") -> Page[items.Item]:
         cursor=asked.get("cursor", ""),
         until=until,
     )
+
+
+def _is_consolidating(request: Request) -> bool:
+    under_way = Job.objects.filter(name=passes.NAME, status__in=[Job.Status.QUEUED, Job.Status.RUNNING])
+    return visible(request, under_way).exists()
 
 
 @require_safe
@@ -52,6 +59,7 @@ def inbox(request: Request) -> HttpResponse:
         "filters": filters,
         "filtered": any(filters.values()),
         "has_owners": owners.exists(),
+        "is_consolidating": not page.items and _is_consolidating(request),
         "has_samples": request.user.is_superuser and samples.exists(),
         "wrong_answer": wrong_answer,
     }

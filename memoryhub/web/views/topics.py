@@ -3,6 +3,7 @@ from django.http import HttpResponse
 from django.shortcuts import render
 from django.urls import reverse
 
+from memoryhub.consolidation.models import Proposal
 from memoryhub.core.errors import Invalid, NotFound
 from memoryhub.memory import history, queries, timeline, topics
 from memoryhub.memory.models import Change, Topic
@@ -22,9 +23,9 @@ COMPARED = 200
 def detail(request: Request, scope: Scope, topic_id: str) -> HttpResponse:
     topic = scope.get(Topic, topic_id)
     if request.method != "POST":
-        return render(
-            request, "memory/topic.html", {"topic": topic, **fact_list_context(request, scope, topic)}
-        )
+        proposal = scope.rows(Proposal).filter(topic=topic, status=Proposal.Status.OPEN).first()
+        context = {"topic": topic, "proposal": proposal, **fact_list_context(request, scope, topic)}
+        return render(request, "memory/topic.html", context)
     form, version = request.POST, cleaned(forms.Version(request.POST))["version"]
     if form.get("do") == "edit":
         _require_same_wording(scope, topic, version)
