@@ -10,8 +10,8 @@ import numpy as np
 import regex
 
 from memoryhub.meaning.details import missing, values
-from memoryhub.meaning.evidence import coverage, may_follow
-from memoryhub.meaning.judge import preserved
+from memoryhub.meaning.evidence import compare, coverage, may_follow
+from memoryhub.meaning.judge import PRESERVES, altered, score
 from memoryhub.meaning.languages import readable
 from memoryhub.meaning.models import Models
 from memoryhub.meaning.scripts import MARKUP, is_prose, phrases, word_count
@@ -96,18 +96,14 @@ def _says_all(models: Models, keep: str, drop: str, cosine: float) -> bool:
         return _note_says_all(models, keep, drop)
     covered = coverage(models, keep, drop)
     one_clause = len(phrases(drop)) == 1
-    near_words = covered.farthest <= NEAR_WORD and one_clause and word_count(drop) <= 6
-    contained = (near_words or not covered.farthest) and cosine >= 0.6 and _same_statement(models, keep, drop)
-    short = one_clause and max(word_count(drop), word_count(keep)) <= 9
-    if not (contained or short):
+    if not covered.farthest and cosine >= 0.6 and _same_statement(models, keep, drop):
+        return _kept(models, keep, drop) > MERGE
+    # With a word of its own, a text merges only if both are short and each says all that the other does.
+    # One way alone, the model takes "I am a boy" to follow from "I have a brother".
+    if not one_clause or max(word_count(drop), word_count(keep)) > 9:
         return False
-    # A longer text has more room for a difference, unless all its words are kept.
     needed = MERGE + 2.5 * covered.length * (covered.farthest > 0.2)
-    forward = _kept(models, keep, drop)
-    if contained and forward > needed:
-        return True
-    # In quite other words, as in a translation, two short texts must each say all that the other does.
-    return short and forward > needed - 0.4 and _kept(models, drop, keep) > needed - 1
+    return all(_kept(models, *pair) > needed for pair in ((keep, drop), (drop, keep)))
 
 
 def _note_says_all(models: Models, keep: str, drop: str) -> bool:
@@ -125,9 +121,11 @@ def _note_says_all(models: Models, keep: str, drop: str) -> bool:
 
 def _kept(models: Models, keep: str, drop: str) -> float:
     """Most neighbours are no duplicates, which half of the judge's work is enough to show."""
-    if not may_follow(models, keep, drop, said=False):
+    if altered(keep, drop) or not may_follow(models, keep, drop, said=False):
         return -math.inf
-    return preserved(models, [(keep, drop)])[0]
+    # A rewrite gets the benefit of the doubt outside English. A merge, which nobody asked for, gets none.
+    [measures] = compare(models, [(keep, drop)])
+    return score(PRESERVES, measures | {"beyond_ascii": 0, "follows_beyond_ascii": 0})
 
 
 def _same_statement(models: Models, keep: str, drop: str) -> bool:
