@@ -20,7 +20,7 @@ from memoryhub.owners.scope import Actor, Scope
 
 JOB = "consolidation.check"
 TEXTS_IN_A_REQUEST = 100
-HUNKS_AT_ONCE = 25
+HUNKS_AT_ONCE = 10
 
 
 def flag(snapshot: Snapshot, hunks: Sequence[Hunk], *, among: Sequence[Hunk]) -> None:

@@ -71,7 +71,10 @@ def _attempt(job: Job) -> None:
         _release(job, status=Job.Status.DONE, result=result, finished_at=timezone.now())
     except registry.RetryLater as later:
         run_after = timezone.now() + timedelta(seconds=later.seconds)
-        _release(job, status=Job.Status.QUEUED, run_after=run_after, waiting_for=later.reason)
+        # This attempt ended by itself, so the job is not what killed its earlier workers.
+        _release(
+            job, status=Job.Status.QUEUED, run_after=run_after, waiting_for=later.reason, interruptions=0
+        )
     except LeaseLost:
         log.warning("The job was taken over by another attempt.")
     except HubError as error:

@@ -9,14 +9,14 @@ from memoryhub.core.errors import Conflict
 from memoryhub.core.transactions import drop, writing
 from memoryhub.jobs.models import Job
 from memoryhub.jobs.queue import enqueue
-from memoryhub.jobs.registry import RetryLater, every, job
+from memoryhub.jobs.registry import RUNS, RetryLater, every, job
 from memoryhub.jobs.sweeper import is_due
 from memoryhub.meaning.loader import DEFAULT_SIMILARITY
 from memoryhub.meaning.models import VECTOR_FORMAT
 from memoryhub.memory import judged, vectors
 from memoryhub.memory.citations import linking
 from memoryhub.memory.forgetting import copies, sweeping
-from memoryhub.memory.model_loader import ask_for_recheck, loader, local_embedder, local_models
+from memoryhub.memory.model_loader import RECHECKER, ask_for_recheck, loader, local_embedder, local_models
 from memoryhub.memory.models import Cause, ChangeKind, Fact, Message, Source, Status
 from memoryhub.memory.revisions import invalidate_caches
 from memoryhub.memory.traces import removing
@@ -27,6 +27,8 @@ from memoryhub.owners.scope import Actor, Scope
 SOURCES_AT_ONCE = 200
 
 
+# A sweep is short and someone waits for it, so it does not queue behind consolidations and imports.
+@job("memory.sweep", queue=RUNS)
 @job("memory.recheck")
 def recheck(job: Job) -> dict[str, int]:
     """Finish the forgettings, and do what was put off while the models were missing."""
@@ -74,7 +76,7 @@ def remake_vectors(job: Job) -> dict[str, int]:
     outdated = vectors.lacking(Fact.objects.exclude(vector=None), embedder)
     owners = list(Owner.objects.filter(pk__in=outdated.values("owner")))
     for owner in owners:
-        ask_for_recheck(Scope(Actor("job", "recheck"), owner, Role.REVIEWER))
+        ask_for_recheck(Scope(RECHECKER, owner, Role.REVIEWER))
     return {"owners": len(owners)}
 
 

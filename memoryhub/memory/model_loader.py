@@ -12,6 +12,8 @@ from memoryhub.meaning.loader import DEFAULT_ENTAILMENT, DEFAULT_SIMILARITY, Loa
 from memoryhub.meaning.models import Embedder, Models
 from memoryhub.owners.scope import Actor, Scope
 
+RECHECKER = Actor("job", "recheck")
+
 loader = Loader(
     settings.SIMILARITY_MODEL or DEFAULT_SIMILARITY, settings.ENTAILMENT_MODEL or DEFAULT_ENTAILMENT
 )
@@ -41,15 +43,13 @@ def models_for_job() -> Models:
     raise RetryLater(1)
 
 
-def ask_for_recheck(scope: Scope, *, embed: bool = True) -> None:
+def ask_for_recheck(scope: Scope) -> None:
     """Queue the embedding and tombstone checks that could not be done without the models."""
-    enqueue(
-        scope,
-        "memory.recheck",
-        {"embed": embed},
-        key=f"recheck:{scope.owner.id}",
-        actor=Actor("job", "recheck"),
-    )
+    enqueue(scope, "memory.recheck", {"embed": True}, key=f"recheck:{scope.owner.id}", actor=RECHECKER)
+
+
+def ask_for_sweep(scope: Scope) -> None:
+    enqueue(scope, "memory.sweep", key=f"sweep:{scope.owner.id}", actor=RECHECKER)
 
 
 def vectors_of(

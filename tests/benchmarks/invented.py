@@ -64,7 +64,9 @@ def settle(installation):
                 database.execute("UPDATE memory_fact SET uncompared = 0 WHERE uncompared")
                 database.execute("UPDATE owners_owner SET consolidated_at = datetime('now'), new_facts = 0")
                 database.execute("UPDATE memory_topic SET consolidated_version = version")
-            busy = "SELECT 1 FROM jobs_job WHERE status IN ('queued', 'running') AND queue = 'upkeep'"
+            busy = (
+                "SELECT 1 FROM jobs_job WHERE status IN ('queued', 'running') AND name NOT LIKE 'harness.%'"
+            )
             if not database.execute(busy).fetchone():
                 return
             time.sleep(0.1)

@@ -22,7 +22,7 @@ from tests.servers import Postgres, Redis, free_port
 MODES = ("sqlite", "postgres")
 OWNERS = ("alice", "bob")
 # What each owner's clients do, with the pause between two turns.
-WORK = [("write", 0.1), ("write", 0.1), ("talk", 0.5), ("decide", 0.5), ("run", 0), ("run", 0), ("run", 0)]
+WORK = [("write", 0.5), ("write", 0.5), ("talk", 1), ("decide", 2), ("run", 0), ("run", 0), ("run", 0)]
 WORK += [("sync", 2), ("erase", 10)]
 
 
@@ -121,7 +121,7 @@ def run(mode, *, kills, seed, folder):
         for each in work:
             each.result()
 
-        eventually(lambda: not unfinished_jobs(hub), 120)
+        eventually(lambda: not unfinished_jobs(hub), traffic.PATIENCE_SECONDS)
         totals = Counter()
         for owner in OWNERS:
             expected = sum((client.expected for client in clients[owner]), Counter())

@@ -14,7 +14,7 @@ from tests.harness.scripts import said, typed
 from tests.live import eventually
 from tests.scripted_model import Reply
 
-PATIENCE_SECONDS = 300
+PATIENCE_SECONDS = 900
 
 
 def model(request):

@@ -173,6 +173,6 @@ def test_one_forgetting_does_not_restart_another(alice, home, monkeypatch):
 def test_an_erasure_holds_the_copies_while_it_still_has_the_text(alice, home):
     fact, copy = home
     requests.erase_fact(alice, fact.id)
-    Job.objects.filter(name="memory.recheck").delete()
+    Job.objects.filter(name="memory.sweep").delete()
     run_jobs()
     assert (fresh(fact).status, fresh(copy).status) == (Status.ERASED, Status.HELD)

@@ -14,15 +14,13 @@ from memoryhub.core.transactions import apart
 from memoryhub.core.turns import taking_turns
 from memoryhub.memory.forgetting import copies
 from memoryhub.memory.forgetting.tombstones import Tombstones
-from memoryhub.memory.model_loader import local_models
+from memoryhub.memory.model_loader import RECHECKER, local_models
 from memoryhub.memory.models import RECALLED, ChangeKind, Fact
 from memoryhub.memory.write import Draft, commit
 from memoryhub.owners.models import Role
-from memoryhub.owners.scope import Actor, Scope
+from memoryhub.owners.scope import Scope
 
 T = TypeVar("T")
-
-ACTOR = Actor("job", "recheck")
 
 
 @dataclass
@@ -101,4 +99,4 @@ def _recalled_among(scope: Scope, fact_ids: Collection[str]) -> set[tuple[str, i
 def _sweep(scope: Scope, among: Collection[str] | None) -> None:
     # The sweep is not the reader's doing, and stays even if the reader's own work is rolled back.
     with apart():
-        commit(Draft(Scope(ACTOR, scope.owner, Role.REVIEWER), ChangeKind.SWEEP, sweep_among=among))
+        commit(Draft(Scope(RECHECKER, scope.owner, Role.REVIEWER), ChangeKind.SWEEP, sweep_among=among))

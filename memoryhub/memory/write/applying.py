@@ -9,7 +9,7 @@ from django.db import connection, transaction
 from memoryhub.core.errors import Conflict, NotFound
 from memoryhub.core.sql import select, values
 from memoryhub.memory import digests, vectors
-from memoryhub.memory.model_loader import ask_for_recheck
+from memoryhub.memory.model_loader import ask_for_recheck, ask_for_sweep
 from memoryhub.memory.models import LIVE, RECALLED, Cause, ChangeKind, Fact, Status, fact_fields
 from memoryhub.memory.write import replacing
 from memoryhub.memory.write.change_writer import ChangeWriter
@@ -282,8 +282,10 @@ class Applier:
                 self.writer.facts[tombstone.id].new.unswept = not is_swept
             else:
                 self.scope.rows(Fact).filter(pk=tombstone.id).update(unswept=not is_swept)
-        if (plan.new_tombstones and not is_swept) or (plan.models is None and self.writer.facts):
-            ask_for_recheck(self.scope, embed=plan.lacks_vectors)
+        if plan.lacks_vectors and (plan.new_tombstones or self.writer.facts):
+            ask_for_recheck(self.scope)
+        elif plan.new_tombstones and not is_swept:
+            ask_for_sweep(self.scope)
 
     def _queue_vectors(self) -> None:
         lacking = {new.id: new.text for old, new in self.writer.facts.values() if not old and not new.vector}
