@@ -12,14 +12,15 @@ import regex
 from memoryhub.meaning.details import missing, values
 from memoryhub.meaning.evidence import coverage, may_follow
 from memoryhub.meaning.judge import preserved
+from memoryhub.meaning.languages import readable
 from memoryhub.meaning.models import Models
-from memoryhub.meaning.scripts import MARKUP, is_prose, phrases, readable, word_count
+from memoryhub.meaning.scripts import MARKUP, is_prose, phrases, word_count
 from memoryhub.meaning.subjects import leading_name
 from memoryhub.meaning.words import USER, key_terms, terms, words
 from memoryhub.normalize import fold_accents, strip_full_stop
 
 # A rule may apply a merge with nobody looking, so it takes more than a rewrite needs to go unflagged.
-MERGE = 1.6
+MERGE = 1.3
 NOTE_MERGE = 2.8
 # The entailment model overlooks a lost aside, so each word that a merge loses needs a near one in its place.
 NEAR_WORD = 0.45

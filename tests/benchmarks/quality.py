@@ -17,6 +17,7 @@ from memoryhub.meaning.loader import DEFAULT_ENTAILMENT, DEFAULT_SIMILARITY, Loa
 from memoryhub.meaning.pairs import duplicates
 from memoryhub.meaning.ranking import Ranking
 from memoryhub.meaning.tombstones import Forgotten, restatements
+from memoryhub.normalize import strip_full_stop
 from tests.benchmarks import labelled, locomo, outside
 
 DRAWS = 3
@@ -69,6 +70,13 @@ def tombstones(models, options):
         "corrections and neighbours held": lambda c: [(c.fact, c.correction), (c.fact, c.neighbour)],
     }.items():
         report_by_language(name, ((c.language, stopped(models, *pair)) for c in others for pair in pairs(c)))
+    long = labelled.long_facts(options.part)
+    report("long facts: rewordings stopped", (stopped(models, c.fact, t) for c in long for t in c.rewordings))
+    report("translations stopped", (stopped(models, case.fact, case.translation) for case in long))
+    report(
+        "corrections and neighbours held",
+        (stopped(models, c.fact, text) for c in long for text in (c.correction, c.neighbour)),
+    )
     rows = [held(models, [fact], texts) for fact, *texts in labelled.parts(options.part)]
     report("restated parts stopped", [each for row in rows for each in row[:2]])
     report("facts that state no part held", [row[2] for row in rows])
@@ -91,24 +99,42 @@ def ordinary(models, options):
 
 
 def sentence_pairs(models, options):
-    languages = outside.stsb(options.stsb) if options.stsb else {}
-    same, apart, translated = [], [], []
-    for language, rows in languages.items():
-        same += [(language, stopped(models, a, b)) for a, b, score in rows if score >= 4.8 and a != b]
-        apart += [(language, stopped(models, a, b)) for a, b, score in rows[::4] if 1 <= score <= 2.5]
+    languages = outside.stsb(options.stsb, options.part) if options.stsb else {}
+    same, apart = [], []
+    for at, (language, rows) in enumerate(languages.items()):
+        # The languages translate the same pairs, so each takes its own share of them.
+        equivalent, related = outside.equivalent(rows), outside.related(rows)[at::20]
         if language != "en":
-            both = zip(languages["en"][::25], rows[::25], strict=True)
-            translated += [(language, stopped(models, english[0], other[0])) for english, other in both]
+            equivalent = equivalent[at % 5 :: 5]
+        else:
+            related = outside.related(rows)[::8]
+        same += [(language, stopped(models, *pair)) for pair in equivalent]
+        apart += [(language, stopped(models, *pair)) for pair in related]
     report_by_language("STS benchmark: equivalent sentences stopped", same)
+    report("of those, not in English", [outcome for language, outcome in same if language != "en"])
     report_by_language("STS benchmark: related sentences held", apart)
-    report_by_language("STS benchmark: translations stopped", translated)
-    rows = outside.sick(options.sick)[::6] if options.sick else []
-    report(
-        "SICK: losses flagged", (is_lost(models, b, a) for a, b, near, kept in rows if not kept and near >= 3)
-    )
-    report(
-        "SICK: faithful flagged", (is_lost(models, b, a) for a, b, near, kept in rows if kept and near > 4.5)
-    )
+    translated = []
+    for language, rows in (outside.tatoeba(options.tatoeba, options.part) if options.tatoeba else {}).items():
+        both_ways = rows[0:120:12] + [pair[::-1] for pair in rows[6:120:12]]
+        translated += [(language, stopped(models, *pair)) for pair in both_ways]
+    report_by_language("Tatoeba: translations stopped", translated)
+    neighbours = [
+        (language, outcome)
+        for language, people in personas(options).items()
+        for first, *rest in people[:50]
+        for outcome in held(models, [first], rest)
+    ]
+    report_by_language("XPersona: a person's other facts held", neighbours)
+
+
+def rewrite_pairs(models, options):
+    faithful, lossy = outside.sick(options.sick, options.part) if options.sick else ([], [])
+    report("SICK: losses flagged", (is_lost(models, fact, rewrite) for rewrite, fact in lossy))
+    report("SICK: faithful flagged", (is_lost(models, fact, rewrite) for rewrite, fact in faithful))
+
+
+def personas(options):
+    return outside.personas(options.personas, options.part) if options.personas else {}
 
 
 def is_lost(models, fact, rewrite):
@@ -212,21 +238,37 @@ def pairs(models, options):
 
 
 def suggestions(models, options):
-    """Prints every conflict and merge in real memories. No label says which are right, so they must be read."""
+    """Prints every conflict in real memories. No label says which are right, so they must be read."""
     memories = list(outside.memories(options.memories)) if options.memories else []
     groups = [group for memory in memories for group in memory]
     clashes = [(texts[a], texts[b]) for texts in groups for a, b in conflicts(models, texts, None)]
     print(f"  {len(clashes)} conflicts among {sum(map(len, groups))} facts of {len(memories)} memories")
     for first, second in clashes:
         print(f"    {first!r} against {second!r}")
-    # A topic seldom repeats itself, so merges are looked for across each whole memory.
-    owners = [list(dict.fromkeys(text for group in memory for text in group)) for memory in memories]
-    owners += [[fact.text for fact in conversation.facts] for conversation in conversations(options)]
-    for texts in owners:
+
+
+def merges(models, options):
+    """Prints every unflagged merge of real facts, to be read.
+
+    A topic seldom repeats itself, so a whole memory is pooled, and so are all the personas of a language.
+    """
+    owners = [[fact for person in people for fact in person] for people in personas(options).values()]
+    for memory in outside.memories(options.memories) if options.memories else []:
+        owners.append([text for group in memory for text in group])
+    for pooled in owners:
+        texts = with_a_near_one(models, list(dict.fromkeys(pooled)))
         for merge in duplicates(models, texts, None):
             for at in merge.drop:
-                if not is_lost(models, texts[at], texts[merge.keep]):
-                    print(f"    drops {texts[at]!r}\n    keeps {texts[merge.keep]!r}")
+                is_copy = strip_full_stop(texts[at]) == strip_full_stop(texts[merge.keep])
+                if not (is_copy or is_lost(models, texts[at], texts[merge.keep])):
+                    print(f"    drops {texts[at]!r}, keeps {texts[merge.keep]!r}", flush=True)
+
+
+def with_a_near_one(models, texts):
+    """The short texts with a cosine of 0.7 or more to another. Judging the rest would take most of the time."""
+    texts = [text for text in texts if len(text) <= 200]
+    vectors = models.embed(texts)
+    return [text for text, row in zip(texts, vectors @ vectors.T, strict=True) if (row >= 0.7).sum() > 1]
 
 
 def ranked(models, texts, questions, titles=None, dates=None):
@@ -256,7 +298,7 @@ def recall(models, options):
         firsts += [(language, rows[0] == at) for at, rows in enumerate(found)]
     report_by_language("other languages: right fact first", firsts)
     firsts = []
-    for language, articles in (outside.xquad(options.xquad) if options.xquad else {}).items():
+    for language, articles in (outside.xquad(options.xquad, options.part) if options.xquad else {}).items():
         for texts, questions in articles:
             found = ranked(models, texts, [question for question, _ in questions])
             firsts += [(language, rows[0] == at) for (_, at), rows in zip(questions, found, strict=True)]
@@ -265,7 +307,18 @@ def recall(models, options):
 
 TASKS = {
     task.__name__: task
-    for task in (tombstones, ordinary, sentence_pairs, fidelity, support, pairs, suggestions, recall)
+    for task in (
+        tombstones,
+        ordinary,
+        sentence_pairs,
+        fidelity,
+        rewrite_pairs,
+        support,
+        pairs,
+        suggestions,
+        merges,
+        recall,
+    )
 }
 
 
@@ -273,11 +326,7 @@ def arguments():
     parser = argparse.ArgumentParser(
         description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
     )
-    parser.add_argument("--locomo", metavar="FILE")
-    parser.add_argument("--memories", metavar="FOLDER", help="with a subfolder for each agent's memory")
-    parser.add_argument("--stsb", metavar="FOLDER")
-    parser.add_argument("--sick", metavar="FILE")
-    parser.add_argument("--xquad", metavar="FOLDER")
+    outside.arguments(parser)
     parser.add_argument("--only", nargs="+", choices=TASKS, default=list(TASKS))
     parser.add_argument("--part", choices=["held-out", "tune"], default="held-out")
     parser.add_argument("--similarity", default=DEFAULT_SIMILARITY, metavar="MODEL")
