@@ -15,7 +15,7 @@ from memoryhub.meaning.evidence import Pair, log_odds
 from memoryhub.meaning.models import CONTRADICTS, Models
 from memoryhub.meaning.pairs import neighbours
 from memoryhub.meaning.scripts import MARKUP, is_prose, sentences, word_count
-from memoryhub.meaning.subjects import framed, leading_name, with_subject
+from memoryhub.meaning.subjects import leading_name, of_one_person
 from memoryhub.meaning.words import USER, key_terms
 
 MAX_WORDS = 12
@@ -110,16 +110,9 @@ def _told_change(models: Models, first: str, second: str) -> float:
         [text.removeprefix(leading_name(models, text)) for text in (first, second)]
     )
     odds = _contradiction(
-        models, [_of_one_person(models, first, second), _of_one_person(models, second, first)]
+        models, [of_one_person(models, first, second), of_one_person(models, second, first)]
     )
     return odds - 2.5 * float(ours @ theirs < 0.25)
-
-
-def _of_one_person(models: Models, text: str, claim: str) -> Pair:
-    """Without a subject, "Moved to Bristol" would contradict "Deadline moved to December"."""
-    if not leading_name(models, claim) and text.split()[:1] != claim.split()[:1]:
-        claim = with_subject(claim, "User")
-    return framed(models, text, claim)
 
 
 def _contradiction(models: Models, pairs: list[Pair]) -> float:

@@ -37,14 +37,14 @@ PRESERVES = {
     "figure_missing": -1.15,
 }
 SUPPORTS = {
-    "bias": -7.31,
-    "follows_if_short": 0.78,
-    "follows_if_long": 0.05,
+    "bias": -7.07,
+    "follows_if_short": 0.83,
+    "follows_if_long": 0.04,
     "contradicts": -0.45,
-    "share": 5.72,
-    "share_if_long": 6.26,
-    "cosine_if_long": 5.28,
-    "length": -4.54,
+    "share": 4.96,
+    "share_if_long": 6.86,
+    "cosine_if_long": 5.29,
+    "length": -4.67,
 }
 
 _PAST = {"was", "were", "had", "did"}

@@ -51,9 +51,16 @@ def framed(models: Models, text: str, claim: str, *, said: bool = False) -> tupl
     return f"{speaker}: {USER.sub(speaker, text)}", f"{speaker}: {USER.sub(speaker, claim)}"
 
 
+def of_one_person(models: Models, text: str, claim: str, *, said: bool = False) -> tuple[str, str]:
+    """Like `framed`, but a claim that starts with no name is always taken to be about the speaker."""
+    if not leading_name(models, claim) and text.split()[:1] != claim.split()[:1]:
+        claim = with_subject(claim, "User")
+    return framed(models, text, claim, said=said)
+
+
 def as_speaker(models: Models, said: str, fact: str) -> tuple[str, str]:
     """Like `framed`, for a message and a fact about whoever wrote it."""
-    premise, hypothesis = framed(models, said, fact, said=True)
+    premise, hypothesis = of_one_person(models, said, fact, said=True)
     if not USER.search(fact) and (name := leading_name(models, fact)):
         return f"{name}: {said}", fact
     return premise, hypothesis.partition(": ")[2]

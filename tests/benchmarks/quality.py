@@ -250,9 +250,9 @@ def suggestions(models, options):
 def merges(models, options):
     """Prints every unflagged merge of real facts, to be read.
 
-    A topic seldom repeats itself, so a whole memory is pooled, and so are all the personas of a language.
+    A topic seldom repeats itself, so a whole memory is pooled, and so are 400 personas of a language.
     """
-    owners = [[fact for person in people for fact in person] for people in personas(options).values()]
+    owners = [[fact for person in people[:400] for fact in person] for people in personas(options).values()]
     for memory in outside.memories(options.memories) if options.memories else []:
         owners.append([text for group in memory for text in group])
     for pooled in owners:
