@@ -65,6 +65,11 @@ def preserved(models: Models, pairs: Sequence[Pair]) -> list[float]:
     return [scores.get(pair, float("-inf")) for pair in pairs]
 
 
+def tells_of_the_past(text: str) -> bool:
+    """This knows only English, and only the commonest verbs."""
+    return not _PAST.isdisjoint(_WORD.findall(text.lower()))
+
+
 def altered(text: str, claim: str) -> bool:
     """Whether the letters show a change that the entailment model tends to overlook."""
     if missing(claim, text, "code") or changed(claim, text, "date"):
