@@ -34,6 +34,7 @@ def test_a_merge_keeps_the_text_that_says_it_all(models, texts, keep):
         ["Eats meat.", "Does not eat meat."],
         ["User dropped out of college.", "User graduated from college."],
         ["Works at the harbour.", "Worked at the harbour."],
+        ["My father is a preacher.", "My dad was a preacher."],
         ["Has asthma.", "Son has asthma."],
         ["Anna likes sushi.", "Ben likes sushi."],
         ["Likes sushi.", "Ben likes sushi.", "Has a brother, Ben."],
