@@ -6,7 +6,7 @@ from contextlib import suppress
 from datetime import timedelta
 
 from django.conf import settings
-from django.db.models import Max, Q, QuerySet
+from django.db.models import Exists, Max, OuterRef, Q, QuerySet
 from django.utils import timezone
 
 from memoryhub.approvals import rulebook
@@ -28,6 +28,7 @@ NAME = "outdating.compare"
 FACTS_AT_ONCE = 40
 # While more facts than this wait, as after a large import, the job rests this many times as long as it works.
 BACKLOG, REST = 2000, 4
+PAUSE_IN_WRITING = timedelta(seconds=1)
 PAUSE_AFTER_FAILURE = timedelta(minutes=10)
 
 
@@ -93,9 +94,23 @@ def _latest_stamp() -> str:
     return Rulebook.objects.aggregate(latest=Max("stamp"))["latest"] or ""
 
 
+def _owners_to_compare() -> QuerySet[Owner]:
+    return Owner.objects.filter(pk__in=Fact.objects.filter(uncompared=True).values("owner_id"))
+
+
 @every(1)
+def queue_comparing_after_a_pause() -> None:
+    """The models would slow a burst of writes, so they wait until it is over."""
+    just_written = Fact.objects.filter(
+        owner=OuterRef("pk"), number=OuterRef("number"), recorded_at__gt=timezone.now() - PAUSE_IN_WRITING
+    )
+    _queue_for(_owners_to_compare().exclude(Exists(just_written)))
+
+
+@every(60)
 def queue_comparing() -> None:
-    _queue_for(Owner.objects.filter(pk__in=Fact.objects.filter(uncompared=True).values("owner_id")))
+    """An owner who never pauses is served too."""
+    _queue_for(_owners_to_compare())
 
 
 @every(15)

@@ -52,6 +52,7 @@ def main(hub, count):
     for text in ("Is allergic to cashews.", "Lives in Leeds.", "Owes money to a brother."):
         fact = forgetful.ok("POST", "/facts", {"topic": "Notes", "text": text})["fact"]
         forgetful.ok("POST", f"/facts/{fact['id']}/forget")
+    invented.settle(hub)
     hub.run("share", "big", "--with", "small", "forgetful")
     cases = {name: (big, metadata) for name, metadata in FILTERS.items()}
     cases |= {

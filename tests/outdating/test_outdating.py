@@ -12,11 +12,12 @@ from memoryhub.consolidation import passes, proposing
 from memoryhub.consolidation.models import Hunk, Proposal
 from memoryhub.consolidation.snapshot import Rewrite, Snapshot
 from memoryhub.erasure import requests as erasures
-from memoryhub.jobs.models import Worker
+from memoryhub.jobs.models import Job, Worker
 from memoryhub.memory import contexts, facts, recall
 from memoryhub.memory.models import Change, ChangeKind, Fact, Pair
 from memoryhub.memory.undoing import changes
 from memoryhub.memory.write import Draft, NewFact, commit
+from memoryhub.outdating import handlers
 from memoryhub.outdating.handlers import queue_settling
 from memoryhub.tools import gate
 from tests.scripted_model import Reply
@@ -257,3 +258,12 @@ def test_an_empty_inbox_says_when_proposals_are_on_their_way(alice, api, reviewe
     assert "on their way" not in reviewer.get("/").text
     api.post("/consolidations")
     assert "on their way" in reviewer.get("/").text
+
+
+def test_comparing_waits_for_a_pause_in_the_writing(alice):
+    write(alice, LEEDS)
+    handlers.queue_comparing_after_a_pause()
+    assert not Job.objects.exists()
+    Fact.objects.update(recorded_at=JUNE)
+    handlers.queue_comparing_after_a_pause()
+    assert Job.objects.get().name == handlers.NAME
