@@ -73,7 +73,7 @@ def headline(proposal: Proposal) -> str:
     # In a conflict a person chooses which fact stands, so that is no loss to warn of.
     conflicts = [hunk for hunk in hunks if hunk.kind == Hunk.Kind.SUPERSEDE]
     flags = Counter(flag for hunk in hunks if hunk not in conflicts for flag in hunk.flags)
-    warnings = [f"{flags[flag]} {flag}" for flag in ("lost", "invented", "unsure") if flags[flag]]
+    warnings = [f"{flags[flag]} {flag}" for flag in ("lost", "invented", "doubtful", "unsure") if flags[flag]]
     if conflicts:
         warnings.append(counted(len(conflicts), "possible conflict"))
     parts += warnings or ["none lost"]

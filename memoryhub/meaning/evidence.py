@@ -9,9 +9,9 @@ import regex
 
 from memoryhub.meaning.details import changed, missing
 from memoryhub.meaning.models import CONTRADICTS, ENTAILS, Models
-from memoryhub.meaning.scripts import UNSPACED, sentences
+from memoryhub.meaning.scripts import UNSPACED, sentences, with_full_stop
 from memoryhub.meaning.subjects import as_speaker, framed, with_subject
-from memoryhub.meaning.words import STOP_WORDS, USER, stem
+from memoryhub.meaning.words import STOP_WORDS, USER, key_terms, stem
 from memoryhub.normalize import fold_accents
 
 Pair = tuple[str, str]  # A text and a claim.
@@ -64,12 +64,19 @@ def likeness(models: Models, text: str, claim: str) -> Measures:
         "share": covered.share,
         "share_back": reverse.share,
         "gaps_if_long": math.log1p((1 - covered.share) * covered.weight) * covered.length,
+        "word_swapped": covered.farthest * _swaps_one_word(text, claim),
         "figure_changed": changed(claim, text, "number") or changed(claim, text, "date"),
         "figure_missing": bool(missing(claim, text, "number") or missing(claim, text, "date")),
         "code_missing": bool(missing(claim, text, "code")),
         # The models are surest in English, which is the one language that needs no other letters.
         "beyond_ascii": bool(_BEYOND_ASCII.search(text + claim)),
     }
+
+
+def _swaps_one_word(text: str, claim: str) -> bool:
+    """The entailment model takes "Visa expires in June" to say "Passport expires in June"."""
+    ours, theirs = key_terms(text), key_terms(claim)
+    return len(ours - theirs) == len(theirs - ours) == 1
 
 
 def with_entailment(alike: Measures, forward: Odds, back: Odds) -> Measures:
@@ -85,6 +92,13 @@ def with_entailment(alike: Measures, forward: Odds, back: Odds) -> Measures:
         "denied_in_its_words": (alike["share"] > 0.97) and either < 0,
         "contradicts": max(forward[CONTRADICTS], back[CONTRADICTS]),
     }
+
+
+def asked_without_speaker(models: Models, pair: Pair, measures: Measures) -> Measures:
+    """Adds a second opinion. The model doubts two lines that are nearly the same, but less so a plain sentence."""
+    premise, hypothesis = framed(models, *map(with_full_stop, pair))
+    [odds] = log_odds(models, [(premise, hypothesis.partition(": ")[2])])
+    return measures | {"gain_without_speaker": odds[ENTAILS] - measures["follows"]}
 
 
 def may_follow(models: Models, text: str, claim: str, *, said: bool) -> bool:

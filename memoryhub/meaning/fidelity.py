@@ -8,7 +8,7 @@ import numpy as np
 
 from memoryhub.meaning.details import changed, missing
 from memoryhub.meaning.evidence import compare_with_message, coverage
-from memoryhub.meaning.judge import SUPPORTS, preserved, score
+from memoryhub.meaning.judge import SUPPORTS, is_sure_duplicate, preserved, score
 from memoryhub.meaning.languages import readable
 from memoryhub.meaning.models import Models
 from memoryhub.meaning.scripts import (
@@ -24,7 +24,7 @@ from memoryhub.meaning.words import key_terms
 from memoryhub.normalize import fold_accents, strip_full_stop
 
 # The scores that a claim needs to count as kept, and a quote to count as support.
-PRESERVED = 0.3
+PRESERVED = 0.5
 SUPPORTED = -0.8
 # A fact that goes with nothing in its place is seldom a duplicate, and often has a look-alike.
 DUPLICATED = 2.0
@@ -40,7 +40,7 @@ _AROUND_A_QUOTE = "\"'.,;:!?。、؟،।"
 
 @dataclass(frozen=True)
 class Flags:
-    before: list[list[str]]  # For each text: nothing, "lost" or "unsure".
+    before: list[list[str]]  # For each text: nothing, "lost", "doubtful" or "unsure".
     after: list[list[str]]  # For each text: nothing, "invented" or "unsure".
 
 
@@ -68,7 +68,20 @@ class Checker:
                 name = "" if flags or strip_full_stop(text) in self._standing else leading_name(models, text)
                 if name and key_terms(name) - left:
                     flags.append("lost")
+            if after and set(after) <= set(before):
+                self._doubt_duplicates(models, before, [*after, *near], lost)
         return Flags(lost, invented)
+
+    def _doubt_duplicates(
+        self, models: Models, before: Sequence[str], staying: list[str], lost: list[list[str]]
+    ) -> None:
+        """A hunk that writes nothing new takes facts for duplicates, which are often only look-alikes."""
+        copied = {*map(strip_full_stop, staying), *self._standing}
+        for text, flags in zip(before, lost, strict=True):
+            if flags or strip_full_stop(text) in copied:
+                continue
+            if not any(is_sure_duplicate(models, other, text) for other in staying):
+                flags.append("doubtful")
 
     def standing_in(self, text: str) -> list[int]:
         """For a text that can go without loss: the unchanged fact that says it, or the few that do together."""

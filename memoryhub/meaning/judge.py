@@ -5,10 +5,12 @@ from collections.abc import Sequence
 import regex
 
 from memoryhub.meaning.details import changed, missing
-from memoryhub.meaning.evidence import Measures, Pair, compare
-from memoryhub.meaning.models import Models
-from memoryhub.meaning.words import USER, stem
-from memoryhub.normalize import fold_accents
+from memoryhub.meaning.evidence import Measures, Pair, asked_without_speaker, compare, entailment
+from memoryhub.meaning.models import ENTAILS, Models
+from memoryhub.meaning.scripts import claims
+from memoryhub.meaning.subjects import leading_name
+from memoryhub.meaning.words import USER, stem, terms
+from memoryhub.normalize import fold_accents, strip_full_stop
 
 # Many facts on one theme half say a long claim, so there the words that a text lacks count most.
 RESTATES = {
@@ -26,15 +28,17 @@ RESTATES = {
     "code_missing": -2.54,
 }
 PRESERVES = {
-    "bias": -3.91,
+    "bias": -2.81,
     "follows": 0.51,
-    "follows_both_ways": 0.17,
-    "follows_beyond_ascii": 0.43,
-    "beyond_ascii": 0.58,
-    "contradicts": -0.25,
-    "share": 3.65,
-    "figure_changed": -1.31,
-    "figure_missing": -1.15,
+    "follows_both_ways": 0.2,
+    "follows_beyond_ascii": 0.45,
+    "beyond_ascii": 0.48,
+    "contradicts": -0.24,
+    "share": 2.52,
+    "word_swapped": -2.14,
+    "figure_changed": -1.28,
+    "figure_missing": -1.13,
+    "gain_without_speaker": 0.41,
 }
 SUPPORTS = {
     "bias": -7.07,
@@ -47,6 +51,13 @@ SUPPORTS = {
     "length": -4.67,
 }
 
+# A rewrite whose score is this near to zero is put to the entailment model once more, in another form.
+CLOSE_CALL = 2.5
+# The log-odds of entailment that a duplicate needs. Half of those in the other direction count too.
+SURE_DUPLICATE = 4.25
+# The cosine from which two texts are nearly the same.
+NEARLY_THE_SAME = 0.97
+
 _PAST = {"was", "were", "had", "did"}
 _WORD = regex.compile(r"[\p{L}\p{M}\p{N}]+")
 
@@ -58,16 +69,47 @@ def score(weights: dict[str, float], measures: Measures) -> float:
 def preserved(models: Models, pairs: Sequence[Pair]) -> list[float]:
     """For each text and claim, the log-odds that the text says all that the claim does."""
     possible = [pair for pair in dict.fromkeys(pairs) if not altered(*pair)]
-    scores = {
-        pair: score(PRESERVES, measures)
-        for pair, measures in zip(possible, compare(models, possible), strict=True)
-    }
+    scores = {}
+    for pair, measures in zip(possible, compare(models, possible), strict=True):
+        scores[pair] = score(PRESERVES, measures)
+        if abs(scores[pair]) < CLOSE_CALL:
+            scores[pair] = score(PRESERVES, asked_without_speaker(models, pair, measures))
     return [scores.get(pair, float("-inf")) for pair in pairs]
 
 
-def tells_of_the_past(text: str) -> bool:
-    """This knows only English, and only the commonest verbs."""
-    return not _PAST.isdisjoint(_WORD.findall(text.lower()))
+def is_sure_duplicate(models: Models, keep: str, drop: str) -> bool:
+    """Whether one fact says another so plainly that nobody need look at their merge."""
+    if strip_full_stop(drop) in map(strip_full_stop, claims(keep)) or _only_goes_on(models, keep, drop):
+        return True
+    if differ_in_tense(keep, drop):
+        return False
+    ours = terms(USER.sub("", keep).removeprefix(leading_name(models, keep)))
+    theirs = set(terms(USER.sub("", drop).removeprefix(leading_name(models, drop))))
+    if set(ours) == theirs:
+        return True
+    if len(theirs) > len(set(ours)):
+        return False
+    # A word that comes between the others can narrow the statement, as in "works from a nursing home".
+    places = [ours.index(term) for term in theirs if term in ours]
+    if places and len(places) == len(theirs) and not theirs.issuperset(ours[min(places) : max(places)]):
+        return False
+    forward, back = (odds[ENTAILS] for odds in entailment(models, [(keep, drop), (drop, keep)]))
+    first, second = models.embed_again([keep, drop])
+    # The entailment model is least sure of the texts that are most alike.
+    if first @ second >= NEARLY_THE_SAME and min(forward, back) > 1:
+        return True
+    return forward + max(back, 0) / 2 >= SURE_DUPLICATE
+
+
+def _only_goes_on(models: Models, keep: str, drop: str) -> bool:
+    """True for "Runs a bakery in Ghent" after "Runs a bakery", and not for "Loves chocolate cake"."""
+    start = f"{strip_full_stop(drop)} "
+    return keep.startswith(start) and models.rarity(keep.removeprefix(start).partition(" ")[0]) < 0.1
+
+
+def differ_in_tense(first: str, second: str) -> bool:
+    """The entailment model overlooks a tense. This knows only English, and only the commonest verbs."""
+    return _PAST.isdisjoint(_WORD.findall(first.lower())) != _PAST.isdisjoint(_WORD.findall(second.lower()))
 
 
 def altered(text: str, claim: str) -> bool:

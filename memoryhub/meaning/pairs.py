@@ -11,7 +11,7 @@ import regex
 
 from memoryhub.meaning.details import missing, values
 from memoryhub.meaning.evidence import compare, coverage, may_follow
-from memoryhub.meaning.judge import PRESERVES, altered, score, tells_of_the_past
+from memoryhub.meaning.judge import PRESERVES, altered, differ_in_tense, score
 from memoryhub.meaning.languages import readable
 from memoryhub.meaning.models import Models
 from memoryhub.meaning.scripts import MARKUP, is_prose, phrases, word_count
@@ -94,6 +94,8 @@ def _same_details(models: Models, keep: str, drop: str, other_people: set[str]) 
 def _says_all(models: Models, keep: str, drop: str, cosine: float) -> bool:
     if not (is_prose(keep) and is_prose(drop)):
         return _note_says_all(models, keep, drop)
+    if differ_in_tense(keep, drop):
+        return False
     covered = coverage(models, keep, drop)
     one_clause = len(phrases(drop)) == 1
     if not covered.farthest and cosine >= 0.6 and _same_statement(models, keep, drop):
@@ -101,9 +103,6 @@ def _says_all(models: Models, keep: str, drop: str, cosine: float) -> bool:
     # With a word of its own, a text merges only if both are short and each says all that the other does.
     # One way alone, the model takes "I am a boy" to follow from "I have a brother".
     if not one_clause or max(word_count(drop), word_count(keep)) > 9:
-        return False
-    # The model overlooks a tense, as between "My dad was a preacher" and "My father is a preacher".
-    if tells_of_the_past(keep) != tells_of_the_past(drop):
         return False
     needed = MERGE + 2.5 * covered.length * (covered.farthest > 0.2)
     return all(_kept(models, *pair) > needed for pair in ((keep, drop), (drop, keep)))

@@ -47,6 +47,10 @@ def is_prose(text: str) -> bool:
     return bool(_FULL_STOP.search(text)) and not MARKUP.search(text)
 
 
+def with_full_stop(text: str) -> str:
+    return text if _FULL_STOP.search(text) else f"{text}."
+
+
 def word_count(text: str) -> int:
     """In a script without spaces, two characters count as a word."""
     return len(_WORD.findall(text))

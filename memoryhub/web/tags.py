@@ -24,7 +24,7 @@ register.filter(last_day)
 
 TONES = {
     "good": ("accepted", "applied", "done", "ready"),
-    "warn": ("held", "unsure", "downloading", "loading"),
+    "warn": ("held", "doubtful", "unsure", "downloading", "loading"),
     "bad": ("forgotten", "erased", "lost", "invented", "failed"),
     "accent": ("disputed", "running"),
 }

@@ -13,7 +13,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from memoryhub.meaning import judge
-from memoryhub.meaning.evidence import compare, compare_with_message
+from memoryhub.meaning.evidence import asked_without_speaker, compare, compare_with_message
 from memoryhub.meaning.loader import Loader
 from memoryhub.meaning.scripts import sentences, word_count
 from tests.benchmarks import labelled, locomo, outside
@@ -126,12 +126,15 @@ def tables(models, options):
     def as_facts(pairs):
         return compare(models, pairs)
 
+    def as_rewrites(pairs):
+        return [asked_without_speaker(models, *each) for each in zip(pairs, as_facts(pairs), strict=True)]
+
     def as_quotes(pairs):
         return [compare_with_message(models, *pair) for pair in pairs]
 
     groups = restating(options) + ordinary(models, conversations, options)
     yield "RESTATES", fitted(list(judge.RESTATES), groups, as_facts)
-    yield "PRESERVES", fitted(list(judge.PRESERVES), preserving(options), as_facts)
+    yield "PRESERVES", fitted(list(judge.PRESERVES), preserving(options), as_rewrites)
     yield "SUPPORTS", fitted(list(judge.SUPPORTS), supporting(conversations), as_quotes)
 
 

@@ -95,9 +95,12 @@ def tatoeba(folder, part, languages=TATOEBA):
 def personas(folder, part):
     """By language, people's descriptions of invented persons, each a few facts that differ from each other.
 
-    The folder is `dataset` of github.com/HLTCHKUST/Xpersona. Only English has a part to tune on.
+    The folder is `dataset` of github.com/HLTCHKUST/Xpersona. Merges were tuned on both other parts, so they
+    have one of their own.
     """
-    pattern = {"tune": "En_persona_valid.json", "held-out": "*_test*.json"}[part]
+    pattern = {"tune": "En_persona_valid.json", "held-out": "*_test*.json", "merges": "*_split_valid*.json"}[
+        part
+    ]
     found = {}
     for path in sorted(Path(folder).glob(pattern)):
         seen, kept = set(), []

@@ -252,7 +252,9 @@ def merges(models, options):
 
     A topic seldom repeats itself, so a whole memory is pooled, and so are 400 personas of a language.
     """
-    owners = [[fact for person in people[:400] for fact in person] for people in personas(options).values()]
+    part = "tune" if options.part == "tune" else "merges"
+    languages = outside.personas(options.personas, part) if options.personas else {}
+    owners = [[fact for person in people[:400] for fact in person] for people in languages.values()]
     for memory in outside.memories(options.memories) if options.memories else []:
         owners.append([text for group in memory for text in group])
     for pooled in owners:
@@ -260,8 +262,12 @@ def merges(models, options):
         for merge in duplicates(models, texts, None):
             for at in merge.drop:
                 is_copy = strip_full_stop(texts[at]) == strip_full_stop(texts[merge.keep])
-                if not (is_copy or is_lost(models, texts[at], texts[merge.keep])):
+                if not (is_copy or is_flagged_merge(models, texts[merge.keep], texts[at])):
                     print(f"    drops {texts[at]!r}, keeps {texts[merge.keep]!r}", flush=True)
+
+
+def is_flagged_merge(models, keep, drop):
+    return any(checks.check(models, [keep, drop], [keep], []).before)
 
 
 def with_a_near_one(models, texts):

@@ -36,7 +36,7 @@ def sections_of(page):
 
 def promised_output(code):
     """What the comments beside a Python example's `print` calls say that it prints."""
-    return re.findall(r"^print\(.*  # (.*)$", code, re.M)
+    return re.findall(r"^ *print\(.*  # (.*)$", code, re.M)
 
 
 def filled(text, server, owner):

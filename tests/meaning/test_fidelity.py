@@ -29,6 +29,37 @@ def test_a_fact_with_a_subject_of_its_own_may_change_its_article(models):
     ).before == [[]]
 
 
+@pytest.mark.parametrize(
+    ("keep", "drop"),
+    [
+        ("i live in a small town.", "i come from a small town."),
+        ("i have only one child.", "i'm an only child."),
+        ("i work as a barista.", "i work at a bar."),
+        ("i try to limit how much meat i eat.", "i try to limit how much i eat."),
+        ("je travaille dans une maison de soins infirmiers.", "je travaille de la maison."),
+        ("我喜欢和家人在一起。", "我喜欢和人在一起。"),
+    ],
+)
+def test_a_look_alike_never_merges_without_a_flag(models, keep, drop):
+    kept, dropped = check(models, [keep, drop], [keep], []).before
+    assert kept == []
+    assert dropped in (["doubtful"], ["lost"])
+
+
+@pytest.mark.parametrize(
+    ("keep", "drop"),
+    [
+        ("Alice is a vegetarian.", "Is vegetarian."),
+        ("Has a peanut allergy.", "Allergic to peanuts."),
+        ("Runs five kilometres every Tuesday.", "Runs 5 km on Tuesdays."),
+        ("User has a cat called Luna.", "User has a cat."),
+        ("用户患有抑郁症。", "用户得了抑郁症。"),
+    ],
+)
+def test_a_plain_duplicate_merges_without_a_flag(models, keep, drop):
+    assert check(models, [keep, drop], [keep], []) == Flags([[], []], [[]])
+
+
 def test_a_merge_that_keeps_half_loses_the_other_half(models):
     assert check(models, DOG, ["User has a dog and walks it every morning."], []).before == [["lost"], []]
 

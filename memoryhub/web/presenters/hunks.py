@@ -18,6 +18,7 @@ from memoryhub.web.presenters.diff import marked
 FLAGS = {
     "lost": "The result no longer says all of this.",
     "invented": "The old facts do not support this.",
+    "doubtful": "The fact that stays is close to this one, but may not say quite the same.",
     "unsure": "The local models cannot check this.",
     "verified": "A person verified this fact. If it is replaced, the verification goes with it.",
 }
