@@ -16,7 +16,7 @@ from memoryhub.meaning.models import CONTRADICTS, Models
 from memoryhub.meaning.pairs import neighbours
 from memoryhub.meaning.scripts import MARKUP, is_prose, sentences, word_count
 from memoryhub.meaning.subjects import leading_name, of_one_person
-from memoryhub.meaning.words import USER, key_terms
+from memoryhub.meaning.words import USER, key_terms, stem, words
 
 MAX_WORDS = 12
 # The log-odds of contradiction that a pair needs, on average over both directions.
@@ -47,6 +47,8 @@ def conflicts(
         first, second = texts[a], texts[b]
         if len({leading_name(models, first), leading_name(models, second)} - {""}) > 1:
             continue
+        if _is_history(first, second) or _is_history(second, first):
+            continue
         if frame := _frame(forms[a], forms[b], forms):
             odds = _changed_value(models, first, second, frame)
         elif max(changes[a], changes[b]) > CHANGE and abs(changes[a] - changes[b]) > CHANGE:
@@ -74,6 +76,12 @@ def has_markup(text: str) -> bool:
 
 def _is_plain(text: str) -> bool:
     return 2 <= word_count(text) <= MAX_WORDS and not has_markup(text) and len(sentences(text)) == 1
+
+
+def _is_history(past: str, present: str) -> bool:
+    """True for "lived in Ohio" beside "lives in Utah". This knows only regular English verbs."""
+    verbs = {stem(word) for word in words(past) if word.endswith("ed")}
+    return any(word.endswith("s") and stem(word) in verbs for word in words(present))
 
 
 def _frame(first: str, second: str, topic: list[str]) -> str:

@@ -53,10 +53,10 @@ SUPPORTS = {
 
 # A rewrite whose score is this near to zero is put to the entailment model once more, in another form.
 CLOSE_CALL = 2.5
-# The log-odds of entailment that a duplicate needs. Half of those in the other direction count too.
-SURE_DUPLICATE = 4.25
-# The cosine from which two texts are nearly the same.
-NEARLY_THE_SAME = 0.97
+# The log-odds of entailment that a duplicate needs. One in other words needs them in both directions.
+SURE_ONE_WAY, SURE_BOTH_WAYS = 4.25, 3.0
+# The cosines from which two texts are close, and nearly the same.
+CLOSE, NEARLY_THE_SAME = 0.9, 0.97
 
 _PAST = {"was", "were", "had", "did"}
 _WORD = regex.compile(r"[\p{L}\p{M}\p{N}]+")
@@ -87,18 +87,20 @@ def is_sure_duplicate(models: Models, keep: str, drop: str) -> bool:
     theirs = set(terms(USER.sub("", drop).removeprefix(leading_name(models, drop))))
     if set(ours) == theirs:
         return True
-    if len(theirs) > len(set(ours)):
-        return False
     # A word that comes between the others can narrow the statement, as in "works from a nursing home".
-    places = [ours.index(term) for term in theirs if term in ours]
-    if places and len(places) == len(theirs) and not theirs.issuperset(ours[min(places) : max(places)]):
+    has_own_word = not theirs.issubset(ours)
+    places = [] if has_own_word else [ours.index(term) for term in theirs]
+    if places and not theirs.issuperset(ours[min(places) : max(places)]):
         return False
     forward, back = (odds[ENTAILS] for odds in entailment(models, [(keep, drop), (drop, keep)]))
     first, second = models.embed_again([keep, drop])
+    cosine = float(first @ second)
     # The entailment model is least sure of the texts that are most alike.
-    if first @ second >= NEARLY_THE_SAME and min(forward, back) > 1:
+    if cosine >= NEARLY_THE_SAME and min(forward, back) > 1:
         return True
-    return forward + max(back, 0) / 2 >= SURE_DUPLICATE
+    if has_own_word and (cosine < CLOSE or len(theirs) > len(set(ours))):
+        return min(forward, back) >= SURE_BOTH_WAYS
+    return forward + max(back, 0) / 2 >= SURE_ONE_WAY
 
 
 def _only_goes_on(models: Models, keep: str, drop: str) -> bool:

@@ -95,12 +95,9 @@ def tatoeba(folder, part, languages=TATOEBA):
 def personas(folder, part):
     """By language, people's descriptions of invented persons, each a few facts that differ from each other.
 
-    The folder is `dataset` of github.com/HLTCHKUST/Xpersona. Merges were tuned on both other parts, so they
-    have one of their own.
+    The folder is `dataset` of github.com/HLTCHKUST/Xpersona. Only English has a part to tune on.
     """
-    pattern = {"tune": "En_persona_valid.json", "held-out": "*_test*.json", "merges": "*_split_valid*.json"}[
-        part
-    ]
+    pattern = {"tune": "En_persona_valid.json", "held-out": "*_test*.json"}[part]
     found = {}
     for path in sorted(Path(folder).glob(pattern)):
         seen, kept = set(), []
@@ -111,6 +108,17 @@ def personas(folder, part):
             seen.update(dialogue["persona"])
         found[path.name[:2].lower()] = kept
     return found
+
+
+def pooled_personas(folder, part):
+    """For each language, the facts of many persons. Merges were tuned on the test parts and 400 English persons."""
+    tuned = personas(folder, "held-out") | {"en": personas(folder, "tune")["en"][:400]}
+    pools = [[fact for person in people for fact in person] for people in tuned.values()]
+    if part == "tune":
+        return pools
+    seen = {fact for pool in pools for fact in pool}
+    files = (json.loads(path.read_bytes()) for path in sorted(Path(folder).glob("*_valid*.json")))
+    return [[fact for each in file for fact in each["persona"] if fact not in seen] for file in files]
 
 
 def xquad(folder, part):

@@ -250,11 +250,9 @@ def suggestions(models, options):
 def merges(models, options):
     """Prints every unflagged merge of real facts, to be read.
 
-    A topic seldom repeats itself, so a whole memory is pooled, and so are 400 personas of a language.
+    A topic seldom repeats itself, so a whole memory is pooled, and so are the personas of a language.
     """
-    part = "tune" if options.part == "tune" else "merges"
-    languages = outside.personas(options.personas, part) if options.personas else {}
-    owners = [[fact for person in people[:400] for fact in person] for people in languages.values()]
+    owners = outside.pooled_personas(options.personas, options.part) if options.personas else []
     for memory in outside.memories(options.memories) if options.memories else []:
         owners.append([text for group in memory for text in group])
     for pooled in owners:

@@ -37,6 +37,9 @@ def test_a_fact_with_a_subject_of_its_own_may_change_its_article(models):
         ("i work as a barista.", "i work at a bar."),
         ("i try to limit how much meat i eat.", "i try to limit how much i eat."),
         ("je travaille dans une maison de soins infirmiers.", "je travaille de la maison."),
+        ("je suis un ouvrier du bâtiment.", "je travaille de la maison."),
+        ("I like going to the moves.", "I like to travel."),
+        ("I like basketball.", "I like to play basketball."),
         ("我喜欢和家人在一起。", "我喜欢和人在一起。"),
     ],
 )

@@ -94,6 +94,7 @@ def test_changes_of_mind_conflict_and_facts_that_can_both_hold_do_not(models):
         ["GitHub: https://example.com/kiln", "GitHub: https://example.com/forge"],
         ["`export` writes a backup.", "`restore` reads a backup."],
         ["09:00-10:00: 14 tickets", "10:00-11:00: 3 tickets"],
+        ["The developer lived in Ohio.", "The developer lives in New York."],
         ["Tessa lives in York.", "Marco lives in York."],
         ["Speaks Polish.", "Speaks Swedish.", "Speaks Czech."],
     ],
