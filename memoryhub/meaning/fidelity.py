@@ -8,7 +8,7 @@ import numpy as np
 
 from memoryhub.meaning.details import changed, missing
 from memoryhub.meaning.evidence import compare_with_message, coverage
-from memoryhub.meaning.judge import SUPPORTS, is_sure_duplicate, preserved, score
+from memoryhub.meaning.judge import SUPPORTS, preserved, score
 from memoryhub.meaning.languages import readable
 from memoryhub.meaning.models import Models
 from memoryhub.meaning.scripts import (
@@ -20,6 +20,7 @@ from memoryhub.meaning.scripts import (
     word_count,
 )
 from memoryhub.meaning.subjects import leading_name
+from memoryhub.meaning.sure_duplicates import is_sure_duplicate
 from memoryhub.meaning.words import key_terms
 from memoryhub.normalize import fold_accents, strip_full_stop
 

@@ -5,12 +5,10 @@ from collections.abc import Sequence
 import regex
 
 from memoryhub.meaning.details import changed, missing
-from memoryhub.meaning.evidence import Measures, Pair, asked_without_speaker, compare, entailment
-from memoryhub.meaning.models import ENTAILS, Models
-from memoryhub.meaning.scripts import claims
-from memoryhub.meaning.subjects import leading_name
-from memoryhub.meaning.words import USER, stem, terms
-from memoryhub.normalize import fold_accents, strip_full_stop
+from memoryhub.meaning.evidence import Measures, Pair, asked_without_speaker, compare
+from memoryhub.meaning.models import Models
+from memoryhub.meaning.words import USER, stem
+from memoryhub.normalize import fold_accents
 
 # Many facts on one theme half say a long claim, so there the words that a text lacks count most.
 RESTATES = {
@@ -53,10 +51,6 @@ SUPPORTS = {
 
 # A rewrite whose score is this near to zero is put to the entailment model once more, in another form.
 CLOSE_CALL = 2.5
-# The log-odds of entailment that a duplicate needs. One in other words needs them in both directions.
-SURE_ONE_WAY, SURE_BOTH_WAYS = 4.25, 3.0
-# The cosines from which two texts are close, and nearly the same.
-CLOSE, NEARLY_THE_SAME = 0.9, 0.97
 
 _PAST = {"was", "were", "had", "did"}
 _WORD = regex.compile(r"[\p{L}\p{M}\p{N}]+")
@@ -75,38 +69,6 @@ def preserved(models: Models, pairs: Sequence[Pair]) -> list[float]:
         if abs(scores[pair]) < CLOSE_CALL:
             scores[pair] = score(PRESERVES, asked_without_speaker(models, pair, measures))
     return [scores.get(pair, float("-inf")) for pair in pairs]
-
-
-def is_sure_duplicate(models: Models, keep: str, drop: str) -> bool:
-    """Whether one fact says another so plainly that nobody need look at their merge."""
-    if strip_full_stop(drop) in map(strip_full_stop, claims(keep)) or _only_goes_on(models, keep, drop):
-        return True
-    if differ_in_tense(keep, drop):
-        return False
-    ours = terms(USER.sub("", keep).removeprefix(leading_name(models, keep)))
-    theirs = set(terms(USER.sub("", drop).removeprefix(leading_name(models, drop))))
-    if set(ours) == theirs:
-        return True
-    # A word that comes between the others can narrow the statement, as in "works from a nursing home".
-    has_own_word = not theirs.issubset(ours)
-    places = [] if has_own_word else [ours.index(term) for term in theirs]
-    if places and not theirs.issuperset(ours[min(places) : max(places)]):
-        return False
-    forward, back = (odds[ENTAILS] for odds in entailment(models, [(keep, drop), (drop, keep)]))
-    first, second = models.embed_again([keep, drop])
-    cosine = float(first @ second)
-    # The entailment model is least sure of the texts that are most alike.
-    if cosine >= NEARLY_THE_SAME and min(forward, back) > 1:
-        return True
-    if has_own_word and (cosine < CLOSE or len(theirs) > len(set(ours))):
-        return min(forward, back) >= SURE_BOTH_WAYS
-    return forward + max(back, 0) / 2 >= SURE_ONE_WAY
-
-
-def _only_goes_on(models: Models, keep: str, drop: str) -> bool:
-    """True for "Runs a bakery in Ghent" after "Runs a bakery", and not for "Loves chocolate cake"."""
-    start = f"{strip_full_stop(drop)} "
-    return keep.startswith(start) and models.rarity(keep.removeprefix(start).partition(" ")[0]) < 0.1
 
 
 def differ_in_tense(first: str, second: str) -> bool:
