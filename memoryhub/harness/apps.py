@@ -6,7 +6,9 @@ class Harness(AppConfig):
     name = "memoryhub.harness"
 
     def ready(self) -> None:
-        """A mistake in the operator's set-up stops the start, not some later run."""
+        from memoryhub.harness import sifting_ahead  # noqa: F401 - Importing it connects its signal.
+
+        # A mistake in the operator's set-up stops the start, not some later run.
         if settings.TOOLS or settings.PROVIDERS:
             from memoryhub.harness import registry
             from memoryhub.harness.sources import configured, functions

@@ -8,11 +8,15 @@ from django.utils import timezone
 from memoryhub import llm
 from memoryhub.core.errors import Conflict, Unavailable
 from memoryhub.core.transactions import one_transaction, writing
-from memoryhub.harness import agents, loop, registry, runs
+from memoryhub.harness import agents, loop, registry, runs, sifting_ahead
+from memoryhub.harness.history import History
 from memoryhub.harness.models import HostedSession, Run
+from memoryhub.harness.providers.compaction import window_of
 from memoryhub.harness.steps import Stale, Step
 from memoryhub.jobs.models import Job
 from memoryhub.jobs.registry import RUNS, RetryLater, every, job, refuse_retry
+from memoryhub.memory.forgetting.sieve import Sieve
+from memoryhub.memory.model_loader import local_models
 from memoryhub.owners.scope import owner_transaction
 
 LOST = "Its job was lost, as in a restore from an export."
@@ -73,6 +77,15 @@ def close(job: Job) -> None:
                 _let_next_begin(job)
     except Stale:
         raise RetryLater from None
+
+
+@job(sifting_ahead.JOB)
+def sift_ahead(job: Job) -> None:
+    if local_models() is None:
+        return
+    for run in sifting_ahead.begun_runs(job.scope):
+        sieve, after = Sieve.of(job.scope), window_of(run.hosted).after
+        History(job.scope, run, sieve, after=after, tombstones_changed=sieve.tombstones.number).catch_up()
 
 
 @every(60)

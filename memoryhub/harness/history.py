@@ -1,18 +1,18 @@
 """A transcript as the model sees it: sifted, with each call beside its result, and cut to a window."""
 
 import math
-from collections.abc import Collection
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
 from django.db.models import Q
 
-from memoryhub.harness.models import StepRecord
+from memoryhub.harness.models import Run, StepRecord
 from memoryhub.harness.records import RecordReader, sifted_text
 from memoryhub.harness.text import as_text, cut, tokens
 from memoryhub.llm import Usage
 from memoryhub.memory.forgetting.messages import MessageSieve
 from memoryhub.memory.forgetting.sieve import ERASED, Sieve
+from memoryhub.memory.forgetting.titles import emptied_titles
 from memoryhub.memory.models import Message
 from memoryhub.owners.scope import Scope
 from memoryhub.tools import titles
@@ -126,30 +126,19 @@ class Group:
 class History:
     """Reads and sifts each message once. Make a new one when the tombstones or these arguments change."""
 
-    def __init__(
-        self,
-        scope: Scope,
-        session_id: str,
-        sieve: Sieve,
-        *,
-        after: int,
-        pinned: Collection[int],
-        unsifted: Collection[int],
-        hidden_titles: Collection[str],
-        tombstones_changed: int,
-    ):
-        """The `pinned` messages stay whatever the window, and the `unsifted` ones pass as the user typed them."""
+    def __init__(self, scope: Scope, run: Run, sieve: Sieve, *, after: int, tombstones_changed: int):
         self.scope = scope
         self.sieve = sieve
-        self.pinned = pinned
-        self.unsifted = unsifted
-        self.hidden_titles = hidden_titles
+        # The pinned messages stay whatever the window, and the unsifted ones pass as the user typed them.
+        self.pinned = {run.number or 0, *run.current}
+        self.unsifted = run.current
+        self.hidden_titles = emptied_titles(scope) if sieve else ()
         self.window = Window(after)
         self.groups: list[Group] = []
         # Compaction adds the tokens of its summaries here, and the loop then counts them against the run.
         self.uncounted_usage = Usage()
-        self._rows = Message.objects.filter(session_id=session_id).order_by("number")
-        self._unread = Q(number__gt=after) | Q(number__in=pinned)
+        self._rows = Message.objects.filter(session_id=run.hosted.session_id).order_by("number")
+        self._unread = Q(number__gt=after) | Q(number__in=self.pinned)
         self._last_with_calls: Group | None = None
         self._current: dict[int, Message] = {}
         self.records = RecordReader(scope, sieve, tombstones_changed)

@@ -14,7 +14,6 @@ from memoryhub.harness.history import History, Window
 from memoryhub.harness.records import FOR_INPUT
 from memoryhub.harness.text import encodable, tokens
 from memoryhub.memory.forgetting.sieve import Sieve
-from memoryhub.memory.forgetting.titles import emptied_titles
 from memoryhub.memory.model_loader import models_for_job
 from memoryhub.memory.models import Message
 from memoryhub.memory.revisions import Revision, current_revision
@@ -169,14 +168,7 @@ class Prompter:
             sieve = Sieve.of(turn.scope)
             self._sifted = cache(sieve.text)
             self._history = History(
-                turn.scope,
-                turn.hosted.session_id,
-                sieve,
-                after=window.after,
-                pinned={run.number or 0, *run.current},
-                unsifted=run.current,
-                hidden_titles=emptied_titles(turn.scope) if sieve else (),
-                tombstones_changed=revision.tombstones_changed,
+                turn.scope, run, sieve, after=window.after, tombstones_changed=revision.tombstones_changed
             )
         self._history.window = window
         self._history.catch_up()

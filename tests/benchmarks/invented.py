@@ -65,7 +65,7 @@ def settle(installation):
                 database.execute("UPDATE owners_owner SET consolidated_at = datetime('now'), new_facts = 0")
                 database.execute("UPDATE memory_topic SET consolidated_version = version")
             busy = (
-                "SELECT 1 FROM jobs_job WHERE status IN ('queued', 'running') AND name NOT LIKE 'harness.%'"
+                "SELECT 1 FROM jobs_job WHERE status IN ('queued', 'running') AND name != 'harness.advance'"
             )
             if not database.execute(busy).fetchone():
                 return

@@ -135,7 +135,7 @@ def neighbours(bench):
 
 def steps(bench):
     """From a reply to the run's next request, in a session of 200 messages, beside 100 tombstones."""
-    forgotten = bench.chance.sample(bench.facts[:300], 100 + SAMPLES)
+    forgotten = bench.chance.sample(bench.facts[:300], 100 + 2 * SAMPLES)
     api = bench.owner(forgotten[100:], tombstones=forgotten[:100])
     bench.post(api, "long", bench.messages[:200])
     facts, arrived, released = api.items("/facts")[1:], queue.Queue(), queue.Queue()
@@ -185,16 +185,19 @@ def steps(bench):
         bench.hub.env |= model.environ()
         restart()
         run, _ = first_step()
-        warm, after_a_forget = [], []
+        warm, after_the_jobs, straight_after = [], [], []
         while len(facts) > 5:
             warm += [step(), step()]
             bench.forget_one_of(api, facts)
             invented.settle(bench.hub)
-            after_a_forget.append(step())
+            after_the_jobs.append(step())
+            bench.forget_one_of(api, facts)
+            straight_after.append(step())
+            invented.settle(bench.hub)
         end(run)
-        bench.report(
-            "A run's step after a forget, against a warm one", after_a_forget, statistics.median(warm)
-        )
+        warm_step = statistics.median(warm)
+        bench.report("A run's step after a forget's jobs, against a warm one", after_the_jobs, warm_step)
+        bench.report("  straight after the forget", straight_after, warm_step)
         warm_start = statistics.median(first_steps(lambda: None))
         bench.report(
             "A first step after a restart, against a warm first step", first_steps(restart), warm_start

@@ -5,7 +5,7 @@ from dataclasses import replace
 from memoryhub import hosted_model, llm
 from memoryhub.harness.contract import Offer, Provider, Turn
 from memoryhub.harness.history import Group, History, Window
-from memoryhub.harness.models import Agent
+from memoryhub.harness.models import Agent, HostedSession
 from memoryhub.harness.text import as_text, cut, storable, tokens
 
 SOURCE = "compaction"
@@ -32,13 +32,18 @@ def context_tokens(agent: Agent) -> int:
     return min(agent.context_tokens, size or agent.context_tokens)
 
 
+def window_of(hosted: HostedSession) -> Window:
+    state = hosted.states.get(SOURCE, {})
+    return Window(state.get("after", 0), state.get("collapsed_to", 0))
+
+
 class Compaction(Provider):
     source_id, label = SOURCE, "Compaction"
 
     def before_run(self, turn: Turn) -> Offer:
         state = turn.hosted.states.get(SOURCE, {})
         summary = "\n".join(["Earlier messages are left out. Their summary:", *state.get("summary", ())])
-        window = Window(state.get("after", 0), state.get("collapsed_to", 0))
+        window = window_of(turn.hosted)
         return Offer(messages=[summary] if window.after else [], leading=True, window=window)
 
     def make_room(self, turn: Turn, history: History, size: int, *, refused: bool) -> bool:

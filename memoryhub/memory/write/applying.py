@@ -5,6 +5,7 @@ from datetime import datetime
 from functools import partial
 
 from django.db import connection, transaction
+from django.dispatch import Signal
 
 from memoryhub.core.errors import Conflict, NotFound
 from memoryhub.core.sql import select, values
@@ -22,6 +23,9 @@ from memoryhub.owners.models import Owner
 
 # How many of the tombstones that refused a write its event names.
 TOMBSTONES_NAMED = 20
+
+# Sent in a forgetting's transaction, with its `scope`.
+tombstones_added = Signal()
 
 
 class Applier:
@@ -76,6 +80,8 @@ class Applier:
         self._record_refusals()
         self._queue_recheck()
         self._queue_vectors()
+        if self.plan.new_tombstones:
+            tombstones_added.send(None, scope=self.scope)
         return Committed(
             change=self.writer.record(),
             added=[results[position] for position in range(len(self.draft.new_facts))],

@@ -19,6 +19,7 @@ LABELS = {
     "extraction.extract": "Extraction",
     "harness.advance": "Agent run",
     "harness.close": "End of a run",
+    "harness.sift": "Checking runs' messages against new tombstones",
     "memory.remake_vectors": "Search for outdated vectors",
     "consolidation.check": "Checking a long proposal",
     "erasure.rewrite": "Rewriting the database after erasures",
