@@ -52,7 +52,7 @@ def conflicts(
         if frame := _frame(forms[a], forms[b], forms):
             odds = _changed_value(models, first, second, frame)
         elif max(changes[a], changes[b]) > CHANGE and abs(changes[a] - changes[b]) > CHANGE:
-            odds = _told_change(models, first, second)
+            odds = _told_change(models, first, second, both_lean=min(changes[a], changes[b]))
         else:
             continue
         if odds > CONFLICT + _doubt(first, second):
@@ -112,7 +112,7 @@ def _changed_value(models: Models, first: str, second: str, frame: str) -> float
     return _contradiction(models, [(first, second), (second, first)]) - 30 * takes_many + 2 * is_figure
 
 
-def _told_change(models: Models, first: str, second: str) -> float:
+def _told_change(models: Models, first: str, second: str, *, both_lean: float) -> float:
     # A shared name would make any two facts look related.
     ours, theirs = models.embed_again(
         [text.removeprefix(leading_name(models, text)) for text in (first, second)]
@@ -120,7 +120,9 @@ def _told_change(models: Models, first: str, second: str) -> float:
     odds = _contradiction(
         models, [of_one_person(models, first, second), of_one_person(models, second, first)]
     )
-    return odds - 2.5 * float(ours @ theirs < 0.25)
+    # Two texts that both lean towards a change are alike for that alone, so they must be nearer.
+    is_unrelated = ours @ theirs < 0.25 + max(both_lean, 0)
+    return odds - 2.5 * float(is_unrelated)
 
 
 def _contradiction(models: Models, pairs: list[Pair]) -> float:
