@@ -81,12 +81,15 @@ def run_jobs(most=200, *, patient=True):
     """
     # Within a test's own transaction an erasure would wait for that one.
     patient = patient and not connection.in_atomic_block
-    for _ in range(most):
+    waits = 0
+    while most and waits < 1000:
         queued = Job.objects.filter(status="queued").order_by("run_after", "id")
         job = queued.filter(run_after__lte=timezone.now()).first()
         if job:
             runner.run(job.id)
+            most -= not (patient and job.waiting_for == OLDER_TRANSACTION)
         elif patient and queued.filter(waiting_for=OLDER_TRANSACTION).update(run_after=timezone.now()):
+            waits += 1
             time.sleep(0.3)
         else:
             return

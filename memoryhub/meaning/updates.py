@@ -6,7 +6,7 @@ Each score is log-odds, and `tests/benchmarks/fit_updates.py` prints the weights
 """
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from difflib import SequenceMatcher
 
 import numpy as np
@@ -40,8 +40,8 @@ OUTDATES = {
 }
 # From LIKELY on, the earlier fact is labelled. From POSSIBLE on, a question decides the order of the two.
 LIKELY, POSSIBLE = 1.2, -2.0
-# The entailment model seldom gives more than these, so a pair that would not be POSSIBLE with them is not put to it.
-_MOST = {"contradicts": 6.0, "no_longer_holds": 1.5}
+# The entailment model is asked only about a pair that would be POSSIBLE with these answers in place of those to come.
+_HOPED_FOR = {"contradicts": 2.0, "no_longer_holds": 0.0}
 MAX_WORDS = 60
 # The weight of the two facts' cosines with a question, and the log-odds from which the later fact then leads.
 QUESTION, LEADS = 7.0, -1.2
@@ -52,23 +52,31 @@ _OTHER_PEOPLE = """mother father parents sister brother wife husband partner son
     grandmother colleague neighbour""".split()
 
 
-def outdating(models: Models, pairs: Sequence[Pair]) -> list[float]:
-    """For each earlier and later fact, the log-odds that the later one has made the earlier one untrue."""
+def outdating(models: Models, pairs: Sequence[Pair], vectors: Mapping[str, np.ndarray]) -> list[float]:
+    """For each earlier and later fact, the log-odds that the later one has made the earlier one untrue.
+
+    `vectors` has the vector of each text.
+    """
     comparable = [
         pair for pair in pairs if all(readable(text) and word_count(text) <= MAX_WORDS for text in pair)
     ]
-    signs = {pair: _signs(models, *pair) for pair in comparable}
-    hopeful = [pair for pair in signs if score(OUTDATES, signs[pair] | _MOST) >= POSSIBLE]
-    odds = {
-        pair: score(OUTDATES, signs[pair] | judged)
-        for pair, judged in zip(hopeful, _entailment(models, hopeful), strict=True)
+    hopeful = {
+        pair: _signs(models, *pair, np.array([vectors[text] for text in pair])) | _HOPED_FOR
+        for pair in comparable
     }
-    return [odds.get(pair, -math.inf) for pair in pairs]
+    for name in _HOPED_FOR:
+        hopeful = {pair: signs for pair, signs in hopeful.items() if score(OUTDATES, signs) >= POSSIBLE}
+        for signs, answer in zip(hopeful.values(), _answers(models, name, list(hopeful)), strict=True):
+            signs[name] = answer
+    return [score(OUTDATES, hopeful[pair]) if pair in hopeful else -math.inf for pair in pairs]
 
 
 def measures(models: Models, pairs: Sequence[Pair]) -> list[Measures]:
+    """Every measure of each pair, for fitting the weights."""
+    answers = {name: _answers(models, name, pairs) for name in _HOPED_FOR}
     return [
-        _signs(models, *pair) | judged for pair, judged in zip(pairs, _entailment(models, pairs), strict=True)
+        _signs(models, *pair, models.embed_again(pair)) | {name: answers[name][at] for name in answers}
+        for at, pair in enumerate(pairs)
     ]
 
 
@@ -80,19 +88,17 @@ def for_question(odds: float, earlier_cosine: float, later_cosine: float) -> flo
     return odds + QUESTION * (later_cosine - earlier_cosine)
 
 
-def _entailment(models: Models, pairs: Sequence[Pair]) -> list[Measures]:
-    in_order = [
-        (f"{earlier} Later: {later}", f"It is still true that: {earlier}") for earlier, later in pairs
-    ]
-    return [
-        {"contradicts": plain[CONTRADICTS], "no_longer_holds": ordered[CONTRADICTS]}
-        for plain, ordered in zip(log_odds(models, pairs), log_odds(models, in_order), strict=True)
-    ]
+def _answers(models: Models, measure: str, pairs: Sequence[Pair]) -> list[float]:
+    """One of the two measures that need the entailment model."""
+    if measure == "no_longer_holds":
+        pairs = [
+            (f"{earlier} Later: {later}", f"It is still true that: {earlier}") for earlier, later in pairs
+        ]
+    return [odds[CONTRADICTS] for odds in log_odds(models, pairs)]
 
 
-def _signs(models: Models, earlier: str, later: str) -> Measures:
+def _signs(models: Models, earlier: str, later: str, vectors: np.ndarray) -> Measures:
     """The measures that need only the similarity model."""
-    vectors = models.embed_again([earlier, later])
     cosine = float(vectors[0] @ vectors[1])
     aspect = aspect_of(models, vectors[1])
     same_aspect = float(aspect.shared_by(vectors[:1])[0]) if aspect else 0.0

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+import numpy as np
 from django.db.models import Q
 
 from memoryhub.meaning import conflicts, updates
@@ -33,15 +34,13 @@ class Candidate:
 
 def candidates(scope: Scope, models: Models, facts: Sequence[Fact]) -> list[Candidate]:
     """The pairs that these facts are in and that nobody has judged, with the local models' verdicts."""
-    vectors = vectors_of(models, [fact.text for fact in facts], [fact.vector for fact in facts])
-    assert vectors is not None
-    nearest = {
-        fact.id: [
-            each.id
-            for each in similar.facts_like(scope, models, fact.text, vector, NEIGHBOURS + 1, fact.metadata)
-        ]
-        for fact, vector in zip(facts, vectors, strict=True)
-    }
+    vectors = _vectors_by_text(models, facts)
+    nearest = {}
+    for fact in facts:
+        alike = similar.facts_like(
+            scope, models, fact.text, vectors[fact.text], NEIGHBOURS + 1, fact.metadata
+        )
+        nearest[fact.id] = [each.id for each in alike]
     known = scope.each(Fact, {other_id for found in nearest.values() for other_id in found})
     undated = _undated(scope, [*facts, *known.values()])
     found: dict[tuple[str, str], Candidate] = {}
@@ -57,9 +56,18 @@ def candidates(scope: Scope, models: Models, facts: Sequence[Fact]) -> list[Cand
     for pair in stored_pairs(scope, [fact.id for fact in facts]):
         if (pair.first_digest, pair.second_digest) == (pair.first.digest, pair.second.digest):
             found.pop((pair.first_id, pair.second_id), None)
-    return _judged(
-        models, [each for each in found.values() if each.is_ordered or _tells_of_change(models, each)]
-    )
+    vectors |= _vectors_by_text(models, [fact for fact in known.values() if fact.text not in vectors])
+    worth_judging = [
+        each for each in found.values() if each.is_ordered or _tells_of_change(models, each, vectors)
+    ]
+    return _judged(models, worth_judging, vectors)
+
+
+def _vectors_by_text(models: Models, facts: Sequence[Fact]) -> dict[str, np.ndarray]:
+    texts = [fact.text for fact in facts]
+    vectors = vectors_of(models, texts, [fact.vector for fact in facts])
+    assert vectors is not None
+    return dict(zip(texts, vectors, strict=True))
 
 
 def stored_pairs(scope: Scope, fact_ids: list[str]) -> list[Pair]:
@@ -84,17 +92,15 @@ def _undated(scope: Scope, facts: Sequence[Fact]) -> set[str]:
     return set(imported.values_list("fact_id", flat=True))
 
 
-def _tells_of_change(models: Models, candidate: Candidate) -> bool:
-    facts = (candidate.earlier, candidate.later)
-    vectors = vectors_of(models, [fact.text for fact in facts], [fact.vector for fact in facts])
-    assert vectors is not None
-    before, after = conflicts.leaning_to_change(models, vectors)
+def _tells_of_change(models: Models, candidate: Candidate, vectors: dict[str, np.ndarray]) -> bool:
+    both = np.array([vectors[candidate.earlier.text], vectors[candidate.later.text]])
+    before, after = conflicts.leaning_to_change(models, both)
     return after > max(before, 0) + conflicts.CHANGE
 
 
-def _judged(models: Models, found: list[Candidate]) -> list[Candidate]:
+def _judged(models: Models, found: list[Candidate], vectors: dict[str, np.ndarray]) -> list[Candidate]:
     texts = [(each.earlier.text, each.later.text) for each in found]
-    for candidate, odds in zip(found, updates.outdating(models, texts), strict=True):
+    for candidate, odds in zip(found, updates.outdating(models, texts, vectors), strict=True):
         candidate.odds = odds if candidate.is_ordered else odds - UNORDERED_DOUBT
         candidate.verdict = Pair.Verdict.LIKELY if candidate.odds >= updates.LIKELY else Pair.Verdict.POSSIBLE
     return [each for each in found if each.odds >= updates.POSSIBLE]

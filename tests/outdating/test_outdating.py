@@ -13,6 +13,8 @@ from memoryhub.consolidation.models import Hunk, Proposal
 from memoryhub.consolidation.snapshot import Rewrite, Snapshot
 from memoryhub.erasure import requests as erasures
 from memoryhub.jobs.models import Job, Worker
+from memoryhub.meaning import updates
+from memoryhub.meaning.models import Models
 from memoryhub.memory import contexts, facts, recall
 from memoryhub.memory.models import Change, ChangeKind, Fact, Pair
 from memoryhub.memory.undoing import changes
@@ -267,3 +269,14 @@ def test_comparing_waits_for_a_pause_in_the_writing(alice):
     Fact.objects.update(recorded_at=JUNE)
     handlers.queue_comparing_after_a_pause()
     assert Job.objects.get().name == handlers.NAME
+
+
+def test_the_entailment_model_is_spared_a_pair_that_it_could_hardly_make_an_update(models, monkeypatch):
+    asked, entail = [], Models.entail
+    monkeypatch.setattr(Models, "entail", lambda own, pairs: asked.extend(pairs) or entail(own, pairs))
+    unrelated = ("Borrowed teapots from Osaka.", "Plays the cello.")
+    texts = [LEEDS, PORTO, *unrelated]
+    vectors = dict(zip(texts, models.embed(texts), strict=True))
+    update, other = updates.outdating(models, [(LEEDS, PORTO), unrelated], vectors)
+    assert update >= updates.LIKELY and other < updates.POSSIBLE
+    assert len(asked) == 2 and all(PORTO in " ".join(pair) for pair in asked)
