@@ -6,7 +6,7 @@ from memoryhub.consolidation.models import Hunk
 from memoryhub.consolidation.snapshot import Rewrite, Snapshot
 from memoryhub.meaning.conflicts import conflicts
 from memoryhub.meaning.pairs import duplicates
-from memoryhub.memory.models import AS_JUDGED, Fact, Pair
+from memoryhub.memory.models import Fact, Pair, as_judged
 
 
 def rewrites(snapshot: Snapshot) -> list[Rewrite]:
@@ -28,7 +28,9 @@ def _merges(snapshot: Snapshot, facts: list[Fact]) -> list[Rewrite]:
 
 
 def _conflicts(snapshot: Snapshot, facts: list[Fact]) -> list[Rewrite]:
-    marked = Pair.objects.filter(AS_JUDGED, first__topic_id=facts[0].topic_id, verdict=Pair.Verdict.BOTH_TRUE)
+    marked = Pair.objects.filter(
+        as_judged(), first__topic_id=facts[0].topic_id, verdict=Pair.Verdict.BOTH_TRUE
+    )
     both_true = set(marked.values_list("first_id", "second_id"))
     found = []
     for pair in conflicts(snapshot.models, [fact.text for fact in facts], snapshot.vectors(facts)):

@@ -10,7 +10,7 @@ from django.db.models import Q, QuerySet
 
 from memoryhub.meaning import updates
 from memoryhub.memory.entries import Entry
-from memoryhub.memory.models import AS_JUDGED, LABELLED, Pair
+from memoryhub.memory.models import LABELLED, Pair, as_judged
 from memoryhub.owners.scope import Scope
 
 if TYPE_CHECKING:
@@ -47,7 +47,7 @@ class Pairs:
             self.number = number
 
     def _read(self, rows: QuerySet[Pair]) -> None:
-        for row in rows.filter(AS_JUDGED).values_list("first_id", "second_id", "verdict", "odds"):
+        for row in rows.filter(as_judged()).values_list("first_id", "second_id", "verdict", "odds"):
             self._put(*row)
 
     def _put(self, first_id: str, second_id: str, verdict: str, odds: float) -> None:

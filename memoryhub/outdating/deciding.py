@@ -10,7 +10,6 @@ from memoryhub.approvals.matching.rules import REPLACE, Call
 from memoryhub.core.errors import Conflict
 from memoryhub.core.transactions import one_transaction, writing
 from memoryhub.memory.models import (
-    AS_JUDGED,
     LABELLED,
     RECALLED,
     Cause,
@@ -19,6 +18,7 @@ from memoryhub.memory.models import (
     Fact,
     Pair,
     Status,
+    as_judged,
 )
 from memoryhub.memory.write import Draft, commit, replacing
 from memoryhub.owners.models import Owner, Role
@@ -30,10 +30,8 @@ STALE = "These facts have changed, or have been decided on, since this page was 
 
 def waiting() -> QuerySet[Pair]:
     """The labelled pairs of every owner whose facts are both in use."""
-    rows = Pair.objects.filter(AS_JUDGED, Q(verdict=LABELLED[0]) | Q(verdict=LABELLED[1]))
-    for side in ("first", "second"):
-        rows = rows.filter(**{f"{side}__status__in": RECALLED, f"{side}__replaced_by": ""})
-        rows = rows.exclude(**{f"{side}__valid_to__lte": timezone.now()})
+    in_use = Q(status__in=RECALLED, replaced_by="") & ~Q(valid_to__lte=timezone.now())
+    rows = Pair.objects.filter(as_judged(in_use), Q(verdict=LABELLED[0]) | Q(verdict=LABELLED[1]))
     return rows.select_related("first__topic", "second__topic")
 
 
@@ -141,7 +139,7 @@ def about(scope: Scope, fact: Fact) -> list[Pair]:
     """The fact's pairs that wait for a person, and those that a person found both true."""
     scope.require(Can.READ)
     its = Q(first=fact) | Q(second=fact)
-    both_true = Pair.objects.filter(AS_JUDGED, its, verdict=Pair.Verdict.BOTH_TRUE).select_related(
+    both_true = Pair.objects.filter(as_judged(), its, verdict=Pair.Verdict.BOTH_TRUE).select_related(
         "first", "second"
     )
     return scope.checked([*waiting().filter(its)[:SHOWN], *both_true[:SHOWN]])

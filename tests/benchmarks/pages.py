@@ -112,13 +112,13 @@ def addresses(installation):
     ]
 
 
-def signed_in(installation):
+def signed_in(installation, name="staff"):
     client = httpx.Client(base_url=installation.url, timeout=60)
     client.get("/accounts/login/")
     client.post(
         "/accounts/login/",
         data={
-            "login": "staff",
+            "login": name,
             "password": PASSWORD,
             "csrfmiddlewaretoken": client.cookies["memoryhub_csrf"],
         },

@@ -124,7 +124,7 @@ class Owner:
         yield "GET /facts?as_of", median(lambda: api.ok("GET", "/facts", as_of=moment))
         within = {"as_of": moment, "topic": busy["topic_id"]}
         yield "GET /facts?as_of&topic", median(lambda: api.ok("GET", "/facts", **within))
-        browser = signed_in(self.installation)
+        browser = signed_in(self.installation, "admin")
         home = re.search(r"/owners/[0-9a-v]{18}/", browser.get("/owners/").text)[0]
         for page, path in (
             ("fact", f"facts/{busy['id']}"),

@@ -13,14 +13,13 @@ from memoryhub.memory.models.facts import (
 )
 from memoryhub.memory.models.history import Census, Change, ChangeKind
 from memoryhub.memory.models.judged import TextVector, Verdict
-from memoryhub.memory.models.pairs import AS_JUDGED, LABELLED, Pair
+from memoryhub.memory.models.pairs import LABELLED, Pair, as_judged
 from memoryhub.memory.models.suspects import Suspect
 from memoryhub.memory.models.topics import TOPIC_STATE, Gone, Topic, TopicSession, TopicVersion
 from memoryhub.memory.models.traces import Delivery, Given, Recall
 from memoryhub.memory.models.transcripts import Message, Session
 
 __all__ = [
-    "AS_JUDGED",
     "LABELLED",
     "LIVE",
     "RECALLED",
@@ -50,4 +49,5 @@ __all__ = [
     "TopicSession",
     "TopicVersion",
     "Verdict",
+    "as_judged",
 ]

@@ -1,5 +1,6 @@
 from django.db import models
-from django.db.models import F, Q
+from django.db.models import OuterRef, Q, Subquery
+from django.db.models.lookups import Exact
 from django.utils import timezone
 
 from memoryhub.core import ids
@@ -62,9 +63,16 @@ class Pair(Owned):
 
 
 LABELLED = (Pair.Verdict.LIKELY, Pair.Verdict.CONFIRMED)
-# The pairs whose facts still say what was judged, and have the same metadata.
-AS_JUDGED = Q(
-    first_digest=F("first__digest"),
-    second_digest=F("second__digest"),
-    first__metadata_digest=F("second__metadata_digest"),
-)
+
+
+def as_judged(*conditions: Q) -> Q:
+    """The pairs whose facts still say what was judged, have the same metadata, and each meet the conditions.
+
+    These are subqueries, since SQLite would start a join from the facts, and compare each with every other.
+    """
+
+    def metadata_of(side: str) -> Subquery:
+        fact = Fact.objects.filter(*conditions, pk=OuterRef(f"{side}_id"), digest=OuterRef(f"{side}_digest"))
+        return Subquery(fact.values("metadata_digest"))
+
+    return Q(Exact(metadata_of("first"), metadata_of("second")))
