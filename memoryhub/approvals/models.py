@@ -144,6 +144,7 @@ class Approval(Owned):
             models.Index(fields=["owner", "id"]),
             models.Index(fields=["rule", "id"]),
             models.Index(fields=["owner", "session", "id"], condition=Q(decision="pending"), name="waiting"),
+            models.Index(fields=["id"], condition=Q(decision="pending"), name="waiting_in_order"),
             models.Index(fields=["expires_at"], condition=Q(decision="pending"), name="waiting_until"),
             models.Index(fields=["owner", "id"], condition=Q(decided_by="person"), name="decided_by_people"),
         ]
