@@ -10,15 +10,17 @@ from typing import IO
 
 from django.db import connection, transaction
 
-from memoryhub.core.errors import Conflict, Invalid
+from memoryhub.core.errors import Conflict, Invalid, Unavailable
 from memoryhub.exchange import maf_names
-from memoryhub.exchange.writers import lossless, maf, markdown
+from memoryhub.exchange.writers import lossless, maf, markdown, shown
 from memoryhub.owners.models import Owner, Role
 from memoryhub.owners.scope import Actor, Can, Scope, record
 
 # A json export needs more than the others, since it holds forgotten text and the fingerprint secret.
 NEEDS = {"json": Can.REVIEW, "markdown": Can.READ, "maf": Can.READ}
 SUFFIXES = {"json": ".json", "markdown": ".md", "maf": ".zip"}
+# How often an export starts again because another fact has just been forgotten.
+SNAPSHOTS = 10
 
 
 class Export:
@@ -96,17 +98,36 @@ class Export:
     @contextmanager
     def _scopes(self) -> Iterator[list[Scope]]:
         of = self.of
-        with _snapshot():
-            if isinstance(of, Scope):
-                scopes = [replace(of, owner=owner) for owner in Owner.objects.filter(pk=of.owner.id)]
-            else:
-                scopes = [Scope(of, owner, Role.ADMIN) for owner in Owner.objects.all()]
+        with self._settled_snapshot() as scopes:
             self.owners = len(scopes)
             yield sorted(scopes, key=lambda scope: scope.owner.key)
         if isinstance(of, Scope):
             of.record("export", format=self.format)
         else:
             record(of, "export", format=self.format, owners=self.owners)
+
+    @contextmanager
+    def _settled_snapshot(self) -> Iterator[list[Scope]]:
+        """A snapshot cannot write. So for what agents may see, it is taken once no forgetting has work left."""
+        tried: set[object] = set()
+        for _ in range(SNAPSHOTS):
+            with _snapshot():
+                scopes = self._each_owner()
+                sifted = [] if self.format == "json" else scopes
+                unfinished = [scope for scope in sifted if shown.unfinished_work(scope) - tried]
+                if not unfinished:
+                    yield scopes
+                    return
+            for scope in unfinished:
+                tried |= shown.finish(scope)
+        raise Unavailable(
+            "Facts are being forgotten faster than the export can start. Try again in a moment."
+        )
+
+    def _each_owner(self) -> list[Scope]:
+        if isinstance(self.of, Scope):
+            return [replace(self.of, owner=owner) for owner in Owner.objects.filter(pk=self.of.owner.id)]
+        return [Scope(self.of, owner, Role.ADMIN) for owner in Owner.objects.all()]
 
 
 def _write(stream: IO[bytes], content: Iterable[str]) -> None:

@@ -42,9 +42,7 @@ def query(installation, sql):
 
 
 def memory(installation):
-    columns = (
-        "t.title, f.text, f.status, f.version, (SELECT count(*) FROM memory_source WHERE fact_id = f.id)"
-    )
+    columns = "t.title, f.text, f.status, f.version, (SELECT count(DISTINCT key) FROM memory_source WHERE fact_id = f.id)"
     return sorted(
         query(installation, f"SELECT {columns} FROM memory_fact f JOIN memory_topic t ON t.id = topic_id")
     )

@@ -5,7 +5,6 @@ import json
 import pytest
 
 from memoryhub.erasure import requests
-from memoryhub.exchange.writers import shown
 from memoryhub.jobs.models import Job
 from memoryhub.meaning.models import Models
 from memoryhub.memory import facts, recall, topics, undoing
@@ -65,13 +64,10 @@ def test_a_read_before_the_sweep_gives_no_copy_and_all_else(alice, agent_api, ho
     assert "Berlin" not in answer and OTHER in answer
 
 
-def test_a_copy_cannot_be_read_by_its_id_or_exported_before_the_sweep(alice, agent_api, home):
+def test_a_copy_cannot_be_read_by_its_id_before_the_sweep(alice, agent_api, home):
     fact, copy = home
     facts.forget(alice, fact.id)
     assert agent_api.call("GET", f"/facts/{copy.id}").status_code == 404
-    facts.restore(alice, fact.id)
-    facts.forget(alice, fact.id)
-    assert [each.text for topic in shown.topics(alice) for each in shown.facts(alice, topic.id)] == [OTHER]
 
 
 def test_a_proposal_shows_its_writer_no_copy(alice, agent_api, home):

@@ -7,9 +7,11 @@ from itertools import islice
 from django.utils import timezone
 
 from memoryhub.memory import queries
-from memoryhub.memory.forgetting import sweeping
-from memoryhub.memory.forgetting.messages import MessageSieve
+from memoryhub.memory.citations import linking
+from memoryhub.memory.forgetting import copies, sweeping
+from memoryhub.memory.forgetting.messages import MessageSieve, sources_of_forgotten
 from memoryhub.memory.forgetting.sieve import Sieve
+from memoryhub.memory.model_loader import local_models
 from memoryhub.memory.models import RECALLED, Fact, Message, Session, Status
 from memoryhub.owners.models import Role
 from memoryhub.owners.scope import Scope
@@ -23,9 +25,24 @@ class ShownTopic(queries.TopicView):
     summary_is_set: bool
 
 
+def unfinished_work(scope: Scope) -> set[object]:
+    """What forgettings have left to be written. Reading would finish it, so `finish` must come first."""
+    sweeps = copies.unswept_versions(scope).items()
+    waiting = sources_of_forgotten(scope).filter(needs_link=True).values_list("id", flat=True)
+    return {*sweeps, *(waiting if waiting and local_models() else ())}
+
+
+def finish(scope: Scope) -> set[object]:
+    """Do that work. Returns the sweeps that it has tried, since they stay due while the models are missing."""
+    tried = copies.unswept_versions(scope).items()
+    sweeping.finish(scope)
+    if models := local_models():
+        linking.complete(scope, sources_of_forgotten(scope), models)
+    return {*tried}
+
+
 def topics(scope: Scope) -> list[ShownTopic]:
     """The topics, oldest first."""
-    sweeping.finish(scope)
     agent = replace(scope, role=Role.AGENT)
     found = []
     rows = queries.with_first_facts(queries.visible_topics(agent)).order_by("id").iterator(STEP)
