@@ -42,7 +42,8 @@ def query(installation, sql):
 
 
 def memory(installation):
-    columns = "t.title, f.text, f.status, f.version, (SELECT count(DISTINCT key) FROM memory_source WHERE fact_id = f.id)"
+    sources = "SELECT count(DISTINCT key) FROM memory_source WHERE fact_id = f.id"
+    columns = f"t.title, f.text, f.status, f.version, ({sources})"
     return sorted(
         query(installation, f"SELECT {columns} FROM memory_fact f JOIN memory_topic t ON t.id = topic_id")
     )
