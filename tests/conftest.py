@@ -166,7 +166,8 @@ def page(browser):
         page.on("console", lambda message: message.type == "error" and errors.append(message.text))
         page.on("pageerror", lambda error: errors.append(str(error)))
         yield page
-    assert not errors
+    # htmx logs these two when a page drops a request that is under way. A request that fails logs a sendError too.
+    assert not [error for error in errors if not error.startswith(("htmx:sendAbort", "htmx:afterRequest"))]
 
 
 @pytest.fixture
