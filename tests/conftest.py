@@ -35,13 +35,23 @@ def pytest_collection_modifyitems(items):
             item.add_marker(pytest.mark.slow)
 
 
+def is_read_only():
+    """No writer waits for an export's snapshot. On SQLite that is no atomic block."""
+    if connection.vendor != "postgresql":
+        return False
+    with connection.cursor() as cursor:
+        cursor.execute("SHOW transaction_read_only")
+        return cursor.fetchone()[0] == "on"
+
+
 @pytest.fixture(autouse=True)
 def no_model_runs_in_a_transaction(monkeypatch):
     """Every other writer would wait for it. Noted and not raised, since interfaces and jobs catch exceptions."""
     run, offences = Encoder.run, []
 
     def watched(encoder, inputs):
-        if len(inputs) and not all(block._from_testcase for block in connection.atomic_blocks):
+        in_transaction = not all(block._from_testcase for block in connection.atomic_blocks)
+        if len(inputs) and in_transaction and not is_read_only():
             ours = (frame for frame in traceback.extract_stack() if "site-packages" not in frame.filename)
             offences.append("".join(traceback.format_list(list(ours))))
         return run(encoder, inputs)
