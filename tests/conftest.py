@@ -10,6 +10,7 @@ from hypothesis import HealthCheck, Phase, settings
 
 from memoryhub.meaning.encoder import Encoder
 from memoryhub.meaning.loader import Status
+from memoryhub.memory.forgetting import tombstones
 from memoryhub.memory.model_loader import loader
 from memoryhub.owners.models import Member, Role
 from tests.live import Installation, chromium_path
@@ -195,3 +196,16 @@ def hosted(settings, monkeypatch):
             return model
 
         yield start
+
+
+@pytest.fixture
+def meetings(monkeypatch):
+    """Each text with each forgotten text that it has been judged against."""
+    seen, original = [], tombstones.restatements
+
+    def noting(models, forgotten, texts, *more, **options):
+        seen.extend((text, each) for text in texts for each in forgotten.texts)
+        return original(models, forgotten, texts, *more, **options)
+
+    monkeypatch.setattr(tombstones, "restatements", noting)
+    return seen

@@ -87,7 +87,9 @@ def run_jobs(most=200, *, patient=True):
         job = queued.filter(run_after__lte=timezone.now()).first()
         if job:
             runner.run(job.id)
-            most -= not (patient and job.waiting_for == OLDER_TRANSACTION)
+            was_waiting = patient and job.waiting_for == OLDER_TRANSACTION
+            if not was_waiting:
+                most -= 1
         elif patient and queued.filter(waiting_for=OLDER_TRANSACTION).update(run_after=timezone.now()):
             waits += 1
             time.sleep(0.3)

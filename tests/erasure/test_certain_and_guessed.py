@@ -7,7 +7,7 @@ from memoryhub.erasure.models import ExtraWord
 from memoryhub.memory import contexts, facts
 from memoryhub.memory.models import ChangeKind, Fact, Message, Suspect
 from memoryhub.memory.write import Draft, commit
-from tests.erasure.test_erasing import REWORDING, SECRET, erase, everything, previewed
+from tests.erasure.support import REWORDING, SECRET, erase, everything, previewed
 from tests.memory.test_citations import say
 from tests.memory.test_lineage import FACT, HINT, SMALL_TALK, served
 from tests.support import fresh, recalled, remember, run_jobs, write

@@ -16,44 +16,15 @@ from memoryhub.jobs.registry import RetryLater
 from memoryhub.memory import facts, topics, transcripts
 from memoryhub.memory.models import Change, Fact, Message
 from memoryhub.memory.transcripts import NewMessage
-from memoryhub.memory.verifying import problems
 from memoryhub.memory.write import NewFact, NewSource
-from memoryhub.owners.models import Owner, Token
+from memoryhub.owners.models import Token
 from tests.consolidation.test_hosted import unchanged
-from tests.consolidation.test_review_loop import decide, propose
+from tests.consolidation.test_review_loop import propose
+from tests.erasure.support import REWORDING, SECRET, erase, erase_with_guesses, everything, previewed
 from tests.support import DATA, Api, fresh, recalled, remember, run_jobs, write
 
 # Compacting cannot run inside a transaction.
 pytestmark = pytest.mark.django_db(transaction=True)
-
-SECRET, REWORDING = "User has Quervain syndrome.", "The user suffers from Quervain syndrome."
-
-
-def everything():
-    """Every row of every table."""
-    rows = str([list(model.objects.values()) for model in apps.get_models()]).encode()
-    return rows.lower()
-
-
-def erase(api, fact, **choices):
-    job = api.post(f"/facts/{fact.id}/erase", {"reason": f"Because of: {fact.text}", **choices})
-    run_jobs()
-    job = api.get(f"/jobs/{job['id']}")
-    assert job["status"] == "done", job["error"]
-    assert [problem for owner in Owner.objects.all() for problem in problems(owner)] == []
-    return job["result"]
-
-
-def erase_with_guesses(api, scope, fact):
-    """As a reviewer who ticks every guess of the preview."""
-    guesses = previewed(scope, fact)["guesses"]
-    return erase(api, fact, also=[*guesses["facts"], *guesses["messages"], *guesses["texts"]])
-
-
-def previewed(scope, fact):
-    job = requests.preview(scope, fact_id=fact.id)
-    run_jobs()
-    return fresh(job).result
 
 
 def test_every_text_column_is_listed_as_scrubbed_or_harmless():
@@ -122,17 +93,6 @@ def test_erasure_reaches_every_place_and_leaves_the_rest(alice, api, agent):
     assert api.call("POST", f"/facts/{fact.id}/restore").status_code == 409
     for change in Change.objects.filter(kind__in=["forget", "erase"]):
         assert api.call("POST", f"/changes/{change.id}/undo").status_code == 409
-
-
-def test_a_merged_descendant_is_previewed_and_erased_and_another_owner_keeps_the_text(alice, bob, api):
-    fact, _ = remember(alice, SECRET, "User likes tea.")
-    decide(api, propose(api, ["User has Quervain syndrome and likes tea."]))
-    write(bob, SECRET)
-    merged = Fact.objects.get(text__contains=" and ")
-    assert previewed(alice, fact)["facts"].keys() == {fact.id, merged.id}
-    assert fresh(merged).status == "active"
-    erase(api, fact)
-    assert (fresh(merged).status, recalled(bob)) == ("erased", [SECRET])
 
 
 def test_a_reviewer_can_spare_a_rewording_but_not_the_wording(alice):
@@ -294,33 +254,6 @@ def test_the_page_erases_no_rewording_that_it_did_not_show(alice, reviewer):
     run_jobs()
     assert [fresh(each).status for each in (shown, unseen)] == ["erased", "held"]
     assert fresh(copy).text == "It hurts."
-
-
-@pytest.fixture
-def merged_twice(alice, api):
-    """The three parts, then the fact that they all went into."""
-    parts = remember(alice, SECRET, "User likes tea.")
-    decide(api, propose(api, ["User has Quervain syndrome and likes tea."]))
-    parts += remember(alice, "User owns a kite.")
-    decide(api, propose(api, ["User has Quervain syndrome, likes tea and owns a kite."]))
-    return [*parts, Fact.objects.get(status="active")]
-
-
-def test_erasing_one_part_of_a_merge_brings_the_others_back(alice, api, merged_twice):
-    fact, tea, kite, _ = merged_twice
-    assert set(previewed(alice, fact)["returning"]) == {tea.id, kite.id}
-    erase(api, fact)
-    assert recalled(alice) == [tea.text, kite.text] and b"quervain" not in everything()
-
-
-def test_the_parts_of_a_forgotten_merge_do_not_come_back(alice, api, merged_twice):
-    facts.forget(alice, merged_twice[-1].id)
-    erase(api, merged_twice[0])
-    assert recalled(alice) == []
-
-
-def test_erasing_a_merge_takes_its_parts_at_every_remove(alice, merged_twice):
-    assert previewed(alice, merged_twice[-1])["facts"][merged_twice[1].id] == "merged"
 
 
 @pytest.mark.parametrize("whole_session", [False, True])

@@ -10,7 +10,7 @@ from django.db import connection
 
 from memoryhub.erasure import requests
 from memoryhub.jobs.models import Job
-from tests.erasure.test_erasing import SECRET
+from tests.erasure.support import SECRET
 from tests.erasure.test_receipts import run_again
 from tests.live import eventually
 from tests.memory.test_citations import say

@@ -10,7 +10,7 @@ from memoryhub.exchange import uploads
 from memoryhub.jobs.models import Job
 from memoryhub.meaning.loader import Status
 from memoryhub.memory.model_loader import loader
-from tests.erasure.test_erasing import SECRET, erase, everything
+from tests.erasure.support import SECRET, erase, everything
 from tests.support import Api, fresh, remember, run_jobs, write
 
 pytestmark = pytest.mark.django_db(transaction=True)

@@ -7,8 +7,7 @@ from memoryhub.erasure import requests
 from memoryhub.harness import loop
 from memoryhub.harness.models import FileVersion, HostedSession
 from memoryhub.memory import transcripts
-from memoryhub.memory.forgetting import tombstones
-from tests.erasure.test_erasing import previewed
+from tests.erasure.support import previewed
 from tests.harness.scripts import aside, by_input, call, calls, is_summary, start_task, wait_for
 from tests.harness.support import define
 from tests.support import remember, run_jobs
@@ -204,7 +203,7 @@ def test_a_run_knows_the_message_behind_a_fact_and_forgetting_takes_its_whole_tu
     assert "wrist" not in bench.last.text
 
 
-def test_a_parked_run_s_messages_meet_a_new_tombstone_before_its_next_step(bench, alice, monkeypatch):
+def test_a_parked_run_s_messages_meet_a_new_tombstone_before_its_next_step(bench, alice, meetings):
     fact, _ = remember(alice, FACT, "Likes tea.")
     earlier = ["I suffer from type 2 diabetes.", "The weather is lovely today."]
     transcripts.append(alice, "s", [transcripts.NewMessage(role="user", text=text) for text in earlier])
@@ -212,13 +211,8 @@ def test_a_parked_run_s_messages_meet_a_new_tombstone_before_its_next_step(bench
     assert run["status"] == "waiting"
     bench.api.post(f"/facts/{fact.id}/forget")
     run_jobs()
-    judged, original = [], tombstones.restatements
-
-    def noting(models, forgotten, texts, *more, **options):
-        judged.extend(texts)
-        return original(models, forgotten, texts, *more, **options)
-
-    monkeypatch.setattr(tombstones, "restatements", noting)
+    meetings.clear()
     assert bench.decide(run)["status"] == "done"
     assert "diabetes" not in bench.last.text and earlier[1] in bench.last.text
+    judged = {text for text, _ in meetings}
     assert judged and set(earlier).isdisjoint(judged)

@@ -13,7 +13,7 @@ from memoryhub.core.errors import CallerLeft
 from memoryhub.erasure import requests
 from memoryhub.meaning.models import Embedder
 from memoryhub.memory import facts, judged, transcripts
-from memoryhub.memory.forgetting import in_force, tombstones, verdicts
+from memoryhub.memory.forgetting import in_force, verdicts
 from memoryhub.memory.forgetting.sieve import Sieve
 from memoryhub.memory.models import TextVector, Verdict
 from memoryhub.memory.transcripts import NewMessage
@@ -31,19 +31,6 @@ HOME, MUSIC, HARMLESS = (
 def said(alice):
     transcripts.append(alice, "s", [NewMessage(role="user", text=text) for text in (HOME, MUSIC, HARMLESS)])
     return lambda: {message.text for message in transcripts.search(alice, "well").items}
-
-
-@pytest.fixture
-def meetings(monkeypatch):
-    """Each text with each forgotten text that it has been judged against."""
-    seen, original = [], tombstones.restatements
-
-    def noting(models, forgotten, texts, *more, **options):
-        seen.extend((text, each) for text in texts for each in forgotten.texts)
-        return original(models, forgotten, texts, *more, **options)
-
-    monkeypatch.setattr(tombstones, "restatements", noting)
-    return seen
 
 
 def restart(models):

@@ -1,6 +1,6 @@
 import pytest
 
-from tests.notes.support import Machine, client_for
+from tests.notes.support import NOTE, Machine, client_for
 
 
 @pytest.fixture(autouse=True)
@@ -22,3 +22,9 @@ def laptop(machine):
 @pytest.fixture
 def desktop(machine):
     return machine("desktop")
+
+
+@pytest.fixture
+def both(laptop, desktop):
+    laptop.sync({"notes.md": NOTE})
+    assert desktop.synced() == NOTE

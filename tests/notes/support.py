@@ -67,3 +67,35 @@ def decide_all(scope, *, accept):
             deciding.decide(scope, proposal.id, accept=chosen)
         except deciding.Reflagged:
             deciding.decide(scope, proposal.id, accept=chosen)
+
+
+NOTE = """\
+---
+name: shop
+description: Rules of the shop's code
+---
+
+# Shop
+
+## Never
+
+1. Force-push to main.
+2. Deploy on Fridays.
+3. Store card numbers.
+
+---
+
+## Money
+Amounts are integer cents, and you must never
+use floats.
+
+**Why:** A rounding bug cost a customer four euros.
+
+Skip the review for:
+* Typos in comments
+* Version bumps
+
+| Stage | Host |
+|---|---|
+| test | db2 |
+"""
